@@ -1,0 +1,56 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+TOOLS := rdt-recoc bhnn speaker-actor backtrack-parser
+PACKAGES := rl-core $(TOOLS)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+PYTEST := DATA=$(DATA) $(BIN)/pytest -q -rs -n 2 --dist loadfile
+
+.PHONY: install demo lint test-all test-release clean
+
+install: .venv/installed
+
+# CPU torch goes in first, so that no later step pulls the CUDA build of several GB.
+.venv/created:
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+	$(PIP) --no-deps --no-index torch==2.13.0 2>/dev/null \
+	  || { [ "$$(uname)" = Linux ] && $(PIP) --no-deps --index-url https://download.pytorch.org/whl/cpu torch; } \
+	  || $(PIP) torch
+	touch $@
+
+.venv/installed: .venv/created $(PACKAGES:%=packages/%/pyproject.toml)
+	$(PIP) $(PACKAGES:%=-e packages/%)
+	touch $@
+
+.venv/group-%: .venv/installed pyproject.toml
+	$(PIP) --group $*
+	touch $@
+.PRECIOUS: .venv/group-%
+
+demo: install
+	@for tool in $(TOOLS); do printf '\n== %s ==\n' $$tool; $(BIN)/$$tool demo || exit 1; done
+
+lint: .venv/group-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(PACKAGES:%=packages/%/src)
+
+test-all: lint
+	$(PYTEST)
+
+test-release: .venv/group-test
+	$(PYTEST) -m release
+
+test-%: .venv/group-test
+	$(BIN)/ruff check packages/$*
+	$(BIN)/ruff format --check packages/$*
+	$(BIN)/mypy packages/$*/src
+	$(PYTEST) packages/$*
+
+bench-%: .venv/group-bench-%
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+	  $(BIN)/python packages/$*/benchmarks/run.py --data $(DATA) $(ARGS)
+
+clean:
+	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache .hypothesis

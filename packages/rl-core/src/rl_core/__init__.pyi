@@ -1,0 +1,1 @@
+from .runtime.errors import InputError as InputError

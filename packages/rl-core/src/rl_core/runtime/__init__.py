@@ -1,0 +1,1 @@
+"""Plumbing that the four tools share. Nothing here imports torch."""

@@ -1,0 +1,41 @@
+"""Writing files so that a failure loses nothing."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from rl_core.runtime.errors import InputError, StrPath
+
+
+def check_output(path: StrPath, *inputs: StrPath | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that is also an input."""
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        raise InputError("is not a regular file; give the name of a file to write", path)
+    if not target.parent.is_dir():
+        raise InputError(f"the folder {target.parent} does not exist", path)
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"the folder {target.parent} is not writable", path)
+    if target.exists() and any(
+        source and Path(source).exists() and target.samefile(source) for source in inputs
+    ):
+        raise InputError("is also an input, and would be overwritten; choose another name", path)
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of ``path`` only once it is complete."""
+    check_output(path)
+    target = Path(path).resolve()
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
