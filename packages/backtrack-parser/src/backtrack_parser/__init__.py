@@ -1,0 +1,5 @@
+"""A tagger and dependency parser that learns when to go back."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,26 @@
+"""How this package's kernels are compiled.
+
+numba renews a cached kernel when its own file changes, but not when a kernel that it calls does.
+After editing one, delete this folder's ``__pycache__``.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+# Callers allocate everything, so kernels do without reference counts (_nrt), which would cost
+# more than a transition does.
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+kernel = numba.njit(**_OPTIONS)
+# numba compiles a kernel again for each literal and each width of integer that it is passed.
+integer: Any = np.int64
+# For sums of floats, which become vector instructions only if they may be reordered.
+vector_kernel = numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)

@@ -1,0 +1,97 @@
+"""What can be chosen about a model and its training."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from rl_core.runtime.settings import check_settings
+
+Machine = Literal["tagger", "parser", "tagparser"]
+RULE_LIMITS = {"lookahead": (0, 3), "backs": (0, 8), "reach": (1, 16)}
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {
+        "lookahead": 2,
+        "reach": 4,
+        "back_price": 0.2,
+        "drafts": True,
+        "discount": 0.0,
+        "imitation": 1.0,
+        "exploration": 0.05,
+    },
+    "paper": {
+        "lookahead": 0,
+        "reach": 1,
+        "back_price": 1.0,
+        "drafts": False,
+        "discount": 0.9,
+        "imitation": 0.0,
+        "exploration": 0.2,
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A model's shape and training. A setting left at ``None`` takes its value from the preset.
+
+    Args:
+        machine: What to predict: tags, a tree from given tags, or both.
+        regime: Supervised with a dynamic oracle (sl), Q-learning (rl), or Q-learning with BACK (rlb).
+        preset: "paper" is the published method: no look-ahead, its rewards and pure Q-learning.
+        lookahead: Words to the right that are visible on a first reading, 0 to 3.
+        backs: BACKs that each word may launch, and may receive.
+        reach: BACK returns to the least certain of this many previous words.
+        back_price: The cost of a BACK that undoes no error. A higher price gives fewer BACKs.
+        drafts: Let a second reading see the analysis that BACK undid.
+        always_back: Go back whenever it is allowed: a control for the learned choice.
+        discount: The γ of Q-learning.
+        imitation: Weight of the oracle's teaching beside Q-learning; 0 is pure Q-learning.
+        exploration: The share of random actions at the start; it falls to a fifth of that.
+        epochs: Passes over the training data. By default 30, and fewer above 100,000 words.
+        hidden: Units in the hidden layer.
+        embedding: Width of a word's vector.
+        dropout: The share of each word's vector that is dropped in training.
+        learning_rate: AdamW's highest rate.
+        seed: Seeds every random choice.
+    """
+
+    machine: Machine = "tagparser"
+    regime: Literal["sl", "rl", "rlb"] = "rlb"
+    preset: Literal["default", "paper"] = "default"
+    lookahead: int | None = None
+    backs: int = 1
+    reach: int | None = None
+    back_price: float | None = None
+    drafts: bool | None = None
+    always_back: bool = False
+    discount: float | None = None
+    imitation: float | None = None
+    exploration: float | None = None
+    epochs: int | None = None
+    hidden: int = 128
+    embedding: int = 64
+    dropout: float = 0.25
+    learning_rate: float = 0.003
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_settings(
+            self,
+            **{**RULE_LIMITS, "backs": (1, RULE_LIMITS["backs"][1])},
+            back_price=(0, 100),
+            discount=(0, 1),
+            imitation=(0, 100),
+            exploration=(0, 1),
+            epochs=(1, 10_000),
+            hidden=(1, 2048),
+            embedding=(1, 1024),
+            dropout=(0, 0.9),
+            learning_rate=(1e-6, 1),
+            seed=(0, 2**32 - 1),
+        )
+
+
+def resolve(settings: Settings, training_words: int) -> Any:
+    """Return the settings with nothing left at ``None``."""
+    defaults = {**_PRESETS[settings.preset], "epochs": min(30, max(5, round(3_000_000 / training_words)))}
+    return replace(settings, **{name: v for name, v in defaults.items() if getattr(settings, name) is None})

@@ -1,0 +1,143 @@
+"""Training a model from a treebank."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backtrack_parser.corpus import encode_corpus
+from backtrack_parser.evaluation import mark_words, percentages
+from backtrack_parser.model import ALWAYS, Model, lay_out
+from backtrack_parser.parser import Parser, load, logit
+from backtrack_parser.sentence import Sentence
+from backtrack_parser.settings import Settings, resolve
+from backtrack_parser.treebank import Sentences, read_annotated
+from backtrack_parser.vectors import read_vectors
+from rl_core.runtime.errors import InputError, StrPath
+from rl_core.runtime.progress import progress_bar
+
+
+def train(
+    treebank: Sentences,
+    dev: Sentences | None = None,
+    settings: Settings | None = None,
+    *,
+    init: Parser | StrPath | None = None,
+    vectors: StrPath | None = None,
+    encoding: str | None = None,
+    progress: bool = False,
+) -> Parser:
+    """Train on a CoNLL-U file or on annotated sentences.
+
+    Args:
+        dev: Chooses the epoch that is kept and calibrates the confidences. Without it, one training
+            sentence in twenty, and at most 500, are held out.
+        init: A model to fine-tune, which gains any new words, tags and labels. It keeps its machine, its
+            sizes, its look-ahead and its way of going back, whatever ``settings`` says of those.
+        vectors: A text file of pretrained word vectors.
+        progress: Show a bar, if standard error is a terminal.
+    """
+    started, settings = time.process_time(), settings or Settings()
+    base = None if init is None else (init if isinstance(init, Parser) else load(init))._model
+    settings = _inherit_settings(settings, base) if base else settings
+    trees = settings.machine != "tagger"
+    sentences = read_annotated(treebank, tags=True, trees=trees, encoding=encoding)
+    if dev is None:
+        sentences, held_out = _hold_out(sentences)
+    else:
+        held_out = read_annotated(dev, tags=True, trees=trees, encoding=encoding)
+    words = sum(len(sentence.words) for sentence in sentences)
+    resolved = resolve(settings, words)
+    layout = lay_out(resolved, sentences, base.layout if base else None)
+    pretrained = None if vectors is None else read_vectors(vectors, encoding)
+
+    # torch takes seconds to import, so mistakes in the files are reported first.
+    from backtrack_parser.learner import Learner
+
+    learner = Learner(encode_corpus(sentences, layout), layout, resolved, base, pretrained)
+    model, scores = _fit(learner, held_out, progress)
+    trained_on = {
+        **({"file": Path(treebank).name} if isinstance(treebank, str | os.PathLike) else {}),
+        "sentences": len(sentences),
+        "words": words,
+        "dev_sentences": len(held_out),
+        "cpu_seconds": round(time.process_time() - started, 1),
+        **({"vectors": Path(vectors).name} if vectors else {}),
+        **({"init": base.description["trained_on"]} if base else {}),
+    }
+    description = {"settings": asdict(resolved), "trained_on": trained_on, "dev_scores": scores}
+    return Parser(replace(model, calibration=_calibrate(model, held_out), description=description))
+
+
+def _inherit_settings(settings: Settings, base: Model) -> Settings:
+    rules = base.layout.rules
+    kept: dict[str, Any] = {
+        "machine": base.machine,
+        "regime": "rlb" if rules.backs else "sl" if settings.regime == "sl" else "rl",
+        "lookahead": rules.lookahead,
+        "backs": max(rules.backs, 1),
+        "reach": rules.reach,
+        "drafts": "undone_action" in base.layout.features,
+        "always_back": rules.back_bias == ALWAYS,
+        "hidden": base.output.shape[1],
+        "embedding": base.embeddings.shape[1],
+    }
+    return replace(settings, **kept)
+
+
+def _hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
+    if len(sentences) < 2:
+        raise InputError("training needs at least two sentences, or a dev set")
+    # The same sentences whatever the seed, so that dev scores can be compared.
+    chosen = np.random.default_rng(0).permutation(len(sentences))[: min(500, max(1, len(sentences) // 20))]
+    held = set(chosen.tolist())
+    return [s for index, s in enumerate(sentences) if index not in held], [
+        sentences[index] for index in chosen
+    ]
+
+
+def _fit(learner: Any, dev: Sequence[Sentence], show: bool) -> tuple[Model, dict[str, float]]:
+    """Return the best model on ``dev`` of the last epochs, and its scores."""
+    epochs, scores = learner.settings.epochs, dict[str, float]()
+    best: tuple[Model, dict[str, float]] | None = None
+    with progress_bar("Training", 1.0, show=show) as update:
+        for epoch in range(epochs):
+            for done in learner.run_epoch(epoch):
+                update(done, **{name: scores[name] for name in ("upos", "las") if name in scores})
+            # While the learning rate is high, a good score on a small dev set is only luck.
+            candidate = epoch + 1 >= 0.85 * epochs
+            if candidate or show:
+                model = learner.snapshot()
+                scores = percentages(mark_words(Parser(model).parse(dev), dev))
+            if candidate and (best is None or sum(scores.values()) >= sum(best[1].values())):
+                best = model, scores
+    assert best is not None
+    return best
+
+
+def _calibrate(model: Model, dev: Sequence[Sentence]) -> NDArray[np.float32]:
+    parsed, calibration = Parser(model).parse(dev), model.calibration.copy()
+    marks = mark_words(parsed, dev)
+    for row, (measure, column) in enumerate(
+        (("upos", "upos_confidence"), ("las_with_subtypes", "arc_confidence"))
+    ):
+        if measure in marks:
+            certainties = np.concatenate([getattr(sentence, column) for sentence in parsed])
+            calibration[row] = fit_logistic(logit(certainties), marks[measure])
+    return calibration
+
+
+def fit_logistic(logits: NDArray[Any], right: NDArray[np.bool_]) -> NDArray[Any]:
+    """Return Platt's slope and intercept. A prior holds them near (1, 0) when there are few words."""
+    inputs, prior = np.stack([logits, np.ones_like(logits)], axis=1), np.array([1.0, 0.0])
+    weights = np.zeros(2)
+    for _ in range(30):
+        predicted = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
+        curvature = inputs.T * (predicted * (1 - predicted)) @ inputs + np.eye(2)
+        weights -= np.linalg.solve(curvature, inputs.T @ (predicted - right) + weights - prior)
+    return weights

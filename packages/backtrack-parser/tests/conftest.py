@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from backtrack_parser import Settings, grammar, train
+from backtrack_parser.projective import lift
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Settings that learn the generated language in a second."""
+    return lambda **changes: Settings(
+        **{"epochs": 8, "hidden": 32, "embedding": 16, "lookahead": 0} | changes
+    )
+
+
+@pytest.fixture(scope="session")
+def treebank():
+    return grammar.generate(700, seed=1)
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    return grammar.generate(200, seed=2)
+
+
+@pytest.fixture(scope="session")
+def parser(treebank, small):
+    return train(treebank, settings=small())
+
+
+@pytest.fixture(scope="session")
+def random_tree():
+    def make(rng, length, projective=True):
+        order, heads = rng.permutation(length), np.zeros(length, int)
+        for rank in range(1, length):
+            heads[order[rank]] = order[rng.integers(rank)] + 1
+        return lift(heads).tolist() if projective else heads.tolist()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def is_tree():
+    def check(heads):
+        reached = {0}
+        for _ in heads:
+            reached |= {word for word, head in enumerate(heads, 1) if head in reached}
+        return heads.count(0) == 1 and len(reached) == len(heads) + 1
+
+    return check

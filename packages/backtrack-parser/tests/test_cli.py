@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from backtrack_parser import evaluate, load
+from rl_core.runtime.model_file import save_model
+
+TOOL = "backtrack-parser"
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory, parser, treebank, unseen):
+    folder = tmp_path_factory.mktemp("files")
+    parser.save(folder / "model")
+    for name, sentences in (("train", treebank), ("test", unseen)):
+        (folder / name).write_text("".join(sentence.to_conllu() for sentence in sentences))
+    (folder / "broken").write_text("# a comment\n1\tword\n")
+    save_model(folder / "foreign", "rl-core", "dqn", {}, {})
+    return folder
+
+
+def test_train_parse_and_evaluate(files, run_tool, unseen, tmp_path):
+    (config := tmp_path / "settings.toml").write_text("hidden = 32\nembedding = 16\nepochs = 8\n")
+    run_tool(
+        TOOL, "train", files / "train", "--out", (out := tmp_path / "m"), "--lookahead", 1, "--config", config
+    )
+    parser = load(out)
+    assert (parser.info["settings"]["hidden"], parser.info["settings"]["lookahead"]) == (32, 1)
+    output = run_tool(TOOL, "parse", out, "-", stdin=(files / "test").read_text()).stdout
+    assert output == "".join(sentence.to_conllu() for sentence in parser.parse(unseen))
+    scores = json.loads(
+        run_tool(TOOL, "evaluate", out, files / "test", "--against", files / "model", "--json").stdout
+    )
+    assert scores["las"] == evaluate(parser, unseen)["las"] > 90
+    assert 0 < scores["against"]["las"]["p_value"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("parse model missing", "missing: No such file"),
+        ("parse model broken --out test", "broken, line 2: a CoNLL-U line has 10 columns"),
+        ("parse test test", "test: is not a backtrack-parser model"),
+        ("evaluate foreign test", "foreign: is a rl-core model"),
+        ("train train --out train", "train: is also an input"),
+    ],
+)
+def test_mistakes_exit_2_and_lose_nothing(files, run_tool, monkeypatch, arguments, message):
+    monkeypatch.chdir(files)
+    before = {path: path.read_bytes() for path in files.iterdir()}
+    assert message in run_tool(TOOL, *arguments.split(), status=2).stderr
+    assert {path: path.read_bytes() for path in files.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "absent"), [("train --help", {"torch", "numba"}), ("parse model test", {"torch"})]
+)
+def test_commands_import_only_what_they_need(files, arguments, absent):
+    script = "import sys; from backtrack_parser.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-c", script, *arguments.split()]
+    modules = subprocess.run(command, cwd=files, capture_output=True, text=True, check=True).stderr.split()
+    assert "backtrack_parser.cli" in modules
+    assert not absent & set(modules)

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from backtrack_parser import load
+from rl_core import InputError
+from rl_core.runtime.model_file import open_model, save_model
+
+
+def test_a_saved_model_gives_the_same_answers(parser, unseen, tmp_path):
+    parser.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert loaded.info == parser.info
+    for ours, theirs in zip(loaded.parse(unseen), parser.parse(unseen), strict=True):
+        assert (ours, ours.arc_confidence, ours.actions) == (theirs, theirs.arc_confidence, theirs.actions)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda arrays, metadata: arrays.pop("feature/s0"),
+        lambda arrays, metadata: arrays.update({"feature/b0.tag": arrays["feature/b0.tag"][:-1]}),
+        lambda arrays, metadata: arrays.update(keys=arrays["keys"][1:]),
+        lambda arrays, metadata: arrays.update(markers=arrays["markers"] * np.nan),
+        lambda arrays, metadata: metadata["tags"].append("X"),
+        lambda arrays, metadata: metadata["labels"].clear(),
+        lambda arrays, metadata: metadata["features"].append("s9"),
+        lambda arrays, metadata: metadata["features"].clear(),
+        lambda arrays, metadata: metadata["rules"].update(reach=10**9),
+        lambda arrays, metadata: metadata["rules"].update(lookahead=-1),
+    ],
+)
+def test_a_damaged_model_is_refused(parser, tmp_path, damage):
+    parser.save(path := tmp_path / "model")
+    with open_model(path, "backtrack-parser") as file:
+        damage(file.arrays, file.metadata)
+    save_model(path, "backtrack-parser", file.kind, file.arrays, file.metadata)
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
