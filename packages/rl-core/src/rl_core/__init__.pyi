@@ -1,1 +1,10 @@
+from .agents.dqn import DQN as DQN
+from .agents.loading import load as load
+from .agents.on_policy import A2C as A2C
+from .agents.on_policy import A3C as A3C
+from .agents.on_policy import PPO as PPO
+from .agents.on_policy import Reinforce as Reinforce
+from .agents.tabular import TabularQ as TabularQ
+from .monitor import Progress as Progress
 from .runtime.errors import InputError as InputError
+from .workers import WorkerError as WorkerError

@@ -75,3 +75,14 @@ def q_loss(
         else (taken - targets).abs()
     )
     return (losses if weights is None else losses * weights).mean()
+
+
+def tabular_update(table: Tensor, s_tm1: Tensor, a_tm1: Tensor, targets: Tensor, rate: float) -> Tensor:
+    """Return Q + α·(target − Q) for N entries of a table ``[S, A]``.
+
+    An entry that occurs several times moves once, towards the mean of its targets.
+    """
+    check_same_shape(s_tm1=s_tm1, a_tm1=a_tm1, targets=targets)
+    _, groups, counts = (s_tm1 * table.shape[1] + a_tm1).unique(return_inverse=True, return_counts=True)
+    means = targets.new_zeros(len(counts)).index_add_(0, groups, targets) / counts
+    return table[s_tm1, a_tm1].lerp(means[groups], rate)

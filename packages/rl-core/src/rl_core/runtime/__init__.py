@@ -1,1 +1,1 @@
-"""Plumbing that the four tools share. Nothing here imports torch."""
+"""Plumbing that the four tools share. Importing any of it does not import torch."""

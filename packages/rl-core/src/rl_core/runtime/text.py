@@ -3,6 +3,7 @@
 import io
 import lzma
 import math
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[str]:
 
     Without ``encoding``, the start of the file decides between UTF-8, UTF-16 and Windows-1252.
     """
-    with _named_errors(path), xopen(path, "rb", threads=0) as source:
+    with _named_errors(path), xopen(os.fspath(path), "rb", threads=0) as source:
         raw: Any = source
         stream = io.BufferedReader(raw, _SAMPLE_BYTES)
         encoding = encoding or _encoding_of(stream.peek(), path)
@@ -59,7 +60,7 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
 
 def read_bytes(path: StrPath) -> bytes:
     """Return a file's decompressed bytes, for formats that declare their own encoding."""
-    with _named_errors(path), xopen(path, "rb", threads=0) as source:
+    with _named_errors(path), xopen(os.fspath(path), "rb", threads=0) as source:
         return source.read()
 
 

@@ -1,0 +1,181 @@
+"""What all agents share: the ``learn`` call around their training loop, evaluation and saving."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+
+from rl_core.environments import Observation
+from rl_core.monitor import Callback, Monitor, Progress
+from rl_core.networks import load_weights, seeded, weights_of
+from rl_core.policy import Actor
+from rl_core.rollout import run_episodes
+from rl_core.runtime.errors import InputError, StrPath
+from rl_core.runtime.model_file import ModelFile, save_model
+from rl_core.runtime.progress import progress_bar
+from rl_core.runtime.run_log import run_log
+from rl_core.runtime.settings import check_number
+from rl_core.spaces import flatten_observations
+from rl_core.task import EnvSource, Task
+
+Network = TypeVar("Network", bound=Actor)
+
+
+@contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class Agent(Generic[Network]):
+    """A network, the task that it is for, and a way to train it.
+
+    Args:
+        env: A Gymnasium id, or a function that makes an environment.
+        seed: Covers the weights, the environments and every random choice.
+        max_episode_steps: A time limit on episodes.
+        settings: Changes to the agent's default settings.
+    """
+
+    package: ClassVar[str] = "rl-core"
+    kind: ClassVar[str]
+
+    def __init__(
+        self, env: EnvSource | Task, *, seed: int = 0, max_episode_steps: int | None = None, **settings: Any
+    ) -> None:
+        check_number("seed", seed, 0, 2**63 - 1, whole=True)
+        self.seed, self.steps = int(seed), 0
+        self.settings = self._make_settings(**settings)
+        self.task = Task.of(env, max_episode_steps)
+        with seeded(self.seed):
+            self.network = self._make_network()
+        self._generator = torch.Generator().manual_seed(self.seed)
+        self._state = torch.zeros(0, 0)
+
+    def _make_settings(self, **changes: Any) -> Any:
+        raise NotImplementedError
+
+    def _make_network(self) -> Network:
+        raise NotImplementedError
+
+    def _train(self, seed: int, monitor: Monitor) -> None:
+        raise NotImplementedError
+
+    def _figures(self, progress: Progress) -> dict[str, float]:
+        """Return what the progress bar shows."""
+        return {"mean_return": progress.mean_return}
+
+    def learn(
+        self,
+        steps: int,
+        callback: Callback | None = None,
+        *,
+        minutes: float | None = None,
+        log: StrPath | None = None,
+        tensorboard: StrPath | None = None,
+        threads: int = 1,
+        show_progress: bool = True,
+    ) -> Self:
+        """Train for about ``steps`` more environment steps. Schedules run over this call.
+
+        Args:
+            callback: Gets a ``Progress`` after each update, and stops the run by returning False.
+            minutes: A limit in wall time, to which the schedules adapt.
+            log: A CSV file that gets a row for each update.
+            tensorboard: A folder for the same figures.
+            threads: Torch threads. More than one helps only with images or wide layers.
+            show_progress: Draw a bar if stderr is a terminal.
+        """
+        check_number("steps", steps, 1)
+        check_number("threads", threads, 1, 1024, whole=True)
+        if minutes is not None:
+            check_number("minutes", minutes, 1e-6)
+        before = self.steps
+        with (
+            run_log(log, tensorboard) as write_log,
+            progress_bar(self.kind, 1.0, show=show_progress) as show,
+            _torch_threads(threads),
+        ):
+
+            def record(progress: Progress) -> None:
+                self.steps, figures = before + progress.steps, self._figures(progress)
+                show(progress.fraction, **figures)
+                write_log(self.steps, {k: v for k, v in vars(progress).items() if k != "steps"} | figures)
+
+            # Copies take consecutive seeds, so runs with neighbouring seeds must start far apart.
+            seed = int(np.random.SeedSequence([self.seed, before]).generate_state(1)[0])
+            self._train(seed, Monitor(steps, minutes, [record] if callback is None else [record, callback]))
+        return self
+
+    def evaluate(self, episodes: int = 100, *, seed: int = 0) -> dict[str, Any]:
+        """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
+        check_number("episodes", episodes, 1, 10**7, whole=True)
+        check_number("seed", seed, 0, 2**63 - 1, whole=True)
+        return self._summarise(**run_episodes(self.network, self.task, episodes, seed))
+
+    def _summarise(self, returns: Any, lengths: Any, costs: Any) -> dict[str, Any]:
+        return {
+            "return": float(returns.mean()),
+            "return_std": float(returns.std()),
+            "episode_length": float(lengths.mean()),
+            "episodes": len(returns),
+        }
+
+    def predict(self, observation: Any, *, action_mask: Any = None, episode_start: Any = False) -> Any:
+        """Return the greedy action for one observation, or an array of them for a batch.
+
+        Args:
+            observation: A batch is laid out as a Gymnasium vector environment's is.
+            action_mask: Which Discrete actions are legal.
+            episode_start: Clears a recurrent agent's memory: one boolean, or one for each row.
+        """
+        parts, actions = self.task.parts, self.task.actions
+        features = torch.from_numpy(flatten_observations(parts, observation))
+        legal = None
+        if action_mask is not None:
+            legal = torch.from_numpy(np.array(action_mask, bool, ndmin=2))
+            if not actions.discrete or legal.shape != (len(features), actions.size) or not legal.any(1).all():
+                raise InputError(
+                    "action_mask needs a flag for each Discrete action, and a legal one in each row"
+                )
+        state = self._state
+        if state.shape != (len(features), self.network.state_size):
+            state = torch.zeros(len(features), self.network.state_size)
+        elif self.network.state_size:
+            state = state.masked_fill(torch.from_numpy(np.array(episode_start, bool).reshape(-1, 1)), 0.0)
+        with torch.no_grad():
+            decision = self.network.act(Observation(features, legal), state, self._generator, greedy=True)
+        self._state, choices = decision.state, decision.choices.numpy()
+        is_batch = parts[0].pick(observation).ndim > len(parts[0].shape)
+        return actions.to_env(choices) if is_batch else actions.to_single(choices)
+
+    def use(self, env: EnvSource | None) -> Self:
+        """Learn and evaluate on ``env`` from now on, if one is given. It must have the same spaces."""
+        if env is not None:
+            self.task = self.task.on(env)
+        return self
+
+    def save(self, path: StrPath) -> None:
+        """Write the network, settings and spaces to one safetensors file."""
+        metadata = {
+            "settings": asdict(self.settings),
+            "seed": self.seed,
+            "trained_on": {"steps": self.steps, **self.task.to_metadata()},
+        }
+        save_model(path, self.package, self.kind, weights_of(self.network), metadata)
+
+    @classmethod
+    def from_file(cls, model: ModelFile) -> Self:
+        """Rebuild a saved agent, inside ``open_model``."""
+        trained_on = model.metadata["trained_on"]
+        agent = cls(Task.from_metadata(trained_on), seed=model.metadata["seed"], **model.metadata["settings"])
+        load_weights(agent.network, model)
+        agent.steps = int(trained_on["steps"])
+        return agent

@@ -1,0 +1,80 @@
+"""Adam with gradient clipping, whose state can be shared between processes."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+
+class _Group:
+    """Parameters that share a step size and are clipped together."""
+
+    def __init__(self, parameters: list[Tensor], indices: list[int], speed: float) -> None:
+        self.indices, self.speed = indices, speed
+        self.parameters = [parameters[index].detach() for index in indices]
+        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.counts = [parameter.new_zeros(()) for parameter in self.parameters]
+
+
+class Optimizer:
+    """Steps a module along gradients that may come from a copy of it, as A3C's do.
+
+    It calls torch's fused kernel directly: on small networks ``torch.optim.Adam``'s bookkeeping costs
+    more than the arithmetic, and its first use imports the compiler.
+
+    Args:
+        speeds: Factors on the step size, for the module's children of these names.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        speeds: Mapping[str, float] | None = None,
+        max_norm: float = 1.0,
+        weight_decay: float = 0.0,
+    ) -> None:
+        self.max_norm, self.weight_decay = max_norm, weight_decay
+        factors = [(speeds or {}).get(name.split(".")[0], 1.0) for name, _ in module.named_parameters()]
+        self.groups = [
+            _Group(list(module.parameters()), [i for i, own in enumerate(factors) if own == speed], speed)
+            for speed in dict.fromkeys(factors)
+        ]
+
+    def share_memory(self) -> None:
+        for group in self.groups:
+            for tensor in (*group.parameters, *group.means, *group.squares, *group.counts):
+                tensor.share_memory_()
+
+    def minimise(self, loss: Tensor, module: nn.Module, learning_rate: float) -> None:
+        """Take one step down ``loss``, which was computed by ``module``: the optimised one or a copy."""
+        gradients = torch.autograd.grad(loss, list(module.parameters()), materialize_grads=True)
+        # One flat copy gives the norm, and the contiguous memory that the kernel reads and overwrites.
+        flats = [
+            torch.cat([gradients[index].reshape(-1) for index in group.indices]) for group in self.groups
+        ]
+        norms = [flat.norm() for flat in flats]
+        if not math.isfinite(sum(norm.item() for norm in norms)):
+            raise FloatingPointError("the gradient is not finite: check the rewards, or lower learning_rate")
+        for group, flat, norm in zip(self.groups, flats, norms, strict=True):
+            pieces = flat.split([parameter.numel() for parameter in group.parameters])
+            adam(
+                group.parameters,
+                [piece.view_as(parameter) for piece, parameter in zip(pieces, group.parameters, strict=True)],
+                group.means,
+                group.squares,
+                [],
+                group.counts,
+                fused=True,
+                grad_scale=(norm / self.max_norm).clamp(min=1.0),
+                decoupled_weight_decay=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=group.speed * learning_rate,
+                weight_decay=self.weight_decay,
+                eps=1e-6,
+                maximize=False,
+            )

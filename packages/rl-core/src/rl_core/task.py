@@ -1,0 +1,94 @@
+"""What an agent is trained on: where its environments come from, and their spaces."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import SyncVectorEnv, VectorEnv
+
+from rl_core.runtime.errors import InputError
+from rl_core.runtime.settings import check_number
+from rl_core.spaces import Actions, Part, observation_parts
+
+EnvSource = str | Callable[[], gym.Env[Any, Any] | VectorEnv[Any, Any, Any]]
+
+
+def make_vector_env(
+    source: EnvSource, copies: int, max_episode_steps: int | None
+) -> VectorEnv[Any, Any, Any]:
+    """Return ``copies`` environments in one: the native vector form where one is registered.
+
+    A factory that returns a vector environment chooses the number of copies itself.
+    """
+    if isinstance(source, str):
+        limit: dict[str, Any] = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
+        try:
+            return gym.make_vec(source, copies, **limit)
+        except (gym.error.Error, ModuleNotFoundError) as error:
+            raise InputError(f"cannot make the environment {source}: {error}") from error
+    if not callable(source):
+        raise InputError("give an environment's id, or a function that makes a new one at each call")
+    first = source()
+    if isinstance(first, VectorEnv):
+        if max_episode_steps is not None:
+            raise InputError("max_episode_steps cannot be imposed on a factory's vector environment")
+        return first
+    singles: list[Any] = [first, *(source() for _ in range(copies - 1))]
+    if len({id(env.unwrapped) for env in singles}) < copies:
+        raise InputError("the environment factory must make a new environment at each call")
+    if max_episode_steps is not None:
+        singles = [gym.wrappers.TimeLimit(env, max_episode_steps) for env in singles]
+    return SyncVectorEnv([lambda env=env: env for env in singles])  # type: ignore[misc]
+
+
+@dataclass(frozen=True)
+class Task:
+    """An environment's source and spaces. A loaded agent's task may have no source."""
+
+    source: EnvSource | None
+    max_episode_steps: int | None
+    parts: list[Part]
+    actions: Actions
+
+    @classmethod
+    def of(cls, env: "EnvSource | Task", max_episode_steps: int | None = None) -> "Task":
+        """Make one environment to read its spaces, refusing those that are not supported."""
+        if isinstance(env, Task):
+            return env
+        if max_episode_steps is not None:
+            check_number("max_episode_steps", max_episode_steps, 1, whole=True)
+        with closing(make_vector_env(env, 1, max_episode_steps)) as probe:
+            parts = list(observation_parts(probe.single_observation_space))
+            return cls(env, max_episode_steps, parts, Actions.of(probe.single_action_space))
+
+    def make(self, copies: int) -> VectorEnv[Any, Any, Any]:
+        if self.source is None:
+            raise InputError(
+                "this agent was trained on a factory or an imported module's environment, which a model "
+                "file cannot run: name it again with env= (--env on the command line)"
+            )
+        return make_vector_env(self.source, copies, self.max_episode_steps)
+
+    def to_metadata(self) -> dict[str, Any]:
+        return {
+            "env": self.source if isinstance(self.source, str) else None,
+            "max_episode_steps": self.max_episode_steps,
+            "observations": [asdict(part) for part in self.parts],
+            "actions": asdict(self.actions),
+        }
+
+    @classmethod
+    def from_metadata(cls, stored: dict[str, Any]) -> "Task":
+        # Gymnasium imports the module in "module:Env-v0", and a file must not choose what is imported.
+        source = None if stored["env"] is None or ":" in stored["env"] else str(stored["env"])
+        parts = [Part(**part) for part in stored["observations"]]
+        return cls(source, stored["max_episode_steps"], parts, Actions(**stored["actions"]))
+
+    def on(self, env: EnvSource) -> "Task":
+        """Return this task on another environment, which must have the same spaces."""
+        other = Task.of(env, self.max_episode_steps)
+        if (other.parts, other.actions) != (self.parts, self.actions):
+            raise InputError("this environment's spaces differ from those that the agent was trained on")
+        return other
