@@ -1,0 +1,30 @@
+"""Which part of an observation costs nothing."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from rl_core import InputError
+from rl_core.spaces import Part
+
+
+def free_view(parts: list[Part], free: Sequence[str | int]) -> tuple[list[Part], list[int]]:
+    """Return the layout of the free observation x, and its columns in the flat observation.
+
+    ``free`` holds keys of a Dict observation, or indices into a vector.
+    """
+    if not free:
+        return [], []
+    names, first = [str(name) for name in free], parts[0]
+    is_vector = not first.path and first.kind == "numbers" and len(first.shape) == 1
+    known = map(str, range(first.width)) if is_vector else (str(part.path[0]) for part in parts if part.path)
+    choices = list(dict.fromkeys(known))
+    if unknown := [name for name in names if name not in choices]:
+        offer = f"indices 0 to {first.width - 1}" if is_vector else ", ".join(choices) or "no separate parts"
+        raise InputError(f"free names {unknown[0]!r}, but the observation has {offer}")
+    if is_vector:
+        return [Part([], "numbers", [len(names)], [], [])], [int(name) for name in names]
+    ends = accumulate(part.width for part in parts)
+    chosen = [(part, end) for part, end in zip(parts, ends, strict=True) if str(part.path[0]) in names]
+    return [part for part, _ in chosen], [
+        column for part, end in chosen for column in range(end - part.width, end)
+    ]

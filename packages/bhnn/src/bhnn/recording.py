@@ -1,0 +1,38 @@
+"""Running an agent over a file of recorded observations."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bhnn.agent import BHNN, one_row
+from rl_core import InputError
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.text import read_lines
+
+
+def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[dict[str, Any]]:
+    """Yield the agent's decision for each line of JSON. A blank line starts a new episode."""
+    agent.reset()
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if not line.strip():
+            agent.reset()
+            continue
+        try:
+            yield {"line": number, **_decide(agent, json.loads(line))}
+        except json.JSONDecodeError as error:
+            raise InputError(f"not JSON: {error.msg} at column {error.colno}", path, number) from error
+        except InputError as error:
+            raise InputError(error.cause, path, number) from error
+
+
+def _decide(agent: BHNN, observation: Any) -> dict[str, Any]:
+    # Checked even when the agent does not look, so that no malformed line passes.
+    row, free_parts = one_row(agent.task.parts, observation)[0], agent.network.free_parts
+    free = None
+    if free_parts:
+        free = observation if free_parts[0].path else row[agent.network.free_columns]
+    looks = agent.looks
+    action = agent.act(lambda: observation, free)
+    return {"action": np.asarray(action).tolist(), "looked": agent.looks > looks}
