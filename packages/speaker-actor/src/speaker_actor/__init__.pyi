@@ -1,0 +1,13 @@
+from .actor import Actor as Actor
+from .actor import load as load
+from .corpus import Corpus as Corpus
+from .corpus import Example as Example
+from .evaluation import evaluate as evaluate
+from .generator import random_corpus as random_corpus
+from .generator import random_map as random_map
+from .sail import load_corpus as load_corpus
+from .sail import load_map as load_map
+from .settings import Settings as Settings
+from .training import train_actor as train_actor
+from .world import Route as Route
+from .world import World as World

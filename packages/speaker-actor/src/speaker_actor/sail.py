@@ -1,0 +1,121 @@
+"""Readers for the SAIL corpus's XML: maps, and sentences with their paths."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from rl_core import InputError
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.text import read_text
+from speaker_actor.corpus import Corpus, Example
+from speaker_actor.vocabulary import tokenize
+from speaker_actor.world import Hall, Place, Pose, World, check_hall
+
+SENTENCE_FILE = "SingleSentence.xml"
+_NUMBER = r"\s*(-?\d{1,9})\s*"
+_POSE = re.compile(rf"\({_NUMBER},{_NUMBER},{_NUMBER}\)")
+
+
+class _Document:
+    """An XML file whose elements remember their line."""
+
+    def __init__(self, path: StrPath, root_tag: str, encoding: str | None) -> None:
+        self.path = path
+        self.lines: dict[Element, int] = {}
+        builder, parser = TreeBuilder(), expat.ParserCreate()
+
+        def start(tag: str, attributes: dict[str, str]) -> None:
+            self.lines[builder.start(tag, attributes)] = parser.CurrentLineNumber
+
+        def refuse_entity(*_: object) -> None:
+            raise InputError("entity declarations are not supported", path, parser.CurrentLineNumber)
+
+        parser.StartElementHandler, parser.EndElementHandler = start, builder.end
+        parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse_entity
+        try:
+            parser.Parse(read_text(path, encoding), True)
+        except expat.ExpatError as error:
+            raise InputError(f"malformed XML: {expat.ErrorString(error.code)}", path, error.lineno) from error
+        self.root = builder.close()
+        if self.root.tag != root_tag:
+            raise InputError(f"expected <{root_tag}>, found <{self.root.tag}>", path, self.lines[self.root])
+
+    @contextmanager
+    def at(self, element: Element) -> Iterator[None]:
+        """Report a mistake made inside the block at this element's line."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(error.cause, self.path, self.lines[element]) from error
+
+
+def _attribute(element: Element, name: str) -> str:
+    if name not in element.attrib:
+        raise InputError(f"<{element.tag}> has no {name} attribute")
+    return element.attrib[name].strip()
+
+
+def _place(text: str) -> Place:
+    if not (match := re.fullmatch(f"{_NUMBER},{_NUMBER}", text)):
+        raise InputError(f"a place is two whole numbers, x and y, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def _path(text: str) -> list[Pose]:
+    poses = [(int(x), int(y), int(degrees)) for x, y, degrees in _POSE.findall(text)]
+    if not poses or re.search(r"[^\s\[\],]", _POSE.sub("", text)):
+        raise InputError(
+            f"a path is a list of poses like [(3, 5, 90), (4, 5, 90)], not {text.strip()[:60]!r}"
+        )
+    return poses
+
+
+def load_map(path: StrPath, encoding: str | None = None) -> World:
+    """Read a ``<map>`` of ``<node x y item>`` and ``<edge node1 node2 floor wall>`` elements."""
+    document = _Document(path, "map", encoding)
+    objects: dict[Place, str] = {}
+    halls: dict[frozenset[Place], Hall] = {}
+    for node in document.root.iter("node"):
+        with document.at(node):
+            place, item = (
+                _place(f"{_attribute(node, 'x')},{_attribute(node, 'y')}"),
+                node.get("item", "").strip(),
+            )
+            if objects.setdefault(place, item) != item:
+                raise InputError(f"the place {place} is listed twice, with different items")
+    for edge in document.root.iter("edge"):
+        with document.at(edge):
+            ends = frozenset(_place(_attribute(edge, end)) for end in ("node1", "node2"))
+            check_hall(ends, objects)
+            hall = Hall(edge.get("floor", "").strip(), edge.get("wall", "").strip())
+            if halls.setdefault(ends, hall) != hall:
+                raise InputError(f"the hall {sorted(ends)} is listed twice, with different floors or walls")
+    with document.at(document.root):
+        return World(_attribute(document.root, "name"), objects, halls)
+
+
+def load_corpus(folder: StrPath, sentences: str = SENTENCE_FILE, encoding: str | None = None) -> Corpus:
+    """Read a folder's ``map-*.xml`` files and its file of sentences, checking every path on its map."""
+    document = _Document(Path(folder) / sentences, "examples", encoding)
+    worlds: dict[str, World] = {}
+    for file in sorted(Path(folder).glob("map-*.xml")):
+        world = load_map(file, encoding)
+        if worlds.setdefault(world.name.casefold(), world) is not world:
+            raise InputError(f"another map in this folder is also named {world.name}", file)
+    examples = []
+    for element in document.root.iter("example"):
+        with document.at(element):
+            name, text = _attribute(element, "map"), " ".join(element.findtext("instruction", "").split())
+            if name.casefold() not in worlds:
+                raise InputError(f"no map-*.xml file in this folder holds the map {name!r}")
+            if not tokenize(text):
+                raise InputError("the example has no <instruction> with words in it")
+            world, path = worlds[name.casefold()], _path(element.findtext("path", ""))
+            world.trace(path)
+            examples.append(Example(text, world, path, _attribute(element, "id").rsplit("-", 1)[0]))
+    if not examples:
+        raise InputError("there is no <example> in it", document.path)
+    return Corpus(examples)

@@ -1,0 +1,46 @@
+import pytest
+
+import speaker_actor as sa
+from rl_core import InputError
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_corpus_is_read_however_it_was_saved(tiny_sail, encoding):
+    file = tiny_sail / "SingleSentence.xml"
+    file.write_text(file.read_text("utf-8"), encoding, newline="\r\n")
+    training, test = sa.load_corpus(tiny_sail).split("TWIN")
+    assert (training.maps, test.maps) == (["Tee"], ["Twin"])
+    [[first, second]] = test.paragraphs()
+    assert (first.text, first.path) == ("Face the sofa", [(0, 0, -1), (0, 0, 90)])
+    assert second.text == "walk once, à droite"
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("SingleSentence.xml", "(1, 0, 90), ", "", "line 4: no single step leads from"),
+        ("SingleSentence.xml", "(0, 0, 90)]", "(0, 0, 9O)]", "line 2: a path is a list of poses"),
+        ("SingleSentence.xml", "(0, 0, 90)]", "(0, 0, 45)]", "line 2: a pose is x, y and one of"),
+        ("SingleSentence.xml", "(0, 0, -1)", "(7, 0, -1)", r"line 2: \(7, 0\) is not a place"),
+        ("SingleSentence.xml", '"Twin"', '"Other"', "line 6: no map-.* holds the map 'Other'"),
+        ("SingleSentence.xml", "Face the sofa", "", "line 2: the example has no <instruction>"),
+        ("SingleSentence.xml", "</path>", "</trail>", "line 3: malformed XML: mismatched tag"),
+        ("SingleSentence.xml", "<examples>", '<!DOCTYPE a [<!ENTITY b "c">]><examples>', "line 1: entity"),
+        ("map-tee.xml", 'x="2"', 'x="two"', "line 4: a place is two whole numbers"),
+        ("map-tee.xml", 'node2="1,1"', 'node2="1,2"', r"line 7: a hall ends at \(1, 2\)"),
+        ("map-tee.xml", 'node1="1,0" node2="2,0"', 'node1="0,0" node2="2,0"', "line 6: .* one step apart"),
+    ],
+)
+def test_a_mistake_is_reported_with_its_line(tiny_sail, file, old, new, message):
+    path = tiny_sail / file
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=f"{file}, {message}"):
+        sa.load_corpus(tiny_sail)
+
+
+@pytest.mark.parametrize("sentences", ["SingleSentence.xml", "SingleSentence_Mandarin.xml"])
+def test_the_real_corpus_has_its_published_counts(shared_data, sentences):
+    corpus = sa.load_corpus(shared_data / "sail", sentences)
+    assert [len(corpus.split(name)[1].examples) for name in corpus.maps] == [874, 1293, 1070]
+    assert len(corpus.paragraphs()) == 702
+    assert sum(example.world.trace(example.path).actions.count(0) for example in corpus.examples) == 4209
