@@ -33,7 +33,9 @@ def _write_corpus(sentences: list[list[dict]], path: Path) -> None:
 
 
 def train(treebank: Path, folder: Path) -> None:
-    """Train the efficiency configuration into ``folder``."""
+    """Train the efficiency configuration into ``folder``, unless that has been done."""
+    if (done := folder / "trained").exists():
+        return
     folder.mkdir(parents=True, exist_ok=True)
     sentences = read_words(treebank / "train.conllu.xz")
     _write_corpus(sentences, folder / "train.spacy")
@@ -53,6 +55,7 @@ def train(treebank: Path, folder: Path) -> None:
         "training.score_weights.dep_uas": 0.0,
     }
     run_training(folder / "config.cfg", folder, overrides=overrides)
+    done.touch()
 
 
 def load(folder: Path) -> spacy.Language:

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from backtrack_parser import Parser, Sentence, evaluate
 from backtrack_parser import transitions as t
-from backtrack_parser.decoding import decode, take
+from backtrack_parser.decoding import decode
 from backtrack_parser.network import Network
-from backtrack_parser.policy import forget, new_workspace, probability, score_actions
+from backtrack_parser.policy import forget, label_arc, new_workspace, probability, score_actions
 from backtrack_parser.row_sums import RowSums
 from rl_core import InputError
 
@@ -30,6 +30,11 @@ def scrambled(parser, seed):
     return Parser(replace(model, **noise))
 
 
+def take(state, rules, policy, work, action, certainty):
+    label, lift, label_certainty = label_arc(policy, work, action)
+    t.apply(state, rules, action, label, lift, certainty, label_certainty)
+
+
 def trace_of(parser, sentence, gold=None, **options):
     batch, policy = parser._prepare([sentence])
     layout = parser._model.layout
@@ -45,7 +50,7 @@ def test_torch_and_the_kernel_give_the_same_scores(parser, unseen):
     )
     state, work, rules, compared = t.new_state(50), new_workspace(policy), model.layout.rules, 0
     t.start(state, rules, batch.tokens, batch.tags)
-    forget(work)
+    forget(policy, work)
     while state.now[0]["phase"] != t.DONE:
         first, last, best = score_actions(state, rules, policy, work)
         take(state, rules, policy, work, best, 0.9)
@@ -79,7 +84,10 @@ def test_probability_is_the_softmax():
 
 @pytest.mark.parametrize("lookahead", [0, 1, 2])
 def test_no_decision_depends_on_a_word_not_yet_seen(parser, unseen, lookahead):
-    model, diverged = altered(scrambled(parser, lookahead), lookahead=lookahead), 0
+    model, diverged = (
+        altered(scrambled(parser, lookahead), lookahead=lookahead, reach=2, waits=lookahead == 1),
+        0,
+    )
     for sentence, other in zip(unseen[:40], unseen[40:], strict=False):
         # Both go on differently, and for different lengths, after the fourth word.
         changed = Sentence(sentence.words[:4] + other.words)
@@ -103,7 +111,8 @@ def test_no_decision_depends_on_gold_columns(parser, unseen):
 
 def test_exploration_is_uniform_over_the_legal_actions(parser, unseen):
     draws = np.random.default_rng(0).integers(1, 97, 10_007, dtype=np.int32)
-    traces = [trace_of(parser, sentence, draws=np.roll(draws, 97 * n)) for n, sentence in enumerate(unseen)]
+    doubting = altered(parser, trust=1.0)
+    traces = [trace_of(doubting, sentence, draws=np.roll(draws, 97 * n)) for n, sentence in enumerate(unseen)]
     actions = np.concatenate([trace.steps["action"] for trace in traces])
     legal = np.concatenate([np.isfinite(trace.costs) for trace in traces])
     assert legal[np.arange(len(actions)), actions].all()
@@ -141,7 +150,7 @@ def test_a_wide_beam_finds_the_most_probable_analysis(parser, unseen):
         batch, policy = plain._prepare([Sentence(words)])
         state, work, rules = t.new_state(4), new_workspace(policy), plain._model.layout.rules
         t.start(state, rules, batch.tokens, batch.tags)
-        forget(work)
+        forget(policy, work)
         _, heads, tags = max(likely_analyses(state, rules, policy, work))
         [found] = plain.parse([words], beam=64)
         assert (found.heads, found.upos) == (heads, plain._tag_names[tags].tolist())
@@ -149,11 +158,22 @@ def test_a_wide_beam_finds_the_most_probable_analysis(parser, unseen):
     assert improved
 
 
+def test_a_second_reading_repeats_trusted_decisions_without_the_network(parser, unseen):
+    def decisions(trust):
+        model = altered(parser, trust=trust, back_bias=1e6)
+        steps = np.concatenate([trace_of(model, sentence).steps for sentence in unseen])
+        return steps["decided"].mean(), evaluate(model, unseen)["las"]
+
+    (few, skimmed), (many, reread) = decisions(0.99), decisions(1.0)
+    assert few < many - 0.05
+    assert skimmed == pytest.approx(reread, abs=1)
+
+
 def test_a_sentence_is_parsed_alike_alone_in_a_batch_in_threads_and_after_pickling(parser, unseen):
-    together = parser.parse(unseen * 4)
+    together = parser.parse(unseen * 8)
     with ThreadPoolExecutor(3) as pool:
-        assert [parsed for [parsed] in pool.map(lambda s: parser.parse([s]), unseen)] * 4 == together
-    assert pickle.loads(pickle.dumps(parser)).parse(unseen) * 4 == together
+        assert [parsed for [parsed] in pool.map(lambda s: parser.parse([s]), unseen)] * 8 == together
+    assert pickle.loads(pickle.dumps(parser)).parse(unseen) * 8 == together
 
 
 def test_long_empty_and_tokenlist_sentences(parser, unseen):
@@ -172,7 +192,7 @@ def test_long_empty_and_tokenlist_sentences(parser, unseen):
         ("Some text.", "split"),
         (["one", "sentence"], "list of words"),
         ([[1]], "string"),
-        ([["a"] * 100_001], "limit"),
+        ([["a"] * 20_001], "limit"),
     ],
 )
 def test_wrong_arguments_are_refused(parser, sentences, cause):

@@ -22,8 +22,8 @@ def assert_official(parser, gold, folder):
     return ours
 
 
-def test_scores_equal_the_official_scorers(parser, unseen, tmp_path):
-    assert_official(parser, unseen, tmp_path)
+def test_scores_equal_the_official_scorers(treebank, unseen, small, tmp_path):
+    assert_official(train(treebank[:100], settings=small(epochs=3)), unseen, tmp_path)
 
 
 def test_scores_equal_the_official_scorers_on_a_real_treebank(shared_data, small, tmp_path):

@@ -29,13 +29,13 @@ def legal(state):
 
 def random_step(state, rules, rng):
     action = int(rng.choice(legal(state)))
-    t.apply(state, rules, action, int(rng.integers(1, 5)), int(rng.integers(3)), rng.random())
+    t.apply(state, rules, action, int(rng.integers(1, 5)), int(rng.integers(3)), rng.random(), 1.0)
     return action
 
 
 def after(state, rules, action):
     copy = t.State(*(array.copy() for array in state))
-    t.apply(copy, rules, action, 1, 0, 1.0)
+    t.apply(copy, rules, action, 1, 0, 1.0, 1.0)
     return copy
 
 
@@ -85,9 +85,11 @@ def configuration(state):
 
 
 @pytest.mark.parametrize("machine", ["tagger", "parser", "tagparser"])
-@pytest.mark.parametrize(("backs", "reach"), [(1, 1), (3, 1), (2, 5)])
-def test_back_restores_the_state_and_any_policy_ends_in_one_tree(machine, backs, reach, is_tree):
-    rng, rules, restored = np.random.default_rng(reach), make_rules(machine, 1, backs, reach), 0
+@pytest.mark.parametrize(
+    ("backs", "reach", "waits"), [(1, 1, False), (3, 1, False), (2, 5, False), (2, 4, True)]
+)
+def test_back_restores_the_state_and_any_policy_ends_in_one_tree(machine, backs, reach, waits, is_tree):
+    rng, rules, restored = np.random.default_rng(reach), make_rules(machine, 1, backs, reach, waits), 0
     for length in rng.integers(1, 12, 25):
         state, on_arrival, actions = begin(rules, length), {}, 0
         while (now := state.now[0])["phase"] != t.DONE:
@@ -111,10 +113,20 @@ def test_back_returns_to_the_least_certain_word_within_reach():
     rules = make_rules("tagger", 0, 1, 3)
     state = begin(rules, 6)
     for certainty in (0.1, 0.9, 0.6, 0.8):
-        t.apply(state, rules, t.NO_BACK, 0, 0, 0.01)
-        t.apply(state, rules, t.FIRST_TAG, 0, 0, certainty)
-    t.apply(state, rules, t.BACK, 0, 0, 1.0)
+        t.apply(state, rules, t.NO_BACK, 0, 0, 0.01, 1.0)
+        t.apply(state, rules, t.FIRST_TAG, 0, 0, certainty, 1.0)
+    t.apply(state, rules, t.BACK, 0, 0, 1.0, 1.0)
     assert state.now[0]["position"] == 3
+
+
+def test_a_waiting_back_is_offered_at_the_edge_of_its_reach_and_at_the_end():
+    rules, targets = make_rules("tagger", 0, 1, 3, waits=True, trust=0.95), []
+    state = begin(rules, 6)
+    for certainty in (0.99, 0.9, 0.99, 0.99, 0.8, 0.1):
+        t.apply(state, rules, t.NO_BACK, 0, 0, 1.0, 1.0)
+        t.apply(state, rules, t.FIRST_TAG, 0, 0, certainty, 1.0)
+        targets.append(state.now[0]["target"])
+    assert targets == [0, 0, 0, 2, 0, 5]
 
 
 def play(env, actions):

@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.decoding import Batch, Result, new_result, take, write_analysis
+from backtrack_parser.decoding import Batch, Result, new_result, write_analysis
 from backtrack_parser.kernel import integer, kernel
 from backtrack_parser.policy import (
     Integers,
     Policy,
     Workspace,
     forget,
+    label_arc,
     new_workspace,
     probability,
     score_actions,
 )
-from backtrack_parser.transitions import DONE, LEFT, RIGHT, WINDOW, Rules, State, new_state, start
+from backtrack_parser.transitions import DONE, LEFT, RIGHT, WINDOW, Rules, State, apply, new_state, start
 from rl_core.runtime.errors import InputError
 
 # A hypothesis that branches is copied whole, so time grows with the square of a sentence's length.
@@ -45,7 +46,8 @@ def search(batch: Batch, rules: Rules, policy: Policy, width: int) -> Result:
         new_state(longest, width), np.zeros(width), np.zeros(width, np.int32), np.zeros(width, _CANDIDATE)
     )
     result = new_result(batch)
-    _search(batch, rules._replace(back_bias=-math.inf), policy, new_workspace(policy), beam, result)
+    # With every decision trusted, BACK is never offered.
+    _search(batch, rules._replace(trust=-1.0), policy, new_workspace(policy), beam, result)
     return result
 
 
@@ -57,7 +59,7 @@ def _search(batch: Batch, rules: Rules, policy: Policy, work: Workspace, beam: _
             beam.totals[slot] = -np.inf if slot else 0
         best = _hypothesis(beam, integer(0))
         start(best, rules, batch.tokens[begin:end], batch.tags[begin:end])
-        forget(work)
+        forget(policy, work)
         # A sequence only loses probability, so once the best one is complete no other can overtake it.
         while best.now[0].phase != DONE:
             _rank(beam, rules, policy, work)
@@ -68,9 +70,11 @@ def _search(batch: Batch, rules: Rules, policy: Policy, work: Workspace, beam: _
 
 @kernel
 def _hypothesis(beam: _Beam, slot: int) -> State:
-    now, words, log = beam.states
+    now, words, log, undone = beam.states
     n_words, n_steps = len(words) // len(now), len(log) // len(now)
-    return State(now[slot : slot + 1], words[slot * n_words :][:n_words], log[slot * n_steps :][:n_steps])
+    return State(
+        now[slot : slot + 1], words[slot * n_words :][:n_words], log[slot * n_steps :][:n_steps], undone
+    )
 
 
 @kernel
@@ -127,7 +131,8 @@ def _extend(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> int:
         if state.now[0].phase != DONE:
             if LEFT <= candidate.action <= RIGHT:
                 score_actions(state, rules, policy, work)  # The label needs this decision's hidden layer.
-            take(state, rules, policy, work, integer(candidate.action), candidate.certainty)
+            label, lift, label_certainty = label_arc(policy, work, integer(candidate.action))
+            apply(state, rules, integer(candidate.action), label, lift, candidate.certainty, label_certainty)
             taken += 1
     return taken
 

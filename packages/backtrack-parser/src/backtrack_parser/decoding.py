@@ -23,18 +23,23 @@ from backtrack_parser.transitions import (
     DONE,
     FIRST_TAG,
     LEFT,
+    NO_BACK,
     RIGHT,
     Rules,
     State,
     apply,
+    has_echo,
     most_actions,
     new_state,
     start,
 )
 
 ANALYSIS = np.dtype([*GOLD.descr, ("tag_certainty", "f4"), ("arc_certainty", "f4")], align=True)
-# `start` is where the step's sentence begins among the batch's words.
-_STEP = np.dtype([(name, "i4") for name in ("start", "position", "top", "front", "target", "action")])
+# `start` is where the step's sentence begins among the batch's words. A step is `decided` if the
+# network chose it: it was neither the only legal one nor a repeat.
+_STEP = np.dtype(
+    [(name, "i4") for name in ("start", "position", "top", "front", "target", "action", "decided")]
+)
 _NO_GOLD, _NO_DRAWS = np.zeros(0, GOLD), np.zeros(0, np.int32)
 
 
@@ -60,6 +65,15 @@ class Trace(NamedTuple):
     steps: NDArray[Any]
     rows: Integers
     costs: Floats
+
+
+class _Choice(NamedTuple):
+    action: int
+    label: int
+    lift: int
+    certainty: float
+    label_certainty: float
+    decided: int
 
 
 def new_result(batch: Batch) -> Result:
@@ -107,30 +121,45 @@ def _decode(
     for sentence in range(len(batch.bounds) - 1):
         begin, end = batch.bounds[sentence], batch.bounds[sentence + 1]
         start(state, rules, batch.tokens[begin:end], batch.tags[begin:end])
-        forget(work)
+        forget(policy, work)
         while now.phase != DONE:
-            first, last, action = score_actions(state, rules, policy, work)
-            if len(draws) and draws[taken % len(draws)]:
-                action = _nth_legal(work.scores, first, last, draws[taken % len(draws)])
+            draw = draws[taken % len(draws)] if len(draws) else 0
+            choice = _choose(state, rules, policy, work, draw)
             if len(oracle.gold):
                 judge = Oracle(oracle.gold[begin:end], oracle.errors, oracle.back_price)
-                _record(state, work, judge, action, begin, trace, taken)
-            take(state, rules, policy, work, action, probability(work.scores, first, last, action))
+                _record(state, work, judge, choice.action, trace, taken)
+                trace.steps[taken].start, trace.steps[taken].decided = begin, choice.decided
+            apply(
+                state,
+                rules,
+                choice.action,
+                choice.label,
+                choice.lift,
+                choice.certainty,
+                choice.label_certainty,
+            )
             result.actions[sentence] += 1
-            result.backs[sentence] += action == BACK
+            result.backs[sentence] += choice.action == BACK
             taken += 1
         write_analysis(state, result.analysis[begin:end])
     return taken
 
 
 @kernel
-def take(state: State, rules: Rules, policy: Policy, work: Workspace, action: int, certainty: float) -> None:
-    """Apply an action of the decision just scored, with its label if it makes an arc."""
-    label, lift, label_certainty = integer(0), integer(0), 1.0
-    if LEFT <= action <= RIGHT:
-        label, lift, label_certainty = label_arc(policy, work, action)
-    state.log[state.now[0].steps].label_certainty = label_certainty
-    apply(state, rules, action, label, lift, certainty)
+def _choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: int) -> _Choice:
+    if has_echo(state):
+        step = state.undone[state.now[0].echo]
+        sure, label_sure = np.float64(step.certainty), np.float64(step.label_certainty)
+        if step.action != NO_BACK and sure * label_sure > rules.trust:
+            return _Choice(
+                integer(step.action), integer(step.label), integer(step.lift), sure, label_sure, integer(0)
+            )
+    first, last, action = score_actions(state, rules, policy, work)
+    if draw:
+        action = _nth_legal(work.scores, first, last, draw)
+    label, lift, label_certainty = label_arc(policy, work, action)
+    certainty = probability(work.scores, first, last, action)
+    return _Choice(action, label, lift, certainty, label_certainty, integer(last - first > 1))
 
 
 @kernel
@@ -148,11 +177,9 @@ def _nth_legal(scores: Floats, first: int, last: int, draw: int) -> int:
 
 
 @kernel
-def _record(
-    state: State, work: Workspace, oracle: Oracle, action: int, begin: int, trace: Trace, at: int
-) -> None:
+def _record(state: State, work: Workspace, oracle: Oracle, action: int, trace: Trace, at: int) -> None:
     now, step = state.now[0], trace.steps[at]
-    step.start, step.position, step.top, step.front = begin, now.position, now.top, now.front
+    step.position, step.top, step.front = now.position, now.top, now.front
     step.target, step.action = now.target, action
     for index in range(len(work.rows)):
         trace.rows[at, index] = work.rows[index]

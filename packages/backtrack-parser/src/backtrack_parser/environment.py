@@ -33,12 +33,12 @@ class ParsingEnv(gymnasium.Env[NDArray[np.int64], np.int64]):
     def __init__(self, treebank: Sentences, settings: Settings | None = None) -> None:
         settings = settings or Settings()
         self._sentences = read_annotated(treebank, tags=True, trees=settings.machine != "tagger")
-        self._settings = resolve(replace(settings, reach=1), 1)
+        self._settings = resolve(replace(settings, back_to="least-certain", reach=1, trust=1.0), 1)
         self._layout = layout = lay_out(self._settings, self._sentences)
         self.vocabulary = sorted({word for sentence in self._sentences for word in sentence.words})
         self._tokens = {word: token for token, word in enumerate(self.vocabulary, transitions.N_MARKERS)}
         self.action_names = [*transitions.MOVE_NAMES, *layout.inventory.tags * layout.rules.tagging]
-        self.feature_names = [n for n in layout.features if FEATURES[n] != "label" and n != "target.doubt"]
+        self.feature_names = [n for n in layout.features if FEATURES[n] != "label" and "doubt" not in n]
         self._columns = [list(FEATURES).index(name) for name in self.feature_names]
         words = transitions.N_MARKERS + len(self.vocabulary)
         sizes = [layout.symbol_sizes.get(name, words) for name in self.feature_names]
@@ -67,7 +67,7 @@ class ParsingEnv(gymnasium.Env[NDArray[np.int64], np.int64]):
         cost = self._costs[action]
         if np.isfinite(cost):
             charge(self._state, self._oracle, action, cost)
-            transitions.apply(self._state, self._layout.rules, action, 0, 0, 1.0)
+            transitions.apply(self._state, self._layout.rules, action, 0, 0, 1.0, 1.0)
         observation, info = self._observe()
         reward = 0.0 - (float(cost) if np.isfinite(cost) else _FORBIDDEN_COST)
         return observation, reward, bool(self._state.now[0]["phase"] == transitions.DONE), False, info

@@ -17,6 +17,7 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    "forceinline": True,
 }
 
 kernel = numba.njit(**_OPTIONS)

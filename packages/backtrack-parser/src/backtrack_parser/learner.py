@@ -15,16 +15,16 @@ from backtrack_parser.kernel import vector_kernel
 from backtrack_parser.lexicon import FORM, add_embeddings, find_rows, index_keys
 from backtrack_parser.model import ALWAYS, Layout, Model
 from backtrack_parser.network import Network, action_loss, dropout, label_loss, trait_loss
-from backtrack_parser.policy import TEMPERATURE, Floats, Integers
+from backtrack_parser.policy import Floats, Integers
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.vectors import Vectors
 from rl_core.q_learning import epsilon_greedy
 from rl_core.runtime.errors import InputError
 from rl_core.schedules import linear_schedule
 
-_BATCH_WORDS, _DRAWS = 400, 8_191
-_EMBEDDING_RATE, _HIDDEN_DROPOUT, _WEIGHT_DECAY = 0.05, 0.2, 0.2
-_SHARE_WITHOUT_BACK = 0.2
+_BATCH_WORDS, _DRAWS = 250, 8_191
+_EMBEDDING_RATE, _HIDDEN_DROPOUT, _WEIGHT_DECAY = 0.05, 0.2, 0.4
+_SHARE_WITHOUT_BACK, _RARITY, _ADVERSITY = 0.1, 2.0, 0.15
 
 
 @vector_kernel
@@ -65,12 +65,15 @@ class Learner:
         # A rare part is often left out, as it will often be unknown. This also keeps errors occurring,
         # from which BACK learns. The extra last entry serves row -1.
         self.absence = np.zeros(len(self.keys) + 1, np.float32)
-        self.absence[find_rows(self.keys, self.index, parts)] = 1 / (1 + counts)
+        self.absence[find_rows(self.keys, self.index, parts)] = _RARITY / (_RARITY + counts)
         self.vector_map = torch.zeros(
             vectors.values.shape[1] if vectors else 0, settings.embedding, requires_grad=True
         )
         if vectors:
             self.vector_rows = find_rows(vectors.keys, index_keys(vectors.keys), corpus.keys[:, FORM].copy())
+        # Adversarial training (Miyato et al., 2017) without its second pass: each word's vector is pushed
+        # the way that raised the loss an epoch ago.
+        self.harmful = np.zeros((len(corpus.gold), settings.embedding), np.float16)
         if init:
             self._inherit(init)
         weights = [*self.network.parameters(), self.vector_map]
@@ -124,9 +127,10 @@ class Learner:
         rows[self.random.random(rows.shape, np.float32) < self.absence[rows]] = -1
         sums = torch.zeros(len(words), self.settings.embedding, requires_grad=True)
         add_embeddings(self.embeddings, rows, sums.detach().numpy())
-        vectors = sums
+        nudges = torch.from_numpy(self.harmful[words]).float()
+        vectors = sums + _ADVERSITY * sums.detach().square().mean().sqrt() * nudges
         if self.vectors:
-            vectors = sums + torch.from_numpy(self.vectors.take(self.vector_rows[forms])) @ self.vector_map
+            vectors = vectors + torch.from_numpy(self.vectors.take(self.vector_rows[forms])) @ self.vector_map
         loss = self._play(
             bounds, words, dropout(vectors, self.settings.dropout, self.random), draws, progress
         )
@@ -143,13 +147,16 @@ class Learner:
         self.optimizer.param_groups[0]["lr"] = pace * self.settings.learning_rate
         self.optimizer.step()
         assert sums.grad is not None
+        sizes = sums.grad.square().mean(1, keepdim=True).sqrt()
+        self.harmful[words] = (sums.grad / (sizes + 0.3 * sizes.mean() + 1e-12)).half().numpy()
         _adagrad(self.embeddings, self.squares, rows, sums.grad.numpy(), pace * _EMBEDDING_RATE)
 
     def _play(
         self, bounds: Integers, words: NDArray[Any], vectors: Tensor, draws: Integers, progress: float
     ) -> Tensor | None:
         """Analyse a batch and return its loss, or ``None`` if it held no decision."""
-        network, rules, gold = self.network, self.layout.rules, self.corpus.gold[words]
+        # A second reading learns much less if it only practises on the doubtful decisions.
+        network, rules, gold = self.network, self.layout.rules._replace(trust=1.0), self.corpus.gold[words]
         table = network.project(vectors)
         batch = Batch(
             bounds, np.arange(N_MARKERS, N_MARKERS + len(words), dtype=np.int32), gold["tag"].copy()
@@ -158,14 +165,12 @@ class Learner:
             # At first nearly every word is wrong, and going back each time would only slow training down.
             rules = rules._replace(back_bias=-ALWAYS)
         _, trace = decode(batch, rules, network.policy(table), gold, self.settings.back_price, draws)
-        decisions = np.flatnonzero(np.isfinite(trace.costs).sum(1) > 1)
+        decisions = np.flatnonzero(trace.steps["decided"])
         if not len(decisions):
             return None
         trace = Trace._make(array[decisions] for array in trace)
         hidden = dropout(network(table, trace.rows), _HIDDEN_DROPOUT, self.random)
-        loss = action_loss(
-            TEMPERATURE * network.scores(hidden, 0, trace.costs.shape[1]), trace, self.settings
-        )
+        loss = action_loss(network.q_values(hidden), trace, self.settings)
         if rules.parsing:
             loss = loss + label_loss(network, hidden, trace, gold)
         traits = torch.from_numpy(self.corpus.traits[self.corpus.analyses[words]])

@@ -39,9 +39,19 @@ def numbered(names: Sequence[str]) -> dict[str, int]:
     return {name: number for number, name in enumerate(names, 1)}
 
 
-def make_rules(machine: str, lookahead: int, backs: int, reach: int, back_bias: float = 0.0) -> Rules:
+def make_rules(
+    machine: str,
+    lookahead: int,
+    backs: int,
+    reach: int,
+    waits: bool = False,
+    trust: float = 1,
+    back_bias: float = 0,
+) -> Rules:
+    """Return rules whose fields have exactly the types that the kernels are compiled for."""
+    distances = int(lookahead), int(backs), int(reach)
     return Rules(
-        machine != "parser", machine != "tagger", int(lookahead), int(backs), int(reach), float(back_bias)
+        machine != "parser", machine != "tagger", *distances, bool(waits), float(trust), float(back_bias)
     )
 
 
@@ -127,7 +137,13 @@ def lay_out(settings: Any, sentences: Sequence[Sentence], base: Layout | None = 
     """Return the layout for resolved settings and these sentences, extending ``base`` if there is one."""
     backs = settings.backs if settings.regime == "rlb" else 0
     rules = make_rules(
-        settings.machine, settings.lookahead, backs, settings.reach, ALWAYS * settings.always_back
+        settings.machine,
+        settings.lookahead,
+        backs,
+        settings.reach,
+        settings.back_to == "first-doubt",
+        settings.trust,
+        ALWAYS * settings.always_back,
     )
     inventory = (base.inventory if base else Inventory()).extended(sentences, rules.parsing)
     if len(inventory.tags) > _MAX_TAGS or len(inventory.labels) > _MAX_LABELS:
@@ -195,7 +211,7 @@ def write_model(model: Model, path: StrPath) -> None:
     }
     metadata = {
         **model.description,
-        "rules": {name: getattr(rules, name) for name in (*RULE_LIMITS, "back_bias")},
+        "rules": {name: getattr(rules, name) for name in (*RULE_LIMITS, "waits", "trust", "back_bias")},
         "features": layout.features,
         **vars(layout.inventory),
     }
@@ -232,6 +248,7 @@ def _read_layout(file: ModelFile) -> Layout:
     metadata = file.metadata
     for name, (low, high) in RULE_LIMITS.items():
         check_number(name, metadata["rules"][name], low, high, whole=True)
+    check_number("trust", metadata["rules"]["trust"], 0, 1)
     check_number("back_bias", metadata["rules"]["back_bias"], -1e9, 1e9)
     rules = make_rules(file.kind, **metadata["rules"])
     tags, labels, lifts, features = (

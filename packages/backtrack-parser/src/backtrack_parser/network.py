@@ -16,6 +16,8 @@ from backtrack_parser.transitions import BACK, N_MARKERS, NO_BACK, RIGHT
 from rl_core.q_learning import q_loss, q_targets
 
 _BACK_WEIGHT, _TRAIT_WEIGHT, _TRAIT_PRIOR = 2.0, 0.3, -3.0
+# Adam moves a weight by about the learning rate a step, far too little for a sum of rewards.
+_MEAN_VALUE_SCALE = 30
 
 
 def _normal(generator: torch.Generator, deviation: float, *shape: int) -> nn.Parameter:
@@ -43,7 +45,11 @@ class Network(nn.Module):
         self.symbols = _normal(generator, 0.05, sum(layout.symbol_sizes.values()), 2 * hidden)
         self.output = _normal(generator, 0.01, outputs, hidden)
         self.bias = nn.Parameter(torch.zeros(outputs))
-        # Only training has these: guessing FEATS teaches the word vectors about case and agreement.
+        # The rest serves training only. The state's value, added to every action's, spares each action from
+        # learning it (Wang et al., 2016) and changes no choice. Its mean is kept clear of dropout's noise.
+        self.value = nn.Parameter(torch.zeros(1, hidden))
+        self.mean_value = nn.Parameter(torch.zeros(1))
+        # Guessing FEATS teaches the word vectors about case and agreement.
         self.traits = _normal(generator, 0.05, traits, width)
 
     def project(self, vectors: Tensor) -> Tensor:
@@ -63,6 +69,11 @@ class Network(nn.Module):
 
     def scores(self, hidden: Tensor, first: int, last: int | None) -> Tensor:
         return functional.linear(hidden, self.output[first:last], self.bias[first:last])
+
+    def q_values(self, hidden: Tensor) -> Tensor:
+        """Return ``[decisions, actions]``."""
+        scores = self.scores(hidden, 0, self.layout.output_sizes["actions"])
+        return TEMPERATURE * (scores + hidden @ self.value.T) + _MEAN_VALUE_SCALE * self.mean_value
 
 
 def action_loss(q: Tensor, trace: Trace, settings: Any) -> Tensor:

@@ -19,8 +19,8 @@ from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.settings import check_number
 
 MAX_BEAM = 64
-# Large enough for most words to repeat, and small enough for their rows to stay in the processor's cache.
-_CHUNK_WORDS = 4_000
+# Large enough for most words to repeat, and small enough for their rows to take some 50 MB.
+_CHUNK_WORDS = 12_000
 
 
 def load(path: StrPath) -> "Parser":
@@ -79,7 +79,7 @@ class Parser:
         return list(self.stream(sentences, beam=beam))
 
     def stream(self, sentences: Iterable[Any], *, beam: int = 1) -> Iterator[Sentence]:
-        """Do as `parse`, but hold only a few thousand words at a time."""
+        """Do as `parse`, but hold only some ten thousand words at a time."""
         check_number("beam", beam, 1, MAX_BEAM, whole=True)
         if isinstance(sentences, str):
             raise InputError("text must be split into sentences and words: pass [['Two', 'words'], ...]")

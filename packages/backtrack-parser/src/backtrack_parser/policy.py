@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from backtrack_parser.features import N_FEATURES, extract
 from backtrack_parser.kernel import kernel, vector_kernel
-from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, Rules, State, is_legal
+from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, RIGHT, Rules, State, is_legal
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
@@ -43,6 +43,7 @@ class Workspace(NamedTuple):
 
     values: Integers
     rows: Integers
+    swaps: Integers
     sums: Floats
     hidden: Floats
     scores: Floats
@@ -50,38 +51,50 @@ class Workspace(NamedTuple):
 
 def new_workspace(policy: Policy) -> Workspace:
     outputs, width = policy.output.shape
-    values, rows = np.zeros(N_FEATURES, np.int32), np.zeros(len(policy.columns), np.int32)
-    return Workspace(
-        values, rows, *(np.zeros(n, np.float32) for n in (policy.words.shape[1], width, outputs))
-    )
+    features = len(policy.columns)
+    integers = [np.zeros(shape, np.int32) for shape in (N_FEATURES, features, (features, 2))]
+    return Workspace._make(integers + [np.zeros(n, np.float32) for n in (2 * width, width, outputs)])
 
 
-@kernel
-def forget(work: Workspace) -> None:
+@vector_kernel
+def forget(policy: Policy, work: Workspace) -> None:
     """Start the sums afresh, so that a sentence's rounding does not depend on the one before."""
     for index in range(len(work.rows)):
-        work.rows[index] = -1
+        work.rows[index] = 0
+    words, symbols = np.float32(policy.slots), np.float32(len(work.rows) - policy.slots)
     for unit in range(len(work.sums)):
-        work.sums[unit] = 0
+        work.sums[unit] = words * policy.words[0, unit] + symbols * policy.symbols[0, unit]
+
+
+@vector_kernel
+def _swap_rows(table: Floats, swaps: Integers, sums: Floats) -> None:
+    """Add one row and take away another, for each pair. Three at a time lets their cache misses overlap."""
+    whole = len(swaps) - len(swaps) % 3
+    for at in range(0, whole, 3):
+        new_a, new_b, new_c = table[swaps[at, 0]], table[swaps[at + 1, 0]], table[swaps[at + 2, 0]]
+        old_a, old_b, old_c = table[swaps[at, 1]], table[swaps[at + 1, 1]], table[swaps[at + 2, 1]]
+        for unit in range(len(sums)):
+            sums[unit] += new_a[unit] + new_b[unit] + new_c[unit] - old_a[unit] - old_b[unit] - old_c[unit]
+    for at in range(whole, len(swaps)):
+        new, old = table[swaps[at, 0]], table[swaps[at, 1]]
+        for unit in range(len(sums)):
+            sums[unit] += new[unit] - old[unit]
 
 
 @vector_kernel
 def _update_hidden(policy: Policy, work: Workspace) -> None:
     """Swap in the rows of those features that changed since the last decision."""
-    sums, hidden = work.sums, work.hidden
+    sums, hidden, changed = work.sums, work.hidden, 0
     for index in range(len(policy.columns)):
-        is_word = index < policy.slots
-        row = work.values[policy.columns[index]] * (policy.slots if is_word else 1) + policy.offsets[index]
-        previous, work.rows[index] = work.rows[index], row
-        if row == previous:
-            continue
-        table = policy.words if is_word else policy.symbols
-        if previous < 0:
-            for unit in range(len(sums)):
-                sums[unit] += table[row, unit]
-        else:
-            for unit in range(len(sums)):
-                sums[unit] += table[row, unit] - table[previous, unit]
+        value = work.values[policy.columns[index]]
+        row = value * (policy.slots if index < policy.slots else 1) + policy.offsets[index]
+        work.swaps[changed, 0], work.swaps[changed, 1] = row, work.rows[index]
+        changed += row != work.rows[index]
+        work.rows[index] = row
+        if index + 1 == policy.slots:
+            _swap_rows(policy.words, work.swaps[:changed], sums)
+            changed = 0
+    _swap_rows(policy.symbols, work.swaps[:changed], sums)
     gates, inputs = sums[: len(hidden)], sums[len(hidden) :]
     for unit in range(len(hidden)):
         hidden[unit] = gates[unit] * inputs[unit] if gates[unit] > 0 else np.float32(0)
@@ -142,6 +155,8 @@ def score_actions(state: State, rules: Rules, policy: Policy, work: Workspace) -
 @kernel
 def label_arc(policy: Policy, work: Workspace, action: int) -> tuple[int, int, float]:
     """Return the label, the lift and the label's probability for the arc of the decision just scored."""
+    if not LEFT <= action <= RIGHT:
+        return 0, 0, 1.0
     first = policy.n_actions + (0 if action == LEFT else policy.n_labels)
     best = _score(policy, work, first, first + policy.n_labels)
     certainty = probability(work.scores, first, first + policy.n_labels, best)

@@ -8,7 +8,7 @@ from rl_core.runtime.errors import InputError, StrPath
 if TYPE_CHECKING:
     from conllu import TokenList
 
-MAX_WORDS = 100_000
+MAX_WORDS = 20_000
 ID, FORM, UPOS, FEATS, HEAD, DEPREL, N_COLUMNS = 0, 1, 3, 5, 6, 7, 10
 
 

@@ -6,26 +6,29 @@ from typing import Any, Literal
 from rl_core.runtime.settings import check_settings
 
 Machine = Literal["tagger", "parser", "tagparser"]
-RULE_LIMITS = {"lookahead": (0, 3), "backs": (0, 8), "reach": (1, 16)}
+RULE_LIMITS = {"lookahead": (0, 3), "backs": (0, 8), "reach": (1, 64)}
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {
         "lookahead": 2,
-        "reach": 4,
+        "back_to": "first-doubt",
         "back_price": 0.2,
-        "drafts": True,
+        "trust": 0.95,
+        "drafts": "ahead",
         "discount": 0.0,
         "imitation": 1.0,
-        "exploration": 0.05,
+        "exploration": 0.1,
     },
     "paper": {
         "lookahead": 0,
+        "back_to": "least-certain",
         "reach": 1,
         "back_price": 1.0,
-        "drafts": False,
+        "trust": 1.0,
+        "drafts": "none",
         "discount": 0.9,
         "imitation": 0.0,
-        "exploration": 0.2,
+        "exploration": 0.3,
     },
 }
 
@@ -40,14 +43,17 @@ class Settings:
         preset: "paper" is the published method: no look-ahead, its rewards and pure Q-learning.
         lookahead: Words to the right that are visible on a first reading, 0 to 3.
         backs: BACKs that each word may launch, and may receive.
-        reach: BACK returns to the least certain of this many previous words.
+        back_to: "first-doubt" waits for the end of the sentence, or of BACK's reach, and returns to the
+            first doubtful word. "least-certain" may return to the least certain one at any moment.
+        reach: How many words BACK can undo. By default 64 for "first-doubt", otherwise 4; 1 in the paper.
+        trust: A decision with a higher probability than this is not reconsidered, except in training.
         back_price: The cost of a BACK that undoes no error. A higher price gives fewer BACKs.
-        drafts: Let a second reading see the analysis that BACK undid.
+        drafts: What a second reading sees of the undone analysis: nothing, the part to the right, or all.
         always_back: Go back whenever it is allowed: a control for the learned choice.
         discount: The γ of Q-learning.
         imitation: Weight of the oracle's teaching beside Q-learning; 0 is pure Q-learning.
         exploration: The share of random actions at the start; it falls to a fifth of that.
-        epochs: Passes over the training data. By default 30, and fewer above 100,000 words.
+        epochs: Passes over the training data. By default 25, and fewer above 120,000 words.
         hidden: Units in the hidden layer.
         embedding: Width of a word's vector.
         dropout: The share of each word's vector that is dropped in training.
@@ -60,17 +66,19 @@ class Settings:
     preset: Literal["default", "paper"] = "default"
     lookahead: int | None = None
     backs: int = 1
+    back_to: Literal["first-doubt", "least-certain"] | None = None
     reach: int | None = None
+    trust: float | None = None
     back_price: float | None = None
-    drafts: bool | None = None
+    drafts: Literal["none", "ahead", "all"] | None = None
     always_back: bool = False
     discount: float | None = None
     imitation: float | None = None
     exploration: float | None = None
     epochs: int | None = None
-    hidden: int = 128
+    hidden: int = 160
     embedding: int = 64
-    dropout: float = 0.25
+    dropout: float = 0.35
     learning_rate: float = 0.003
     seed: int = 0
 
@@ -79,6 +87,7 @@ class Settings:
             self,
             **{**RULE_LIMITS, "backs": (1, RULE_LIMITS["backs"][1])},
             back_price=(0, 100),
+            trust=(0, 1),
             discount=(0, 1),
             imitation=(0, 100),
             exploration=(0, 1),
@@ -93,5 +102,7 @@ class Settings:
 
 def resolve(settings: Settings, training_words: int) -> Any:
     """Return the settings with nothing left at ``None``."""
-    defaults = {**_PRESETS[settings.preset], "epochs": min(30, max(5, round(3_000_000 / training_words)))}
+    preset = _PRESETS[settings.preset]
+    reach = 64 if (settings.back_to or preset["back_to"]) == "first-doubt" else 4
+    defaults = {"reach": reach, "epochs": min(25, max(5, round(3_000_000 / training_words))), **preset}
     return replace(settings, **{name: v for name, v in defaults.items() if getattr(settings, name) is None})

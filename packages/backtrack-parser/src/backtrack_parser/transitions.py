@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.kernel import kernel
+from backtrack_parser.kernel import integer, kernel
 
 SHIFT, REDUCE, LEFT, RIGHT, BACK, NO_BACK, FIRST_TAG = range(7)
 MOVE_NAMES = ("SHIFT", "REDUCE", "LEFT", "RIGHT", "BACK", "NO_BACK")
@@ -22,13 +22,22 @@ WINDOW = 3
 
 
 class Rules(NamedTuple):
-    """Which machine this is, and how far it may look and go back."""
+    """Which machine this is, and how it may look ahead and go back.
+
+    Attributes:
+        waits: BACK goes to the first doubtful word within ``reach``, and is offered only when that word is
+            about to leave it or the sentence ends. Otherwise it goes to the least certain, at any word.
+        trust: A decision more certain than this is not doubted, and a second reading simply repeats it.
+        back_bias: Added to the score of BACK.
+    """
 
     tagging: bool
     parsing: bool
     lookahead: int
     backs: int
     reach: int
+    waits: bool
+    trust: float
     back_bias: float
 
 
@@ -38,36 +47,37 @@ def _record(integers: str, floats: str = "") -> np.dtype:
 
 
 # position: the word being read; front: the word being attached, which differs only at the end.
-# target: where BACK would go, or 0. undone_steps: up to where the log still holds the undone actions.
-_NOW = _record("length phase position front top depth orphans steps seen furthest target undone_steps")
+# target: where BACK would go, or 0. echo: the next undone step of this word, or -1.
+_NOW = _record("length phase position front top depth orphans steps seen furthest target echo")
 # below: the next word down the stack. left, right: the outermost children; sibling: the next one inwards.
 # base: the nearest word without a head, at or below this one on the stack.
 ANALYSIS_FIELDS = "tag head label lift stacked left right sibling lefts rights"
 _WORD = _record(
     f"{ANALYSIS_FIELDS} token below base first_step doubted launched received "
-    "draft_tag draft_head draft_label",
+    "draft_tag draft_head draft_label draft_left",
     "certainty",
 )
-_STEP = _record("action top front", "certainty label_certainty")
+_STEP = _record("action top front label lift", "certainty label_certainty")
 
 
 class State(NamedTuple):
-    """A configuration: its registers ``now[0]``, a record a word, and the log of actions in force."""
+    """A configuration: its registers ``now[0]``, a record a word, the actions in force and those undone."""
 
     now: NDArray[Any]
     words: NDArray[Any]
     log: NDArray[Any]
+    undone: NDArray[Any]
 
 
 def new_state(longest: int, copies: int = 1) -> State:
     """Allocate room for a sentence of up to ``longest`` words, or for several side by side."""
     words, steps = copies * (longest + WINDOW + 2), copies * (5 * longest + 2)
-    return State(np.zeros(copies, _NOW), np.zeros(words, _WORD), np.zeros(steps, _STEP))
+    return State(np.zeros(copies, _NOW), np.zeros(words, _WORD), *np.zeros((2, steps), _STEP))
 
 
 def most_actions(words: int, rules: Rules) -> int:
     """Bound a sentence's actions: five for each word, and again for each word that a BACK can undo."""
-    return (words + 1) * (5 + rules.backs * (1 + 5 * rules.reach))
+    return (words + 1) * (5 + rules.backs * (1 + 5 * (1 if rules.waits else rules.reach)))
 
 
 @kernel
@@ -75,7 +85,7 @@ def start(state: State, rules: Rules, tokens: NDArray[np.int32], tags: NDArray[n
     """Begin a sentence, given its rows of the word table and, for a machine that does not tag, its tags."""
     now, words, length = state.now[0], state.words, len(tokens)
     now.length, now.position, now.top, now.depth, now.orphans = length, 1, 0, 0, 0
-    now.steps = now.seen = now.furthest = now.undone_steps = 0
+    now.steps = now.seen = now.furthest = 0
     for index in range(1, length + WINDOW + 2):
         word = words[index]
         words[index] = words[0]
@@ -102,14 +112,16 @@ def is_legal(state: State, action: int) -> bool:
 
 
 @kernel
-def apply(state: State, rules: Rules, action: int, label: int, lift: int, certainty: float) -> None:
-    """Take a legal action, to which the policy gave the probability ``certainty``."""
+def apply(
+    state: State, rules: Rules, action: int, label: int, lift: int, certainty: float, label_certainty: float
+) -> None:
+    """Take a legal action. The certainties are the probabilities that the policy gave it and its label."""
     now = state.now[0]
     if action == BACK:
-        _go_back(state)
+        _go_back(state, rules)
         _arrive(state, rules)
         return
-    _log(state, action, certainty)
+    _log(state, action, label, lift, certainty, label_certainty)
     if action <= RIGHT:
         _move(state, action, label, lift)
     elif action >= FIRST_TAG:
@@ -131,37 +143,64 @@ def _pushes(action: int) -> bool:
 
 
 @kernel
-def _log(state: State, action: int, certainty: float) -> None:
+def _log(state: State, action: int, label: int, lift: int, certainty: float, label_certainty: float) -> None:
     now = state.now[0]
     step, word = state.log[now.steps], state.words[now.position]
-    if step.action != action:
-        now.undone_steps = 0
-    step.action, step.top, step.front, step.certainty = action, now.top, now.front, certainty
+    now.echo = now.echo + 1 if has_echo(state) and state.undone[now.echo].action == action else -1
+    step.action, step.top, step.front, step.label, step.lift = action, now.top, now.front, label, lift
+    step.certainty, step.label_certainty = certainty, label_certainty
     now.steps += 1
-    if action != NO_BACK and certainty <= word.certainty:
-        word.certainty, word.doubted = certainty, min(action, FIRST_TAG)
+    if action != NO_BACK and certainty * label_certainty <= word.certainty:
+        word.certainty, word.doubted = certainty * label_certainty, min(action, FIRST_TAG)
+
+
+@kernel
+def has_echo(state: State) -> bool:
+    """Say whether ``undone[echo]`` is what an earlier reading did with the two words now at hand."""
+    now = state.now[0]
+    step = state.undone[now.echo]
+    return (
+        now.echo >= 0
+        and step.top == now.top
+        and step.front == now.front
+        and is_legal(state, integer(step.action))
+    )
 
 
 @kernel
 def _arrive(state: State, rules: Rules) -> None:
     """Begin the word at ``position``."""
-    now, words = state.now[0], state.words
-    word = words[now.position]
+    now = state.now[0]
+    word = state.words[now.position]
     now.front, now.target = now.position, 0
+    now.echo = word.first_step if now.position < now.furthest else -1
     now.furthest = max(now.furthest, now.position)
     now.seen = now.furthest + rules.lookahead
     word.first_step, word.certainty, word.doubted = now.steps, 1.0, 0
     if rules.backs:
         now.phase = CHOOSING
         if word.launched < rules.backs:
-            for index in range(max(1, now.position - rules.reach), now.position):
-                less_certain = now.target == 0 or words[index].certainty <= words[now.target].certainty
-                if less_certain and words[index].received < rules.backs:
-                    now.target = index
+            now.target = _find_target(state, rules)
     elif now.position > now.length:
         _close(state, rules, now.position > now.length)
     else:
         now.phase = TAGGING if rules.tagging else ATTACHING
+
+
+@kernel
+def _find_target(state: State, rules: Rules) -> int:
+    now, words = state.now[0], state.words
+    first, last, target = now.position - rules.reach, now.position - 1, 0
+    if rules.waits and now.position <= now.length:
+        last = first if now.position == now.furthest else 0
+    for index in range(max(first, 1), last + 1):
+        word = words[index]
+        if word.certainty <= rules.trust and word.received < rules.backs:
+            if rules.waits:
+                return index
+            if target == 0 or word.certainty <= words[target].certainty:
+                target = index
+    return target
 
 
 @kernel
@@ -214,17 +253,18 @@ def _pop(state: State) -> None:
 
 
 @kernel
-def _go_back(state: State) -> None:
+def _go_back(state: State, rules: Rules) -> None:
     """Undo every action since ``target`` was begun, and remember the analysis as a draft."""
     now, words = state.now[0], state.words
     words[now.position].launched += 1
-    words[now.target].received += 1
     for index in range(now.target, now.position):
         word = words[index]
         word.draft_tag, word.draft_head, word.draft_label = word.tag, word.head, word.label
-    now.undone_steps = now.steps
+        word.draft_left = words[word.left].label
+        word.received += rules.waits or index == now.target
     while now.steps > words[now.target].first_step:
         now.steps -= 1
+        state.undone[now.steps] = state.log[now.steps]
         _undo(state, now.steps)
     now.position = now.target
 

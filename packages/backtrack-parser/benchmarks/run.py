@@ -1,0 +1,125 @@
+"""Every table of docs/backtrack-parser-results.md. Finished runs are kept under build/ and reused."""
+
+import argparse
+from pathlib import Path
+
+import slides
+import speed
+from runs import BUILD, kept, mean, official_scores, p_value, print_table, read, run, spread
+
+from backtrack_parser import Sentence
+
+TREEBANKS = ("fr_sequoia", "en_ewt", "grc_ptnk", "la_circse", "ug_udt")
+SEEDS = (0, 1, 2)
+# An epoch with BACK takes this many times as long as a supervised one.
+BACK_SLOWDOWN = 1.5
+# Ways to make BACK reach errors that show up later, each at look-ahead 2.
+WAYS_BACK = {
+    "no BACK (sl, for as long)": {"regime": "sl"},
+    "one word, consecutive BACKs credited by γ = 0.9": {
+        "back_to": "least-certain",
+        "reach": 1,
+        "discount": 0.9,
+    },
+    "the least certain of 4 words": {"back_to": "least-certain"},
+    "the first doubt, no drafts": {"drafts": "none"},
+    "the first doubt, drafts with the undone action": {"drafts": "all"},
+    "the first doubt, drafts to the right (default)": {},
+}
+
+
+def spacy_scores(treebank: Path) -> dict:
+    def compute() -> dict:
+        import spacy_peer
+
+        spacy_peer.train(treebank, folder)
+        nlp, test = spacy_peer.load(folder), read(treebank, "test")
+        docs = nlp.pipe(spacy_peer.as_doc(nlp, sentence.words) for sentence in test)
+        pairs = zip(test, map(spacy_peer.columns, docs), strict=True)
+        return official_scores(
+            treebank, [Sentence(s.words, *columns, _source=s._source) for s, columns in pairs]
+        )
+
+    folder = BUILD / "spacy" / treebank.name
+    return kept(folder / "scores.json", compute)
+
+
+def accuracy(data: Path) -> None:
+    rows = []
+    for treebank in (data / name for name in TREEBANKS):
+        ours = [run(treebank, seed=seed) for seed in (SEEDS if treebank.name == "fr_sequoia" else SEEDS[:1])]
+        theirs = spacy_scores(treebank)
+        scores = [spread(ours, name) for name in ("upos", "uas", "las")]
+        peer = " / ".join(f"{theirs[name]:.2f}" for name in ("upos", "uas", "las"))
+        costs = [
+            spread(ours, "actions_per_word", 1),
+            f"{mean(ours, 'cpu_seconds'):.0f}",
+            f"{ours[0]['model'].stat().st_size / 1e6:.1f}",
+        ]
+        rows.append([treebank.name, *scores, peer, f"{mean(ours, 'las') - theirs['las']:+.2f}", *costs])
+    header = ["Treebank", "UPOS", "UAS", "LAS", "spaCy UPOS / UAS / LAS", "LAS gain"]
+    print_table("The default model", [*header, "Actions a word", "Training, CPU s", "File, MB"], rows)
+
+
+def equal_time(data: Path) -> None:
+    treebank = data / "fr_sequoia"
+    ours = [run(treebank, seed=seed) for seed in SEEDS]
+    longer = {"regime": "sl", "epochs": round(BACK_SLOWDOWN * ours[0]["epochs"])}
+    plain, beam = ([run(treebank, width, seed=seed, **longer) for seed in SEEDS] for width in (1, 8))
+    rows = [
+        [
+            name,
+            results[0]["epochs"],
+            f"{mean(results, 'cpu_seconds'):.0f}",
+            *(spread(results, key) for key in ("upos", "uas", "las", "actions_per_word")),
+        ]
+        for name, results in (("sl", plain), ("sl, beam 8", beam), ("rlb (default)", ours))
+    ]
+    header = ["Regime", "Epochs", "Training, CPU s", "UPOS", "UAS", "LAS", "Actions a word"]
+    print_table("Look-ahead 2 at equal training time, fr_sequoia", header, rows)
+    gains = [
+        f"{a['las'] - b['las']:+.2f} (p = {p_value(treebank, a, b, 'las')})"
+        for a, b in zip(ours, plain, strict=True)
+    ]
+    print("\nLAS of rlb over sl, seed by seed:", ", ".join(gains))
+
+
+def ways_back(data: Path) -> None:
+    rows = []
+    for name, changes in WAYS_BACK.items():
+        epochs = round(12 * (BACK_SLOWDOWN if "regime" in changes else 1))
+        result = run(data / "fr_sequoia", epochs=epochs, **changes)
+        rows.append(
+            [
+                name,
+                *(f"{result[key]:.2f}" for key in ("dev_las", "las", "actions_per_word")),
+                f"{result['cpu_seconds']:.0f}",
+            ]
+        )
+    header = ["BACK goes to", "Dev LAS", "Test LAS", "Actions a word", "Training, CPU s"]
+    print_table("Ways of going back, fr_sequoia, look-ahead 2, 12 epochs, one seed", header, rows)
+
+
+def timing(data: Path) -> None:
+    for name in TREEBANKS[:2]:
+        spacy_scores(data / name)
+    speed.report(data)
+
+
+SECTIONS = {
+    "accuracy": accuracy,
+    "equal-time": equal_time,
+    "slides": slides.report,
+    "ways-back": ways_back,
+    "speed": timing,
+}
+
+if __name__ == "__main__":
+    command = argparse.ArgumentParser(description=__doc__)
+    command.add_argument(
+        "--data", type=Path, required=True, help="a folder with ud/<treebank>/<split>.conllu.xz"
+    )
+    command.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    arguments = command.parse_args()
+    for section in arguments.only:
+        SECTIONS[section](arguments.data / "ud")

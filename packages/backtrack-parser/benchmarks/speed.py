@@ -1,0 +1,87 @@
+"""Parsing speed beside spaCy's, and the time and memory of whole commands."""
+
+import lzma
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from runs import BUILD, print_table, read, run
+
+import backtrack_parser
+
+# Each model meets text that it was not trained on.
+TEXTS = {"fr_sequoia": ("fr_gsd", "dev"), "en_ewt": ("en_ewt", "test")}
+REPEATS = 5
+# A child's peak memory starts from its parent's, so commands are started by a small process.
+LAUNCHER = """import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
+
+
+def _seconds(work) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def _one_round(model: Path, peer: Path, sentences: list[list[str]]) -> list[float]:
+    """Return both parsers' words a second, in batch and then a sentence at a time, each freshly loaded."""
+    import spacy_peer
+
+    def ours():
+        return backtrack_parser.load(model).parse
+
+    def theirs():
+        nlp = spacy_peer.load(peer)
+        return lambda batch: list(nlp.pipe([spacy_peer.as_doc(nlp, words) for words in batch]))
+
+    speeds = []
+    for batches in ([sentences], [[words] for words in sentences[:500]]):
+        for parse in (ours(), theirs()):
+            parse([["A", "warm-up", "."]])
+            spent = sum(_seconds(lambda batch=batch, parse=parse: parse(batch)) for batch in batches)
+            speeds.append(sum(len(words) for batch in batches for words in batch) / spent)
+    return speeds
+
+
+def _command(*arguments) -> list[str]:
+    """Return a command's CPU seconds and peak memory."""
+    tool = Path(sys.executable).parent / "backtrack-parser"
+    output = subprocess.check_output([sys.executable, "-c", LAUNCHER, tool, *map(str, arguments)], text=True)
+    status, seconds, kilobytes = map(float, output.splitlines()[-1].split())
+    if status:
+        raise RuntimeError(f"backtrack-parser {arguments[0]} failed")
+    return [f"{seconds:.1f}", f"{kilobytes / 1024:.0f}"]
+
+
+def report(data: Path) -> None:
+    rows = []
+    for name, (source, split) in TEXTS.items():
+        sentences = [sentence.words for sentence in read(data / source, split)]
+        rounds = [
+            _one_round(run(data / name)["model"], BUILD / "spacy" / name, sentences) for _ in range(REPEATS)
+        ]
+        for mode, at in (("in batch", 0), ("a sentence at a time", 2)):
+            ours, theirs = (statistics.median(speeds[index] for speeds in rounds) for index in (at, at + 1))
+            ratios = sorted(speeds[at] / speeds[at + 1] for speeds in rounds)
+            ratio = f"{statistics.median(ratios):.1f} ({ratios[0]:.1f}–{ratios[-1]:.1f})"
+            rows.append(
+                [f"{name} model on {source} {split}, {mode}", f"{ours:,.0f}", f"{theirs:,.0f}", ratio]
+            )
+    print_table("Speed through the API", ["Work", "Words/s", "spaCy", "Ratio (range)"], rows)
+
+    treebank, large, small = data / "en_ewt", BUILD / "large.conllu", BUILD / "small.conllu"
+    large.write_bytes(5 * lzma.decompress((treebank / "train.conllu.xz").read_bytes()))
+    small.write_text(read(treebank, "test")[0].to_conllu(), "utf-8")
+    model, words = run(treebank)["model"], 5 * sum(len(s.words) for s in read(treebank, "train"))
+    rows = [
+        ["parse, one sentence", *_command("parse", model, small, "--out", BUILD / "parsed.conllu")],
+        [f"parse, {words:,} words", *_command("parse", model, large, "--out", BUILD / "parsed.conllu")],
+        [
+            "train, one epoch",
+            *_command("train", treebank / "train.conllu.xz", "--epochs", 1, "--out", BUILD / "model"),
+        ],
+    ]
+    print_table("Whole commands, en_ewt", ["Command", "CPU s", "Peak MB"], rows)
