@@ -1,13 +1,13 @@
 """Every table of docs/backtrack-parser-results.md. Finished runs are kept under build/ and reused."""
 
-import argparse
 from pathlib import Path
 
 import slides
 import speed
-from runs import BUILD, kept, mean, official_scores, p_value, print_table, read, run, spread
+from runs import BUILD, kept, mean, official_scores, p_value, read, run, seeds_of
 
 from backtrack_parser import Sentence
+from rl_core.runtime.benchmark import print_table, run_sections
 
 TREEBANKS = ("fr_sequoia", "en_ewt", "grc_ptnk", "la_circse", "ug_udt")
 SEEDS = (0, 1, 2)
@@ -46,23 +46,24 @@ def spacy_scores(treebank: Path) -> dict:
 
 def accuracy(data: Path) -> None:
     rows = []
-    for treebank in (data / name for name in TREEBANKS):
+    for treebank in (data / "ud" / name for name in TREEBANKS):
         ours = [run(treebank, seed=seed) for seed in (SEEDS if treebank.name == "fr_sequoia" else SEEDS[:1])]
         theirs = spacy_scores(treebank)
-        scores = [spread(ours, name) for name in ("upos", "uas", "las")]
+        scores = [seeds_of(ours, name) for name in ("upos", "uas", "las")]
         peer = " / ".join(f"{theirs[name]:.2f}" for name in ("upos", "uas", "las"))
         costs = [
-            spread(ours, "actions_per_word", 1),
+            seeds_of(ours, "actions_per_word", 1),
             f"{mean(ours, 'cpu_seconds'):.0f}",
             f"{ours[0]['model'].stat().st_size / 1e6:.1f}",
         ]
         rows.append([treebank.name, *scores, peer, f"{mean(ours, 'las') - theirs['las']:+.2f}", *costs])
     header = ["Treebank", "UPOS", "UAS", "LAS", "spaCy UPOS / UAS / LAS", "LAS gain"]
-    print_table("The default model", [*header, "Actions a word", "Training, CPU s", "File, MB"], rows)
+    print("The default model", end=":\n\n")
+    print_table([*header, "Actions a word", "Training, CPU s", "File, MB"], rows)
 
 
 def equal_time(data: Path) -> None:
-    treebank = data / "fr_sequoia"
+    treebank = data / "ud" / "fr_sequoia"
     ours = [run(treebank, seed=seed) for seed in SEEDS]
     longer = {"regime": "sl", "epochs": round(BACK_SLOWDOWN * ours[0]["epochs"])}
     plain, beam = ([run(treebank, width, seed=seed, **longer) for seed in SEEDS] for width in (1, 8))
@@ -71,12 +72,13 @@ def equal_time(data: Path) -> None:
             name,
             results[0]["epochs"],
             f"{mean(results, 'cpu_seconds'):.0f}",
-            *(spread(results, key) for key in ("upos", "uas", "las", "actions_per_word")),
+            *(seeds_of(results, key) for key in ("upos", "uas", "las", "actions_per_word")),
         ]
         for name, results in (("sl", plain), ("sl, beam 8", beam), ("rlb (default)", ours))
     ]
     header = ["Regime", "Epochs", "Training, CPU s", "UPOS", "UAS", "LAS", "Actions a word"]
-    print_table("Look-ahead 2 at equal training time, fr_sequoia", header, rows)
+    print("Look-ahead 2 at equal training time, fr_sequoia", end=":\n\n")
+    print_table(header, rows)
     gains = [
         f"{a['las'] - b['las']:+.2f} (p = {p_value(treebank, a, b, 'las')})"
         for a, b in zip(ours, plain, strict=True)
@@ -87,8 +89,8 @@ def equal_time(data: Path) -> None:
 def ways_back(data: Path) -> None:
     rows = []
     for name, changes in WAYS_BACK.items():
-        epochs = round(12 * (BACK_SLOWDOWN if "regime" in changes else 1))
-        result = run(data / "fr_sequoia", epochs=epochs, **changes)
+        epochs = round(8 * (BACK_SLOWDOWN if "regime" in changes else 1))
+        result = run(data / "ud" / "fr_sequoia", epochs=epochs, hidden=96, **changes)
         rows.append(
             [
                 name,
@@ -97,29 +99,23 @@ def ways_back(data: Path) -> None:
             ]
         )
     header = ["BACK goes to", "Dev LAS", "Test LAS", "Actions a word", "Training, CPU s"]
-    print_table("Ways of going back, fr_sequoia, look-ahead 2, 12 epochs, one seed", header, rows)
+    print("Ways of going back, fr_sequoia, look-ahead 2, 8 epochs, 96 units, one seed", end=":\n\n")
+    print_table(header, rows)
 
 
 def timing(data: Path) -> None:
     for name in TREEBANKS[:2]:
-        spacy_scores(data / name)
-    speed.report(data)
+        spacy_scores(data / "ud" / name)
+    speed.report(data / "ud")
 
 
-SECTIONS = {
-    "accuracy": accuracy,
-    "equal-time": equal_time,
-    "slides": slides.report,
-    "ways-back": ways_back,
-    "speed": timing,
-}
+def slides_tables(data: Path) -> None:
+    slides.report(data / "ud")
+
+
+def paper(data: Path) -> None:
+    slides.report_paper(data / "ud" / "fr_sequoia")
+
 
 if __name__ == "__main__":
-    command = argparse.ArgumentParser(description=__doc__)
-    command.add_argument(
-        "--data", type=Path, required=True, help="a folder with ud/<treebank>/<split>.conllu.xz"
-    )
-    command.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    arguments = command.parse_args()
-    for section in arguments.only:
-        SECTIONS[section](arguments.data / "ud")
+    run_sections(accuracy, equal_time, ways_back, slides_tables, paper, timing)

@@ -14,6 +14,7 @@ from udtools import udeval
 import backtrack_parser
 from backtrack_parser import Sentence, Settings
 from backtrack_parser.settings import resolve
+from rl_core.runtime.benchmark import spread
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "backtrack-parser"
 
@@ -31,15 +32,20 @@ def kept(path: Path, compute) -> dict:
     return json.loads(path.read_text())
 
 
+@cache
+def _official_gold(treebank: Path):
+    with lzma.open(treebank / "test.conllu.xz", "rt", encoding="utf-8") as file:
+        return udeval.load_conllu(file, "gold", {})
+
+
 def official_scores(treebank: Path, parsed: list[Sentence]) -> dict[str, float]:
     """Score a parse of the test split with the UD project's own scorer."""
-    with lzma.open(treebank / "test.conllu.xz", "rt", encoding="utf-8") as file:
-        gold = udeval.load_conllu(file, "gold", {})
     with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
         file.writelines(sentence.to_conllu() for sentence in parsed)
         file.seek(0)
         # spaCy's output is scored even if a sentence has several roots.
-        scores = udeval.evaluate(gold, udeval.load_conllu(file, "parsed", {"multiple_roots_okay": True}))
+        system = udeval.load_conllu(file, "parsed", {"multiple_roots_okay": True})
+    scores = udeval.evaluate(_official_gold(treebank), system)
     return {name.lower(): 100 * scores[name].f1 for name in ("UPOS", "UAS", "LAS")}
 
 
@@ -79,13 +85,6 @@ def mean(results: list[dict], key: str) -> float:
     return statistics.fmean(result[key] for result in results)
 
 
-def spread(results: list[dict], key: str, digits: int = 2) -> str:
-    """Return the mean over seeds, with the standard deviation if there are several."""
-    text = f"{mean(results, key):.{digits}f}"
-    return f"{text} ± {statistics.stdev(r[key] for r in results):.{digits}f}" if len(results) > 1 else text
-
-
-def print_table(title: str, header: list[str], rows: list[list]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+def seeds_of(results: list[dict], key: str, digits: int = 2) -> str:
+    """Return the mean over seeds, with their range."""
+    return spread((result[key] for result in results), digits, statistics.fmean)

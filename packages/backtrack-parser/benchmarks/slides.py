@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from runs import BUILD, mean, p_value, print_table, run, spread
+from runs import BUILD, mean, p_value, run, seeds_of
+
+from rl_core.runtime.benchmark import print_table
 
 # Treebank: epochs and seeds.
-PLANS = {"fr_sequoia": (6, (0, 1, 2)), "en_ewt": (2, (0,))}
+PLANS = {"fr_sequoia": (5, (0, 1, 2)), "en_ewt": (2, (0,))}
 ONE_WORD = {"back_to": "least-certain", "reach": 1, "trust": 1.0, "back_price": 0.05}
-# There are over a hundred models, so they are smaller than the default.
+# There are 84 models, so they are smaller than the default.
 COMMON = {"lookahead": 0, "hidden": 96}
 ROWS = {
     "sl": {"regime": "sl"},
@@ -19,8 +21,6 @@ ROWS = {
     "sl, beam 8": {"regime": "sl", "beam": 8},
     "sl, look-ahead 1": {"regime": "sl", "lookahead": 1},
     "sl, look-ahead 2": {"regime": "sl", "lookahead": 2},
-    "rl, preset paper": {"regime": "rl", "preset": "paper"},
-    "rlb, preset paper": {"preset": "paper"},
 }
 COLUMNS = [
     ("tagger", "upos"),
@@ -60,19 +60,29 @@ def report(data: Path) -> None:
     figure.savefig(BUILD / "backtrack-parser-actions.png", dpi=110)
 
 
+def report_paper(treebank: Path) -> None:
+    """Print the published method's scores, with nothing of ours."""
+    rows = []
+    for regime in ("rl", "rlb"):
+        results = {
+            m: run(treebank, **COMMON, preset="paper", regime=regime, machine=m, epochs=8) for m in MACHINES
+        }
+        rows.append([regime, *(f"{results[machine][key]:.2f}" for machine, key in COLUMNS)])
+    print_table(["Preset paper", *(f"{machine} {key.upper()}" for machine, key in COLUMNS)], rows)
+
+
 def _print_accuracy(treebank: Path, results: dict) -> None:
     rows = [
         [
             row,
-            *(spread(results[row, m], key) for m, key in COLUMNS),
-            spread(results[row, "tagparser"], "actions_per_word", 1),
+            *(seeds_of(results[row, m], key) for m, key in COLUMNS),
+            seeds_of(results[row, "tagparser"], "actions_per_word", 1),
         ]
         for row in ROWS
     ]
     for row, baseline in (
         ("rlb, one word", "rl"),
         ("rlb, first doubt", "rl"),
-        ("rlb, preset paper", "rl, preset paper"),
     ):
         cells = []
         for machine, key in COLUMNS:
@@ -81,7 +91,8 @@ def _print_accuracy(treebank: Path, results: dict) -> None:
             cells.append(f"{mean(ours, key) - mean(theirs, key):+.2f} ({worst})")
         rows.append([f"**{row}** over rl (p)", *cells, ""])
     header = ["Regime", *(f"{machine} {key.upper()}" for machine, key in COLUMNS), "tagparser actions a word"]
-    print_table(f"Accuracy, {treebank.name}", header, rows)
+    print(f"Accuracy, {treebank.name}", end=":\n\n")
+    print_table(header, rows)
 
 
 def _print_statistics(name: str, results: dict) -> None:
@@ -94,12 +105,13 @@ def _print_statistics(name: str, results: dict) -> None:
         for (row, machine), runs in results.items()
         if row.startswith("rlb")
     ]
-    print_table(f"BACK statistics, {name}", ["Model", "Actions", *STATISTICS], rows)
+    print(f"BACK statistics, {name}", end=":\n\n")
+    print_table(["Model", "Actions", *STATISTICS], rows)
 
 
 def _plot(name: str, results: dict, axes) -> None:
     for axis, (machine, key) in zip(axes, (COLUMNS[0], COLUMNS[1], COLUMNS[4]), strict=True):
-        for row, marker in zip(list(ROWS)[:8], "oxsD+v^*", strict=True):
+        for row, marker in zip(ROWS, "oxsD+v^*", strict=True):
             runs = results[row, machine]
             axis.plot(
                 mean(runs, "actions_per_word"),

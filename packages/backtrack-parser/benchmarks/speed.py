@@ -4,12 +4,12 @@ import lzma
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-from runs import BUILD, print_table, read, run
+from runs import BUILD, read, run
 
 import backtrack_parser
+from rl_core.runtime.benchmark import print_table, spread, timed
 
 # Each model meets text that it was not trained on.
 TEXTS = {"fr_sequoia": ("fr_gsd", "dev"), "en_ewt": ("en_ewt", "test")}
@@ -18,12 +18,6 @@ REPEATS = 5
 LAUNCHER = """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
 print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
-
-
-def _seconds(work) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
 
 
 def _one_round(model: Path, peer: Path, sentences: list[list[str]]) -> list[float]:
@@ -41,7 +35,7 @@ def _one_round(model: Path, peer: Path, sentences: list[list[str]]) -> list[floa
     for batches in ([sentences], [[words] for words in sentences[:500]]):
         for parse in (ours(), theirs()):
             parse([["A", "warm-up", "."]])
-            spent = sum(_seconds(lambda batch=batch, parse=parse: parse(batch)) for batch in batches)
+            spent = sum(timed(parse, batch)[1] for batch in batches)
             speeds.append(sum(len(words) for batch in batches for words in batch) / spent)
     return speeds
 
@@ -65,12 +59,12 @@ def report(data: Path) -> None:
         ]
         for mode, at in (("in batch", 0), ("a sentence at a time", 2)):
             ours, theirs = (statistics.median(speeds[index] for speeds in rounds) for index in (at, at + 1))
-            ratios = sorted(speeds[at] / speeds[at + 1] for speeds in rounds)
-            ratio = f"{statistics.median(ratios):.1f} ({ratios[0]:.1f}–{ratios[-1]:.1f})"
+            ratio = spread(speeds[at] / speeds[at + 1] for speeds in rounds)
             rows.append(
                 [f"{name} model on {source} {split}, {mode}", f"{ours:,.0f}", f"{theirs:,.0f}", ratio]
             )
-    print_table("Speed through the API", ["Work", "Words/s", "spaCy", "Ratio (range)"], rows)
+    print("Speed through the API", end=":\n\n")
+    print_table(["Work", "Words/s", "spaCy", "Ratio (range)"], rows)
 
     treebank, large, small = data / "en_ewt", BUILD / "large.conllu", BUILD / "small.conllu"
     large.write_bytes(5 * lzma.decompress((treebank / "train.conllu.xz").read_bytes()))
@@ -84,4 +78,5 @@ def report(data: Path) -> None:
             *_command("train", treebank / "train.conllu.xz", "--epochs", 1, "--out", BUILD / "model"),
         ],
     ]
-    print_table("Whole commands, en_ewt", ["Command", "CPU s", "Peak MB"], rows)
+    print("Whole commands, en_ewt", end=":\n\n")
+    print_table(["Command", "CPU s", "Peak MB"], rows)

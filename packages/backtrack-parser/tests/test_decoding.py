@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from backtrack_parser import Parser, Sentence, evaluate
+from backtrack_parser import Parser, Sentence, evaluate, train
 from backtrack_parser import transitions as t
 from backtrack_parser.decoding import decode
 from backtrack_parser.network import Network
@@ -109,6 +109,12 @@ def test_no_decision_depends_on_gold_columns(parser, unseen):
         assert len(steps) == parsed.actions
 
 
+def test_a_trace_longer_than_expected_is_complete(parser, unseen):
+    restless = altered(parser, backs=4, trust=1.0, back_bias=1e6)
+    [parsed] = restless.parse(unseen[:1])
+    assert len(trace_of(restless, unseen[0]).steps) == parsed.actions > 15 * len(parsed.words)
+
+
 def test_exploration_is_uniform_over_the_legal_actions(parser, unseen):
     draws = np.random.default_rng(0).integers(1, 97, 10_007, dtype=np.int32)
     doubting = altered(parser, trust=1.0)
@@ -200,9 +206,10 @@ def test_wrong_arguments_are_refused(parser, sentences, cause):
         parser.parse(sentences)
 
 
-def test_confidences_estimate_accuracy(parser, unseen):
+def test_confidences_estimate_accuracy(treebank, unseen, small):
+    parser = train(treebank, settings=small(regime="sl"))
     greedy = parser.parse(unseen)
     right = np.concatenate([np.equal(a.heads, b.heads) for a, b in zip(greedy, unseen, strict=True)])
     confidence = np.concatenate([sentence.arc_confidence for sentence in greedy])
     assert confidence.mean() == pytest.approx(evaluate(parser, unseen)["las"] / 100, abs=0.03)
-    assert confidence[~right].mean() < confidence[right].mean() - 0.03
+    assert confidence[~right].mean() < confidence[right].mean() - 0.1

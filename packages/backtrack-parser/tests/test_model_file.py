@@ -21,6 +21,7 @@ def test_a_saved_model_gives_the_same_answers(parser, unseen, tmp_path):
         lambda arrays, metadata: arrays.update({"feature/b0.tag": arrays["feature/b0.tag"][:-1]}),
         lambda arrays, metadata: arrays.update(keys=arrays["keys"][1:]),
         lambda arrays, metadata: arrays.update(markers=arrays["markers"] * np.nan),
+        lambda arrays, metadata: arrays.update(markers=arrays["markers"] * 1e30),
         lambda arrays, metadata: metadata["tags"].append("X"),
         lambda arrays, metadata: metadata["labels"].clear(),
         lambda arrays, metadata: metadata["features"].append("s9"),

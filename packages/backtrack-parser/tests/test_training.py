@@ -89,6 +89,8 @@ def test_fine_tuning_learns_new_labels_and_keeps_what_it_knew(parser, treebank, 
         before - 3, evaluate(scratch, renamed(unseen))["las"]
     )
     assert evaluate(parser, unseen)["las"] == before
+    with pytest.raises(InputError, match="cannot change machine"):
+        train(few, settings=Settings(machine="tagger"), init=parser)
 
 
 def test_pretrained_vectors_reach_words_that_training_never_met(tmp_path, small):

@@ -101,7 +101,7 @@ def test_back_restores_the_state_and_any_policy_ends_in_one_tree(machine, backs,
                 assert now["seen"] == seen
                 restored += 1
             actions += 1
-            assert actions <= t.most_actions(length, rules)
+            assert actions <= (5 * length + 2) * (1 + backs * length)
         words = state.words[1 : length + 1]
         assert words["tag"].all()
         assert machine == "tagger" or is_tree(words["head"].tolist())

@@ -4,7 +4,7 @@ import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from backtrack_parser.settings import Settings
 from rl_core.runtime.cli import FLAGS, Encoding, InputPath, JsonFlag, make_app, print_results, run_app
@@ -103,14 +103,13 @@ def evaluate(
 @app.command
 def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
     """Train on generated sentences, without look-ahead, and show what BACK gains and what it costs."""
-    settings = Settings(lookahead=0, epochs=6, hidden=64, embedding=32, seed=seed)
+    plain = Settings(regime="rl", lookahead=0, epochs=6, hidden=64, embedding=32, seed=seed)
     from backtrack_parser import evaluation, grammar, training
 
     treebank, test = grammar.generate(2_000, seed), grammar.generate(500, seed + 1)
-    results: dict[str, Any] = {}
-    for name, regime in (("without_back", "rl"), ("with_back", "rlb")):
-        parser = training.train(treebank, settings=replace(settings, regime=regime), progress=True)  # type: ignore[arg-type]
-        scores = evaluation.evaluate(parser, test)
+    results = {}
+    for name, settings in (("without_back", plain), ("with_back", replace(plain, regime="rlb"))):
+        scores = evaluation.evaluate(training.train(treebank, settings=settings, progress=True), test)
         results[name] = {
             key: scores[key] for key in ("upos", "las", "backs", "actions_per_word", "words_per_second")
         }

@@ -29,7 +29,6 @@ from backtrack_parser.transitions import (
     State,
     apply,
     has_echo,
-    most_actions,
     new_state,
     start,
 )
@@ -40,6 +39,7 @@ ANALYSIS = np.dtype([*GOLD.descr, ("tag_certainty", "f4"), ("arc_certainty", "f4
 _STEP = np.dtype(
     [(name, "i4") for name in ("start", "position", "top", "front", "target", "action", "decided")]
 )
+_USUAL_ACTIONS_PER_WORD = 12
 _NO_GOLD, _NO_DRAWS = np.zeros(0, GOLD), np.zeros(0, np.int32)
 
 
@@ -95,14 +95,18 @@ def decode(
         draws: For exploration, used in turn: 0 takes the best action, and ``k`` the k-th legal one.
     """
     longest = int((batch.bounds[1:] - batch.bounds[:-1]).max())
-    room = most_actions(len(gold) + len(batch.bounds), rules) if len(gold) else 0
-    rows, costs = np.empty((room, len(policy.columns)), np.int32), np.empty((room, policy.n_actions), "f4")
-    trace, result = Trace(np.empty(room, _STEP), rows, costs), new_result(batch)
     oracle = Oracle(gold, np.zeros(longest + 2, np.float32), float(back_price))
-    taken = _decode(
-        batch, rules, policy, new_state(longest), new_workspace(policy), oracle, draws, result, trace
-    )
-    return result, Trace(trace.steps[:taken], rows[:taken], costs[:taken])
+
+    def run(room: int) -> tuple[Result, Trace]:
+        rows, costs = np.empty((room, len(policy.columns)), "i4"), np.empty((room, policy.n_actions), "f4")
+        result, trace = new_result(batch), Trace(np.empty(room, _STEP), rows, costs)
+        taken = _decode(
+            batch, rules, policy, new_state(longest), new_workspace(policy), oracle, draws, result, trace
+        )
+        # A trace that did not fit is played again, now that its length is known.
+        return run(taken) if 0 < room < taken else (result, Trace._make(array[:taken] for array in trace))
+
+    return run(_USUAL_ACTIONS_PER_WORD * len(gold))
 
 
 @kernel
@@ -125,7 +129,7 @@ def _decode(
         while now.phase != DONE:
             draw = draws[taken % len(draws)] if len(draws) else 0
             choice = _choose(state, rules, policy, work, draw)
-            if len(oracle.gold):
+            if taken < len(trace.steps):
                 judge = Oracle(oracle.gold[begin:end], oracle.errors, oracle.back_price)
                 _record(state, work, judge, choice.action, trace, taken)
                 trace.steps[taken].start, trace.steps[taken].decided = begin, choice.decided

@@ -3,6 +3,7 @@
 A model file names its features, so their meanings are fixed: add new ones, and never change one.
 ``b0`` is the front word, ``b1`` the next and ``p1`` the previous one; ``s0`` is the top of the stack;
 ``l`` and ``r`` are a word's outermost left and right children, and ``l2`` and ``r2`` the next ones.
+Tags and labels to the right of the front word are those that an undone reading left, or tags that were given.
 """
 
 from itertools import accumulate

@@ -11,11 +11,10 @@ from torch import Tensor
 
 from backtrack_parser.corpus import Corpus
 from backtrack_parser.decoding import Batch, Trace, decode
-from backtrack_parser.kernel import vector_kernel
-from backtrack_parser.lexicon import FORM, add_embeddings, find_rows, index_keys
+from backtrack_parser.embeddings import Embeddings
 from backtrack_parser.model import ALWAYS, Layout, Model
 from backtrack_parser.network import Network, action_loss, dropout, label_loss, trait_loss
-from backtrack_parser.policy import Floats, Integers
+from backtrack_parser.policy import Integers
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.vectors import Vectors
 from rl_core.q_learning import epsilon_greedy
@@ -23,23 +22,10 @@ from rl_core.runtime.errors import InputError
 from rl_core.schedules import linear_schedule
 
 _BATCH_WORDS, _DRAWS = 250, 8_191
-_EMBEDDING_RATE, _HIDDEN_DROPOUT, _WEIGHT_DECAY = 0.05, 0.2, 0.4
-_SHARE_WITHOUT_BACK, _RARITY, _ADVERSITY = 0.1, 2.0, 0.15
-
-
-@vector_kernel
-def _adagrad(embeddings: Floats, squares: Floats, rows: Integers, gradients: Floats, rate: float) -> None:
-    """Update the embeddings of each word's parts, with one Adagrad step size a row."""
-    for word in range(len(rows)):
-        gradient, square = gradients[word], np.float32(0)
-        for unit in range(len(gradient)):
-            square += gradient[unit] * gradient[unit]
-        for row in rows[word]:
-            if row >= 0:
-                squares[row] += square / len(gradient)
-                step = np.float32(rate / np.sqrt(squares[row]))
-                for unit in range(len(gradient)):
-                    embeddings[row, unit] -= step * gradient[unit]
+_HIDDEN_DROPOUT = 0.2
+# Above this many words the decay weakens, so that a weight still fades over the same number of epochs.
+_WEIGHT_DECAY, _DECAY_WORDS = 0.4, 60_000
+_SHARE_WITHOUT_BACK = 0.1
 
 
 class Learner:
@@ -48,64 +34,37 @@ class Learner:
     def __init__(
         self, corpus: Corpus, layout: Layout, settings: Any, init: Model | None, vectors: Vectors | None
     ) -> None:
-        self.corpus, self.layout, self.settings, self.vectors = corpus, layout, settings, vectors
+        self.corpus, self.layout, self.settings = corpus, layout, settings
         self.random = np.random.default_rng(settings.seed)
         self.generator = torch.Generator().manual_seed(settings.seed)
-        self.network = Network(
-            layout, settings.embedding, settings.hidden, corpus.traits.shape[1], self.generator
-        )
-        parts, counts = corpus.count_parts()
-        inherited = init.keys if init else parts[:0]
-        keys = np.concatenate([inherited, parts, vectors.keys if vectors else parts[:0]])
-        self.keys = keys[np.sort(np.unique(keys, return_index=True)[1])]
-        self.index = index_keys(self.keys)
-        self.rows = find_rows(self.keys, self.index, corpus.keys)
-        self.embeddings = np.zeros((len(self.keys), settings.embedding), np.float32)
-        self.squares = np.full(len(self.keys), 1e-4, np.float32)
-        # A rare part is often left out, as it will often be unknown. This also keeps errors occurring,
-        # from which BACK learns. The extra last entry serves row -1.
-        self.absence = np.zeros(len(self.keys) + 1, np.float32)
-        self.absence[find_rows(self.keys, self.index, parts)] = _RARITY / (_RARITY + counts)
-        self.vector_map = torch.zeros(
-            vectors.values.shape[1] if vectors else 0, settings.embedding, requires_grad=True
-        )
-        if vectors:
-            self.vector_rows = find_rows(vectors.keys, index_keys(vectors.keys), corpus.keys[:, FORM].copy())
-        # Adversarial training (Miyato et al., 2017) without its second pass: each word's vector is pushed
-        # the way that raised the loss an epoch ago.
-        self.harmful = np.zeros((len(corpus.gold), settings.embedding), np.float16)
+        sizes = settings.embedding, settings.hidden, corpus.traits.shape[1]
+        self.network = Network(layout, *sizes, self.generator)
+        self.embeddings = Embeddings(corpus, settings.embedding, init, vectors)
         if init:
-            self._inherit(init)
-        weights = [*self.network.parameters(), self.vector_map]
-        self.optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True)
+            # New tags and labels are numbered after the old, so each old block begins its new one.
+            blocks = self._view().blocks()
+            for name, block in init.blocks().items():
+                blocks[name][: len(block)] = block
+        weights = [*self.network.parameters(), self.embeddings.pretrained_map]
+        decay = _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
+        self.optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=decay, fused=True)
 
-    def _inherit(self, init: Model) -> None:
-        """Start from a model's weights; new tags and labels come after its own."""
-        self.embeddings[: len(init.keys)] = init.embeddings
-        self.squares[: len(init.keys)] = 0.1
-        blocks = self._view(self.embeddings).blocks()
-        for name, block in init.blocks().items():
-            blocks[name][: len(block)] = block
-
-    def _view(self, embeddings: Floats) -> Model:
+    def _view(self) -> Model:
+        """Return a model whose dense weights are the network's own."""
         net = self.network
-        weights: Any = (net.markers, net.projection, net.symbols, net.output, net.bias)
-        return Model(self.layout, self.keys, embeddings, *(weight.detach().numpy() for weight in weights))
+        dense: Any = (
+            w.detach().numpy() for w in (net.markers, net.projection, net.symbols, net.output, net.bias)
+        )
+        return Model(self.layout, self.embeddings.keys, self.embeddings.export(), *dense)
 
     def snapshot(self) -> Model:
-        """Return a copy of the model, rounded as its file will be, with pretrained vectors folded in."""
-        embeddings = self.embeddings.copy()
-        if self.vectors:
-            rows = find_rows(self.keys, self.index, self.vectors.keys)
-            embeddings[rows] += self.vectors.values @ self.vector_map.detach().numpy()
-        return deepcopy(self._view(embeddings.astype(np.float16).astype(np.float32)))
+        return deepcopy(self._view())
 
     def run_epoch(self, epoch: int) -> Iterator[float]:
         """Learn from every sentence once, yielding the share of the whole training that is done."""
         settings, done = self.settings, 0
-        draws = self._draw_exploration(
-            settings.exploration * linear_schedule(epoch / settings.epochs, 1, 0.2, 0.7)
-        )
+        epsilon = settings.exploration * linear_schedule(epoch / settings.epochs, 1, 0.2, until=0.7)
+        draws = self._draw_exploration(epsilon)
         for bounds, words in self.corpus.batches(_BATCH_WORDS, self.random):
             done += len(words)
             progress = (epoch + (done - len(words) / 2) / len(self.corpus.gold)) / settings.epochs
@@ -122,18 +81,8 @@ class Learner:
         return epsilon_greedy(values, epsilon, self.generator).int().numpy()
 
     def _learn(self, bounds: Integers, words: NDArray[Any], draws: Integers, progress: float) -> None:
-        forms = self.corpus.forms[words]
-        rows = self.rows[forms]
-        rows[self.random.random(rows.shape, np.float32) < self.absence[rows]] = -1
-        sums = torch.zeros(len(words), self.settings.embedding, requires_grad=True)
-        add_embeddings(self.embeddings, rows, sums.detach().numpy())
-        nudges = torch.from_numpy(self.harmful[words]).float()
-        vectors = sums + _ADVERSITY * sums.detach().square().mean().sqrt() * nudges
-        if self.vectors:
-            vectors = vectors + torch.from_numpy(self.vectors.take(self.vector_rows[forms])) @ self.vector_map
-        loss = self._play(
-            bounds, words, dropout(vectors, self.settings.dropout, self.random), draws, progress
-        )
+        vectors = dropout(self.embeddings.look_up(words, self.random), self.settings.dropout, self.random)
+        loss = self._play(bounds, words, vectors, draws, progress)
         if loss is None:
             return
         if not loss.isfinite():
@@ -146,10 +95,7 @@ class Learner:
         )
         self.optimizer.param_groups[0]["lr"] = pace * self.settings.learning_rate
         self.optimizer.step()
-        assert sums.grad is not None
-        sizes = sums.grad.square().mean(1, keepdim=True).sqrt()
-        self.harmful[words] = (sums.grad / (sizes + 0.3 * sizes.mean() + 1e-12)).half().numpy()
-        _adagrad(self.embeddings, self.squares, rows, sums.grad.numpy(), pace * _EMBEDDING_RATE)
+        self.embeddings.update(pace)
 
     def _play(
         self, bounds: Integers, words: NDArray[Any], vectors: Tensor, draws: Integers, progress: float
@@ -158,9 +104,8 @@ class Learner:
         # A second reading learns much less if it only practises on the doubtful decisions.
         network, rules, gold = self.network, self.layout.rules._replace(trust=1.0), self.corpus.gold[words]
         table = network.project(vectors)
-        batch = Batch(
-            bounds, np.arange(N_MARKERS, N_MARKERS + len(words), dtype=np.int32), gold["tag"].copy()
-        )
+        tokens = np.arange(N_MARKERS, N_MARKERS + len(words), dtype=np.int32)
+        batch = Batch(bounds, tokens, gold["tag"].copy())
         if progress < _SHARE_WITHOUT_BACK:
             # At first nearly every word is wrong, and going back each time would only slow training down.
             rules = rules._replace(back_bias=-ALWAYS)

@@ -26,7 +26,7 @@ from rl_core.runtime.settings import check_number
 PACKAGE = "backtrack-parser"
 # Added to the score of BACK, this settles the choice.
 ALWAYS = 1e6
-_MAX_TAGS, _MAX_LABELS = 500, 1_000
+_MAX_TAGS, _MAX_LABELS, _MAX_WEIGHT = 500, 1_000, 10_000
 
 
 def relation(label: str) -> str:
@@ -230,6 +230,10 @@ def read_model(path: StrPath) -> Model:
             parts = [file.array(f"{prefix}/{name}", np.float32, (n, *shape)) for name, n in sizes.items()]
             return np.concatenate(parts, axis)
 
+        # Beyond this, sums could overflow, and a beam cannot rank what is not a number.
+        weights = (array for array in file.arrays.values() if array.dtype.kind == "f")
+        if any(np.abs(array).max(initial=0) > _MAX_WEIGHT for array in weights):
+            raise ValueError(f"a weight is larger than {_MAX_WEIGHT:,}")
         return Model(
             layout,
             keys,

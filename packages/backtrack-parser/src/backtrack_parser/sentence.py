@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 MAX_WORDS = 20_000
 ID, FORM, UPOS, FEATS, HEAD, DEPREL, N_COLUMNS = 0, 1, 3, 5, 6, 7, 10
+_SEPARATORS = str.maketrans("\t\r\n", "   ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,8 @@ class Sentence:
             rows = [columns.copy() for columns in source.columns]
         else:
             rows = [
-                [str(n), " ".join(word.split()) or "_", *"________"] for n, word in enumerate(self.words, 1)
+                [str(n), word.translate(_SEPARATORS) or "_", *"________"]
+                for n, word in enumerate(self.words, 1)
             ]
         for column, values in ((UPOS, self.upos), (HEAD, self.heads), (DEPREL, self.deprels)):
             if values is not None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_settings
 
 Machine = Literal["tagger", "parser", "tagparser"]
@@ -53,7 +54,7 @@ class Settings:
         discount: The γ of Q-learning.
         imitation: Weight of the oracle's teaching beside Q-learning; 0 is pure Q-learning.
         exploration: The share of random actions at the start; it falls to a fifth of that.
-        epochs: Passes over the training data. By default 25, and fewer above 120,000 words.
+        epochs: Passes over the training data. By default 25, and fewer above 200,000 words.
         hidden: Units in the hidden layer.
         embedding: Width of a word's vector.
         dropout: The share of each word's vector that is dropped in training.
@@ -98,11 +99,13 @@ class Settings:
             learning_rate=(1e-6, 1),
             seed=(0, 2**32 - 1),
         )
+        if self.always_back and self.regime != "rlb":
+            raise InputError(f"always_back needs the regime rlb, not {self.regime}")
 
 
 def resolve(settings: Settings, training_words: int) -> Any:
     """Return the settings with nothing left at ``None``."""
     preset = _PRESETS[settings.preset]
     reach = 64 if (settings.back_to or preset["back_to"]) == "first-doubt" else 4
-    defaults = {"reach": reach, "epochs": min(25, max(5, round(3_000_000 / training_words))), **preset}
+    defaults = {"reach": reach, "epochs": min(25, max(5, round(5_000_000 / training_words))), **preset}
     return replace(settings, **{name: v for name, v in defaults.items() if getattr(settings, name) is None})

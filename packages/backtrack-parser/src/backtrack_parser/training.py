@@ -38,7 +38,7 @@ def train(
         dev: Chooses the epoch that is kept and calibrates the confidences. Without it, one training
             sentence in twenty, and at most 500, are held out.
         init: A model to fine-tune, which gains any new words, tags and labels. It keeps its machine, its
-            sizes, its look-ahead and its way of going back, whatever ``settings`` says of those.
+            sizes, its look-ahead and its way of going back.
         vectors: A text file of pretrained word vectors.
         progress: Show a bar, if standard error is a terminal.
     """
@@ -89,6 +89,9 @@ def _inherit_settings(settings: Settings, base: Model) -> Settings:
         "hidden": base.output.shape[1],
         "embedding": base.embeddings.shape[1],
     }
+    for name, value in kept.items():
+        if getattr(settings, name) not in (value, getattr(Settings(), name)):
+            raise InputError(f"fine-tuning cannot change {name}, which is {value} in the initial model")
     return replace(settings, **kept)
 
 

@@ -75,11 +75,6 @@ def new_state(longest: int, copies: int = 1) -> State:
     return State(np.zeros(copies, _NOW), np.zeros(words, _WORD), *np.zeros((2, steps), _STEP))
 
 
-def most_actions(words: int, rules: Rules) -> int:
-    """Bound a sentence's actions: five for each word, and again for each word that a BACK can undo."""
-    return (words + 1) * (5 + rules.backs * (1 + 5 * (1 if rules.waits else rules.reach)))
-
-
 @kernel
 def start(state: State, rules: Rules, tokens: NDArray[np.int32], tags: NDArray[np.int32]) -> None:
     """Begin a sentence, given its rows of the word table and, for a machine that does not tag, its tags."""

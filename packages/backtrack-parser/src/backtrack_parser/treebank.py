@@ -29,7 +29,7 @@ _OTHER_ID = re.compile(r"[0-9]+[-.][0-9]+")
 
 def read_conllu(path: StrPath, encoding: str | None = None) -> Iterator[Sentence]:
     """Stream the sentences of a CoNLL-U file, which may be compressed; ``-`` is standard input."""
-    return _read_sentences(read_lines(os.fspath(path), encoding), path)
+    return _read_sentences(read_lines(path, encoding), path)
 
 
 def _read_sentences(lines: Iterable[str], path: StrPath | None) -> Iterator[Sentence]:
