@@ -10,7 +10,7 @@ from backtrack_parser import Sentence
 from rl_core.runtime.benchmark import print_table, run_sections
 
 TREEBANKS = ("fr_sequoia", "en_ewt", "grc_ptnk", "la_circse", "ug_udt")
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 # An epoch with BACK takes this many times as long as a supervised one.
 BACK_SLOWDOWN = 1.5
 # Ways to make BACK reach errors that show up later, each at look-ahead 2.

@@ -8,7 +8,7 @@ from runs import BUILD, mean, p_value, run, seeds_of
 from rl_core.runtime.benchmark import print_table
 
 # Treebank: epochs and seeds.
-PLANS = {"fr_sequoia": (5, (0, 1, 2)), "en_ewt": (2, (0,))}
+PLANS = {"fr_sequoia": (4, (0, 1, 2)), "en_ewt": (1, (0,))}
 ONE_WORD = {"back_to": "least-certain", "reach": 1, "trust": 1.0, "back_price": 0.05}
 # There are 84 models, so they are smaller than the default.
 COMMON = {"lookahead": 0, "hidden": 96}

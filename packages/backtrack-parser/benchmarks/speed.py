@@ -1,5 +1,6 @@
 """Parsing speed beside spaCy's, and the time and memory of whole commands."""
 
+import gc
 import lzma
 import statistics
 import subprocess
@@ -13,7 +14,7 @@ from rl_core.runtime.benchmark import print_table, spread, timed
 
 # Each model meets text that it was not trained on.
 TEXTS = {"fr_sequoia": ("fr_gsd", "dev"), "en_ewt": ("en_ewt", "test")}
-REPEATS = 5
+REPEATS = 3
 # A child's peak memory starts from its parent's, so commands are started by a small process.
 LAUNCHER = """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
@@ -32,9 +33,11 @@ def _one_round(model: Path, peer: Path, sentences: list[list[str]]) -> list[floa
         return lambda batch: list(nlp.pipe([spacy_peer.as_doc(nlp, words) for words in batch]))
 
     speeds = []
-    for batches in ([sentences], [[words] for words in sentences[:500]]):
+    for batches in ([sentences], [[words] for words in sentences[:300]]):
         for parse in (ours(), theirs()):
             parse([["A", "warm-up", "."]])
+            gc.collect()
+            gc.freeze()  # Neither parser should pay for collecting the benchmark's own treebanks.
             spent = sum(timed(parse, batch)[1] for batch in batches)
             speeds.append(sum(len(words) for batch in batches for words in batch) / spent)
     return speeds

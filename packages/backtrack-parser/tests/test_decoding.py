@@ -176,10 +176,10 @@ def test_a_second_reading_repeats_trusted_decisions_without_the_network(parser, 
 
 
 def test_a_sentence_is_parsed_alike_alone_in_a_batch_in_threads_and_after_pickling(parser, unseen):
-    together = parser.parse(unseen * 8)
+    together = parser.parse(unseen * 16)
     with ThreadPoolExecutor(3) as pool:
-        assert [parsed for [parsed] in pool.map(lambda s: parser.parse([s]), unseen)] * 8 == together
-    assert pickle.loads(pickle.dumps(parser)).parse(unseen) * 8 == together
+        assert [parsed for [parsed] in pool.map(lambda s: parser.parse([s]), unseen)] * 16 == together
+    assert pickle.loads(pickle.dumps(parser)).parse(unseen) * 16 == together
 
 
 def test_long_empty_and_tokenlist_sentences(parser, unseen):

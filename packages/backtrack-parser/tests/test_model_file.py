@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from backtrack_parser import load
+from backtrack_parser import load, read_conllu
 from rl_core import InputError
 from rl_core.runtime.model_file import open_model, save_model
 
@@ -37,3 +39,12 @@ def test_a_damaged_model_is_refused(parser, tmp_path, damage):
     save_model(path, "backtrack-parser", file.kind, file.arrays, file.metadata)
     with pytest.raises(InputError, match="damaged"):
         load(path)
+
+
+def test_a_model_of_format_1_still_gives_its_answers():
+    """Users' models depend on the word keys, the features and the layout, so this file is never remade."""
+    folder = Path(__file__).parent / "format-1"
+    parsed = load(folder / "model.safetensors").parse(expected := list(read_conllu(folder / "parsed.conllu")))
+    assert parsed == expected
+    recorded = [float(word["misc"]["ArcConfidence"]) for s in expected for word in s.to_tokenlist()]
+    assert np.concatenate([s.arc_confidence for s in parsed]) == pytest.approx(recorded, abs=0.002)

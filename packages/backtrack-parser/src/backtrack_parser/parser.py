@@ -19,8 +19,9 @@ from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.settings import check_number
 
 MAX_BEAM = 64
-# Large enough for most words to repeat, and small enough for their rows to take some 50 MB.
-_CHUNK_WORDS = 12_000
+_NOT_A_STRING = "every word must be a string"
+# Each distinct word of a batch is projected once, into some 16 kB, so larger batches are faster.
+_CHUNK_FORMS, _CHUNK_WORDS = 6_000, 30_000
 
 
 def load(path: StrPath) -> "Parser":
@@ -30,13 +31,17 @@ def load(path: StrPath) -> "Parser":
 
 def chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
     """Group sentences into the batches in which they are parsed."""
-    chunk, words = [], 0
+    chunk, forms, words = [], set(), 0
     for sentence in sentences:
         chunk.append(sentence)
+        try:
+            forms.update(sentence.words)
+        except TypeError as error:
+            raise InputError(_NOT_A_STRING) from error
         words += len(sentence.words) + 1
-        if words >= _CHUNK_WORDS:
+        if words >= _CHUNK_WORDS or len(forms) >= _CHUNK_FORMS:
             yield chunk
-            chunk, words = [], 0
+            chunk, forms, words = [], set(), 0
     if chunk:
         yield chunk
 
@@ -79,7 +84,7 @@ class Parser:
         return list(self.stream(sentences, beam=beam))
 
     def stream(self, sentences: Iterable[Any], *, beam: int = 1) -> Iterator[Sentence]:
-        """Do as `parse`, but hold only some ten thousand words at a time."""
+        """Do as `parse`, but hold only 30,000 words or so at a time."""
         check_number("beam", beam, 1, MAX_BEAM, whole=True)
         if isinstance(sentences, str):
             raise InputError("text must be split into sentences and words: pass [['Two', 'words'], ...]")
@@ -105,7 +110,7 @@ class Parser:
             forms = list(dict.fromkeys(words))
             keys = part_keys(forms)
         except TypeError as error:
-            raise InputError("every word must be a string") from error
+            raise InputError(_NOT_A_STRING) from error
         rows = dict(zip(forms, range(N_MARKERS, N_MARKERS + len(forms)), strict=True))
         tokens = np.fromiter(map(rows.__getitem__, words), np.int32, len(words))
         vectors = np.zeros((N_MARKERS + len(forms), model.markers.shape[1]), np.float32)
