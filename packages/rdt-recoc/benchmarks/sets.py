@@ -1,0 +1,50 @@
+"""The benchmarks' data, each as (X, y, X_test, y_test) with classes numbered from 0."""
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from rdt_recoc import Source
+from rdt_recoc.dataset import is_sparse_problem
+from rdt_recoc.formats.reading import read_chunks, read_training
+from rdt_recoc.formats.source import Wanted
+
+
+@cache
+def real(data, name):
+    folder = data / "classification" / name
+    file = min(path.name for path in folder.glob("train.*"))
+    rows, schema = read_training(Source(folder / file))
+    chunks = list(
+        read_chunks(Source(folder / file.replace("train", "test")), schema, Wanted(rows.X.shape[1], True))
+    )
+    stack = sparse.vstack if sparse.issparse(rows.X) else np.vstack
+    X, X_test = (
+        sparse.csr_matrix(part, dtype=np.float32) for part in (rows.X, stack([chunk.X for chunk in chunks]))
+    )
+    if not is_sparse_problem(X):
+        X, X_test = X.toarray(), X_test.toarray()
+    classes, y = np.unique(rows.labels, return_inverse=True)
+    return X, y, X_test, np.searchsorted(classes, np.concatenate([chunk.labels for chunk in chunks]))
+
+
+def gaussians(n_classes, seed):
+    """Return 8 rows a class in 128 dimensions, with noise 0.3 of the centres' spread, and the centres."""
+    generator = np.random.default_rng(seed)
+    centres = generator.standard_normal((n_classes, 128), np.float32)
+    y = np.r_[np.repeat(np.arange(n_classes), 8), generator.integers(n_classes, size=10_000)]
+    X = centres[y] + 0.3 * generator.standard_normal((len(y), 128), np.float32)
+    return (X[:-10_000], y[:-10_000], X[-10_000:], y[-10_000:]), centres
+
+
+def toy(n_classes, seed):
+    """Return the thesis's 2-D classes (section 3.4.1). It does not give the deviations' range."""
+    generator = np.random.default_rng(seed)
+    centres, deviations = (
+        generator.uniform(-1, 1, (n_classes, 2)),
+        generator.uniform(0.04, 0.14, (n_classes, 2)),
+    )
+    y = np.tile(np.arange(n_classes), 100)
+    X, half = generator.normal(centres[y], deviations[y]), 50 * n_classes
+    return X[:half], y[:half], X[half:], y[half:]

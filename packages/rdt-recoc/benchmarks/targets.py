@@ -1,0 +1,160 @@
+"""Accuracy and cost on the defaults, beside the peers."""
+
+import json
+import multiprocessing
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from measure import measure, microseconds
+from scipy import sparse
+from sets import gaussians, real
+from sklearn.base import clone
+from sklearn.tree import DecisionTreeClassifier
+
+from rdt_recoc import RDTClassifier, RECOCClassifier
+from rdt_recoc.codes.index import CodeIndex, pack
+from rl_core.runtime.benchmark import print_table, spread
+
+SEEDS = range(3)
+COLUMNS = {
+    "accuracy": ("Accuracy (%)", 2), "loss": ("Log loss", 2), "operations": ("Dot products", 0),
+    "batch": ("µs a row", 2), "single": ("µs for one row", 1), "seconds": ("Training CPU s", 1),
+    "megabytes": ("File MB", 1), "peak": ("Peak GB", 1),
+}  # fmt: skip
+HEADER = ["Data", "Model", *(title for title, _ in COLUMNS.values())]
+
+
+def row(data_name, model_name, runs):
+    def cell(key, digits):
+        if key not in runs[0]:
+            return ""
+        values = [run[key] for run in runs]
+        return (
+            spread(values, digits, statistics.mean) if key == "accuracy" else f"{np.mean(values):,.{digits}f}"
+        )
+
+    return data_name, model_name, *(cell(key, digits) for key, (_, digits) in COLUMNS.items())
+
+
+def ours(model, seed, X, y, X_test, y_test):
+    model = clone(model).set_params(random_state=seed)
+    clone(model).set_params(epochs=1).fit(X[:300], y[:300])  # loads or compiles the kernels
+    one = model.predict_one if sparse.issparse(X) else lambda rows: model.predict_one(rows[0])
+    results = measure(model.fit, model.predict, one, X, y, X_test, y_test)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model")
+        results["megabytes"] = (Path(folder) / "model").stat().st_size / 1e6
+    losses = -np.log(model.probability_of(X_test, y_test).clip(min=1e-15))
+    return results | {"loss": losses.mean(), "operations": model.count_operations(X_test).mean()}
+
+
+def apart(function, *arguments):
+    """Run in a fresh process, whose peak memory is then its own."""
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def on_real(model, data, name):
+    return [ours(model, seed, *real(data, name)) for seed in SEEDS]
+
+
+def cart(data, name):
+    models = [DecisionTreeClassifier(random_state=seed) for seed in SEEDS]
+    return [measure(model.fit, model.predict, model.predict, *real(data, name)) for model in models]
+
+
+def small(data):
+    def rows():
+        for name, depth in (("letter", 10), ("pendigits", 8), ("mnist", 8)):
+            yield row(
+                name,
+                f"RDT, depth {depth}",
+                apart(on_real, RDTClassifier(depth=depth, leaf="constant"), data, name),
+            )
+            yield row(name, "CART", apart(cart, data, name))
+
+    print_table(HEADER, rows())
+
+
+def pecos_python():
+    """Return a Python that has PECOS, without the packages that only its transformer models need."""
+    folder = Path(sys.prefix).with_name(".venv-pecos")
+    python = folder / "bin" / "python"
+    if not list(folder.glob("lib/*/site-packages/pecos")):
+        subprocess.check_call([sys.executable, "-m", "venv", folder])
+        for packages in (["numpy<2", "scipy<1.14", "scikit-learn"], ["--no-deps", "libpecos==1.2.8"]):
+            subprocess.check_call([python, "-m", "pip", "install", "--quiet", *packages])
+    return python
+
+
+def peer(peer_name, X, y, X_test, y_test):
+    arrays = {"width": X.shape[1], "train_y": y, "test_y": y_test}
+    for side, rows in (("train", sparse.csr_matrix(X)), ("test", sparse.csr_matrix(X_test))):
+        arrays |= {f"{side}_{part}": getattr(rows, part) for part in ("data", "indices", "indptr")}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder) / "rows.npz", **arrays)
+        python = pecos_python() if peer_name == "PECOS" else sys.executable
+        output = subprocess.check_output(
+            [python, Path(__file__).with_name("peers.py"), peer_name, Path(folder) / "rows.npz"]
+        )
+    # A child starts with its parent's peak memory, so its own is not known.
+    return {key: value for key, value in json.loads(output.splitlines()[-1]).items() if key != "peak"}
+
+
+def many(data):
+    def rows():
+        for name in ("aloi", "wordnet-1k", "wordnet-7k"):
+            yield row(name, "RDT", apart(on_real, RDTClassifier(), data, name))
+            for peer_name in ("napkinXC", "PECOS"):
+                yield row(name, peer_name, [peer(peer_name, *real(data, name))])
+
+    print_table(HEADER, rows())
+
+
+def codes(data):
+    runs = ((bits, apart(on_real, RECOCClassifier(n_bits=bits), data, "aloi")) for bits in (24, 64, 200))
+    print_table(HEADER, (row("aloi", f"RECOC, {bits} bits", results) for bits, results in runs))
+
+
+def on_gaussians(n_classes, seed):
+    (X, y, X_test, y_test), centres = gaussians(n_classes, seed)
+    product = microseconds(lambda: [X_test[first : first + 500] @ centres.T for first in (0, 500)], 1000)
+    return ours(RDTClassifier(), seed, X, y, X_test, y_test), {"batch": product, "operations": n_classes}
+
+
+def scaling(_):
+    def rows():
+        for n_classes in (1000, 10_000, 100_000):
+            trees, products = zip(*(apart(on_gaussians, n_classes, seed) for seed in SEEDS), strict=True)
+            yield row(f"{n_classes:,} classes", "RDT", trees)
+            yield row(f"{n_classes:,} classes", "product with the centres", products)
+
+    print_table(HEADER, rows())
+
+
+def index(_):
+    def times(n_bits, n_codes, flipped):
+        generator = np.random.default_rng(0)
+        stored = generator.integers(2, size=(n_codes, n_bits), dtype=np.uint8)
+        flips = generator.permuted(np.tile(np.arange(n_bits) < flipped, (200, 1)), axis=1)
+        codes, queries = CodeIndex(pack(stored), n_bits), pack(stored[:200] ^ flips)
+        return [
+            f"{microseconds(lambda m=m: codes.nearest(queries, 1, m), 200, 3):,.2f}"
+            for m in ("index", "scan", "auto")
+        ]
+
+    cases = [
+        (24, 100_000, 2),
+        (64, 1000, 8),
+        (64, 100_000, 4),
+        (64, 100_000, 16),
+        (64, 1_000_000, 8),
+        (200, 100_000, 20),
+        (200, 100_000, 60),
+    ]
+    header = ["Bits", "Stored codes", "Bits flipped in the query", "Index µs", "Scan µs", "Default µs"]
+    print_table(header, ((bits, f"{n:,}", flipped, *times(bits, n, flipped)) for bits, n, flipped in cases))

@@ -1,0 +1,1 @@
+"""Reinforced error-correcting output codes: the encoder, its training, and search among codes."""

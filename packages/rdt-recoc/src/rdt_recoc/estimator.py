@@ -1,0 +1,297 @@
+"""What the estimators share: checking input, weights, prediction in chunks, and their model file."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rdt_recoc.compiled import Array
+from rdt_recoc.dataset import Dataset, chunks_of
+from rdt_recoc.formats.schema import Schema
+from rl_core import InputError
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.model_file import ModelFile, save_model
+from rl_core.runtime.settings import check_number
+
+_FLOATS = [np.float64, np.float32]
+# Enough classes to hold all but a negligible part of a row's probability.
+_CLASSES_WITH_MASS = 32
+
+
+@dataclass(frozen=True)
+class Matched:
+    """Float rows that a reader has already put in the model's column order."""
+
+    rows: Array
+
+
+class Estimator(BaseEstimator):
+    """A model that is fitted to canonical rows, and stored as arrays."""
+
+    kind: ClassVar[str]
+    settings_class: ClassVar[Any]
+    random_state: Any
+    n_jobs: int | None
+    n_features_in_: int
+    trained_on_: dict[str, Any]
+    schema_: Schema | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, data: Dataset, settings: Any, generator: np.random.Generator) -> None:
+        raise NotImplementedError
+
+    def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        """Return the targets as numbers, and the rows' final weights."""
+        raise NotImplementedError
+
+    def _arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def _restore(self, model: ModelFile) -> None:
+        raise NotImplementedError
+
+    def _settings(self) -> Any:
+        names = {field.name for field in fields(self.settings_class)}
+        return self.settings_class(
+            **{name: value for name, value in self.get_params().items() if name in names}
+        )
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from dense or sparse rows. A weight of 2 is the same as writing the row twice."""
+        settings = self._settings()
+        rows, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS)
+        targets, weights = self._encode_targets(np.asarray(y), _checked_weights(sample_weight, rows.shape[0]))
+        if not weights.any():
+            raise InputError("every weight is zero, which leaves no row to learn from")
+        generator = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        self._fit(Dataset.of(rows, targets, weights), settings, generator)
+        self.trained_on_, self.schema_ = {"rows": rows.shape[0]}, None
+        return self
+
+    def _rows(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if isinstance(X, Matched):
+            return X.rows
+        schema = self.schema_ or Schema()
+        if schema.words is not None and _is_text(X):
+            return schema.featurise(X)
+        if schema.columns and isinstance(schema.columns[0], str) and hasattr(X, "columns"):
+            if missing := [name for name in schema.columns if name not in X.columns]:
+                raise InputError(f"X lacks the column {missing[0]!r}, which the model was trained on")
+            X = X[schema.columns].to_numpy()
+        # The kernels notice NaN as they read each row, which saves a pass.
+        return validate_data(
+            self, X, reset=False, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+        )
+
+    def _map(self, function: Callable[[Array], Array], X: Any) -> Array:
+        """Apply a function of rows chunk by chunk, on ``n_jobs`` threads."""
+        rows, threads = self._rows(X), effective_n_jobs(self.n_jobs)
+        size = max(256, min(self._chunk_rows(), -(-rows.shape[0] // threads)))
+        if rows.shape[0] <= size:
+            return function(rows)
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(
+                list(pool.map(lambda chunk: function(rows[chunk]), chunks_of(rows.shape[0], size)))
+            )
+
+    def _chunk_rows(self) -> int:
+        return 2**22 // min(self.n_features_in_, 1024)
+
+    def _row(self, x: Any) -> Array:
+        """Return one row as ``[1, D]``, without scikit-learn's checks, which cost more than a prediction."""
+        if not isinstance(x, np.ndarray):
+            if isinstance(x, str):
+                return self._rows([x])
+            if hasattr(x, "to_frame"):
+                return self._rows(x.to_frame().T)
+            if sparse.issparse(x):
+                return (
+                    x
+                    if x.format == "csr" and x.shape == (1, self.n_features_in_)
+                    else self._rows(x.reshape(1, -1))
+                )
+        row = np.asarray(x)
+        if row.ndim == 2 and len(row) != 1:
+            raise InputError(f"predict_one takes one row, not {len(row)}; use predict")
+        return (row if row.dtype.char in "fd" else row.astype(np.float64)).reshape(1, -1)
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to one safetensors file."""
+        check_is_fitted(self)
+        save_model(path, "rdt-recoc", self.kind, self._arrays(), self._metadata())
+
+    def _metadata(self) -> dict[str, Any]:
+        settings = {
+            name: value for name, value in self.get_params().items() if name not in ("n_jobs", "verbose")
+        }
+        if not isinstance(self.random_state, Integral):
+            settings["random_state"] = None
+        return {
+            "settings": settings,
+            "trained_on": self.trained_on_,
+            "n_features": self.n_features_in_,
+            "feature_names": getattr(self, "feature_names_in_", None),
+            **({} if self.schema_ is None else self.schema_.to_metadata()),
+        }
+
+    @classmethod
+    def from_file(cls, model: ModelFile) -> Self:
+        """Rebuild a saved estimator, inside ``open_model``."""
+        stored, self = model.metadata, cls(**model.metadata["settings"])
+        self._settings()
+        self.n_features_in_, self.trained_on_ = int(stored["n_features"]), stored["trained_on"]
+        self.schema_ = Schema.from_metadata(stored)
+        if stored["feature_names"] is not None:
+            self.feature_names_in_ = np.array(stored["feature_names"], object).reshape(self.n_features_in_)
+        self._restore(model)
+        return self
+
+
+def _is_text(X: Any) -> bool:
+    return not sparse.issparse(X) and len(X) > 0 and all(isinstance(row, str) for row in X)
+
+
+def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, not ({n_rows},)")
+    return weights
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Every kind of prediction, from a model's ranking of its few likeliest classes."""
+
+    class_weight: Any
+    classes_: Array
+
+    def _rank(self, rows: Array, k: int) -> tuple[Array, Array]:
+        """Return ``[N, k]`` class numbers, best first and then −1, and their probabilities."""
+        raise NotImplementedError
+
+    def _classify(self, rows: Array) -> Array:
+        return self._rank(rows, 1)[0][:, 0]
+
+    def _operations(self, rows: Array) -> Array:
+        raise NotImplementedError
+
+    def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        # Named rather than checked by scikit-learn, which warns when most rows have a class of their own.
+        if y.dtype.kind not in "biuU" and (found := type_of_target(y[:, None], raise_unknown=True)) not in (
+            "binary",
+            "multiclass",
+        ):
+            raise InputError(
+                f"Unknown label type: {found}. Each row needs one class; for numbers, use RDTRegressor"
+            )
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if self.class_weight == "balanced":
+            return labels, weights / np.bincount(labels, weights).clip(min=1e-300)[labels]
+        given = {} if self.class_weight is None else self.class_weight
+        if not isinstance(given, Mapping) or not set(given) <= set(self.classes_.tolist()):
+            raise InputError(
+                f"class_weight must be 'balanced', or map some of the classes to weights: {given!r}"
+            )
+        factors = _checked_weights(
+            [given.get(name, 1.0) for name in self.classes_.tolist()], len(self.classes_)
+        )
+        return labels, weights * factors[labels]
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        numbers = self._map(self._classify, X)
+        return self.classes_[numbers]
+
+    def predict_one(self, x: Any) -> Any:
+        """Return the class of one row, with as little overhead as can be."""
+        numbers = self._classify(self._row(x))
+        return self.classes_[numbers[0]]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return ``[N, classes]``. What the likeliest classes leave over is shared evenly by all."""
+        return self._map(self._probabilities, X)
+
+    def _probabilities(self, rows: Array) -> Array:
+        classes, scores, floor = self._ranking(rows, 1)
+        table = np.repeat(floor, len(self.classes_), axis=1)
+        table[np.nonzero(classes >= 0)[0], classes[classes >= 0]] = scores[classes >= 0]
+        return table
+
+    def _ranking(self, rows: Array, k: int) -> tuple[Array, Array, Array]:
+        """Return at least k ranked classes, their probabilities, and that of any other, ``[N, 1]``."""
+        classes, scores = self._rank(rows, max(k, _CLASSES_WITH_MASS))
+        scores[:, _CLASSES_WITH_MASS:] = 0
+        floor = (1 - scores.sum(1, keepdims=True)).clip(min=0) / len(self.classes_)
+        return classes, scores + floor, floor
+
+    def predict_top_k(self, X: ArrayLike, k: int = 5, *, return_scores: bool = False) -> Any:
+        """Return each row's k likeliest classes, best first, and if asked their probabilities.
+
+        Memory does not grow with the number of classes. If the search meets fewer than k, the rest are
+        the first of ``classes_``, all equally unlikely.
+        """
+        check_is_fitted(self)
+        check_number("k", k, 1, len(self.classes_), whole=True)
+
+        def top(rows: Array) -> Array:
+            classes, scores, _ = self._ranking(rows, k)
+            return np.stack([_fill_ranks(classes[:, :k]), scores[:, :k]], 1)
+
+        classes, scores = self._map(top, X).transpose(1, 0, 2)
+        labels = self.classes_[classes.astype(np.intp)]
+        return (labels, scores) if return_scores else labels
+
+    def probability_of(self, X: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
+        """Return the probability given to each row's class in ``y``, without a table of all classes."""
+        rows, labels = self._rows(X), np.asarray(y)
+        places = np.searchsorted(self.classes_, labels).clip(max=len(self.classes_) - 1)
+        found = np.empty(len(labels))
+        for chunk in chunks_of(len(labels), self._chunk_rows()):
+            classes, scores, floor = self._ranking(rows[chunk], 1)
+            found[chunk] = np.max(np.where(classes == places[chunk, None], scores, floor), axis=1)
+        return np.where(self.classes_[places] == labels, found, 0.0)
+
+    def count_operations(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return what each row's prediction costs, in dot products."""
+        return self._map(self._operations, X).astype(np.float64)
+
+    def _metadata(self) -> dict[str, Any]:
+        metadata, classes = super()._metadata(), self.classes_
+        if isinstance(self.class_weight, dict):
+            # JSON would turn the keys into strings.
+            metadata["settings"]["class_weight"] = list(self.class_weight.items())
+        return metadata | {"classes": classes, "class_type": classes.dtype.str}
+
+    def _restore(self, model: ModelFile) -> None:
+        if isinstance(self.class_weight, list):
+            self.class_weight = dict(self.class_weight)
+        class_type = np.dtype(model.metadata["class_type"])
+        self.classes_ = np.array(
+            model.metadata["classes"], str if class_type.kind == "U" else class_type
+        ).ravel()
+
+
+def _fill_ranks(classes: Array) -> Array:
+    """Replace each −1 in ``[N, k]`` by the lowest class that its row does not yet hold."""
+    k = classes.shape[1]
+    taken = np.zeros((len(classes), k + 1), bool)
+    np.put_along_axis(taken, np.where((classes >= 0) & (classes < k), classes, k), True, axis=1)
+    free, missing = np.argsort(taken[:, :k], axis=1, kind="stable"), classes < 0
+    return np.where(missing, np.take_along_axis(free, (missing.cumsum(1) - 1).clip(min=0), axis=1), classes)

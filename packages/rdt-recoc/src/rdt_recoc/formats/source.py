@@ -1,0 +1,55 @@
+"""A file of rows, what its reader is told, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from rl_core.runtime.errors import StrPath
+
+LABEL_NAMES = ("label", "class", "target")
+MAX_FEATURES = 2**25
+# Rows that are read, predicted and written at a time.
+CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: Literal["table", "svmlight", "npz", "text"] | None = None
+    """CSV or TSV; svmlight; arrays X and y; or label<TAB>text. By default, the contents decide."""
+    label: str | None = None
+    """A table's label column, by name or by position from 1, if it is not named label, class or target."""
+    id: str | None = None
+    """A table's column that names the rows: not a feature, and copied to predictions."""
+    index_base: Literal[0, 1] | None = None
+    """The first svmlight feature index. A model remembers its training file's."""
+    encoding: str | None = None
+    """The text encoding, if not UTF-8, UTF-16 or Windows-1252."""
+
+
+@dataclass(frozen=True, init=False)
+class Source:
+    """A path, or ``-`` for standard input, with any fields of ``ReadOptions`` as keywords."""
+
+    path: StrPath
+    options: ReadOptions
+
+    def __init__(self, path: StrPath, **options: Any) -> None:
+        object.__setattr__(self, "path", path)
+        object.__setattr__(self, "options", ReadOptions(**options))
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a trained model needs of a file."""
+
+    n_features: int
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows (an array, CSR or texts), with their labels, ids and line numbers where the file has them."""
+
+    X: Any
+    labels: Any = None
+    ids: list[str] | None = None
+    lines: list[int] = field(default_factory=list)

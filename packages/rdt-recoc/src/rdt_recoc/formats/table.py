@@ -1,0 +1,214 @@
+"""CSV and TSV: which row is the header, which column is the label, and cells as numbers."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+import clevercsv
+import numpy as np
+
+from rdt_recoc.compiled import Array
+from rdt_recoc.formats.schema import Schema
+from rdt_recoc.formats.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
+from rl_core import InputError
+
+Record = tuple[int, list[str]]
+_SAMPLE = 50
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+# A comma that cannot be separating thousands.
+_DECIMAL_COMMA = re.compile(r"[-+]?(0?,\d+|\d+,(\d{1,2}|\d{4,}))")
+# What pandas and R call the row numbers that they write.
+_ROW_NAMES = ("", "id", "unnamed: 0")
+
+
+def _key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+class TableReader:
+    """Reads a training file (no ``wanted``), or a file for a model that has ``known`` columns."""
+
+    def __init__(self, lines: Iterator[str], source: Source, known: Schema, wanted: Wanted | None) -> None:
+        self.path, self.options = source.path, source.options
+        records = self._records(lines)
+        sample = list(islice(records, _SAMPLE))
+        self.header, body = self._split_header(sample, known)
+        self.records, self.width = chain(body, records), len(self.header or body[0][1])
+        self.id = None if self.options.id is None else self._find(self.options.id)
+        self.label, self.features = (
+            self._training_columns(body) if wanted is None else self._model_columns(known, wanted)
+        )
+        cells = [row[column].strip() for _, row in body for column in self.features if column < len(row)]
+        # With semicolons between cells, a comma is never a thousands mark.
+        self.decimal_comma = any(
+            "," in cell if self.delimiter == ";" else _DECIMAL_COMMA.fullmatch(cell) for cell in cells
+        )
+
+    @property
+    def schema(self) -> Schema:
+        label = None if self.label is None else self._name(self.label)
+        return Schema(label=label, columns=[self._name(column) for column in self.features])
+
+    def _name(self, column: int) -> Any:
+        return self.header[column] if self.header else column + 1
+
+    def _records(self, lines: Iterator[str]) -> Iterator[Record]:
+        head = list(islice(lines, _SAMPLE))
+        sample = "".join(line for line in head[:10] if not line.lower().startswith("sep="))
+        dialect = (
+            clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
+        )
+        self.delimiter = (dialect and dialect.delimiter) or ","
+        reader = csv.reader(chain(head, lines), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        try:
+            yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
+        except csv.Error as error:
+            raise InputError(f"malformed CSV: {error}", self.path, reader.line_num) from error
+
+    def _split_header(self, sample: list[Record], known: Schema) -> tuple[list[str], list[Record]]:
+        if not sample:
+            raise InputError("there are no rows in it", self.path)
+        # Spreadsheets pad rows with empty cells; a title is text that fills few of the columns.
+        filled = [sum(map(bool, map(str.strip, row))) for _, row in sample]
+        usual = Counter(reversed(filled)).most_common(1)[0][0]
+        start = next(
+            i for i, (_, row) in enumerate(sample) if 2 * filled[i] > usual or any(map(_is_number, row[1:]))
+        )
+        (line, first), body = sample[start], sample[start + 1 :]
+        names = {
+            *LABEL_NAMES,
+            *(
+                _key(n)
+                for n in (known.label, self.options.label, self.options.id)
+                if isinstance(n, str) and not n.isdigit()
+            ),
+        }
+        texts = [column for column, cell in enumerate(first) if cell.strip() and not _is_number(cell)]
+        over_numbers = [c for c in texts if all(_is_number(row[c]) for _, row in body[:5] if c < len(row))]
+        # One word among numbers is a mistyped cell or a label, not a header.
+        named = len(over_numbers) > 1 or (over_numbers and len(texts) >= filled[start] - 1 and body)
+        same_numerals = known.columns == [cell.strip() for cell in first]
+        if not (named or same_numerals or any(_key(cell) in names for cell in first)):
+            return [], sample[start:]
+        header = [cell.strip() for cell in first]
+        if repeated := [name for name, count in Counter(map(_key, header)).items() if name and count > 1]:
+            raise InputError(f"two columns are named {repeated[0]!r}", self.path, line)
+        return header, body
+
+    def _find(self, name: str | int) -> int:
+        keys = list(map(_key, self.header))
+        if _key(str(name)) in keys:
+            return keys.index(_key(str(name)))
+        if str(name).isdigit() and 1 <= int(name) <= self.width:
+            return int(name) - 1
+        has = f"the columns are {', '.join(self.header[:12])}" if self.header else "there is no header"
+        raise InputError(f"no column is named {name!r}; {has}{', …' * (len(self.header) > 12)}", self.path)
+
+    def _named_label(self, *names: str | int | None) -> int | None:
+        if self.options.label is not None:
+            return self._find(self.options.label)
+        keys = list(map(_key, self.header))
+        return next(
+            (keys.index(_key(n)) for n in (*names, *LABEL_NAMES) if isinstance(n, str) and _key(n) in keys),
+            None,
+        )
+
+    def _others(self, label: int | None) -> list[int]:
+        skipped = {label, self.id, *(c for c, name in enumerate(self.header) if _key(name) in _ROW_NAMES)}
+        return [column for column in range(self.width) if column not in skipped]
+
+    def _training_columns(self, body: list[Record]) -> tuple[int, list[int]]:
+        if (
+            self.options.label is None
+            and len(rivals := [n for n in self.header if _key(n) in LABEL_NAMES]) > 1
+        ):
+            raise InputError(
+                f"both {rivals[0]} and {rivals[1]} could be the label; choose with --label", self.path
+            )
+        label = self._named_label()
+        if label is None:
+            texts = [
+                c
+                for c in self._others(None)
+                if not any(_is_number(row[c]) for _, row in body if c < len(row))
+            ]
+            if len(texts) != 1:
+                raise InputError(
+                    "no column is named label, class or target; give its name or number with --label",
+                    self.path,
+                )
+            label = texts[0]
+        if not (features := self._others(label)):
+            raise InputError("there is no feature column beside the label", self.path)
+        return label, features
+
+    def _model_columns(self, known: Schema, wanted: Wanted) -> tuple[int | None, list[int]]:
+        label = self._named_label(known.label)
+        if self.header and known.columns and isinstance(known.columns[0], str):
+            places = {_key(name): column for column, name in enumerate(self.header)}
+            if missing := [name for name in known.columns if _key(name) not in places]:
+                raise InputError(
+                    f"it lacks the column {missing[0]!r}, which the model was trained on", self.path
+                )
+            features = [places[_key(name)] for name in known.columns]
+        else:
+            if label is None and isinstance(known.label, int) and len(self._others(None)) > wanted.n_features:
+                label = known.label - 1
+            features = self._others(label)
+            if len(features) != wanted.n_features:
+                cause = f"it has {len(features)} feature columns, but the model takes {wanted.n_features}"
+                raise InputError(f"{cause}; give any label's column with --label", self.path)
+        if wanted.labelled and label is None:
+            raise InputError("it has no label column; give its name or number with --label", self.path)
+        return label if wanted.labelled else None, features
+
+    def chunks(self) -> Iterator[Chunk]:
+        pick = itemgetter(*self.features)
+        while records := list(islice(self.records, max(16, min(CHUNK_ROWS, 2**20 // self.width)))):
+            lines, rows = [line for line, _ in records], [row for _, row in records]
+            for line, row in records:
+                if len(row) != self.width:
+                    self._even_out(line, row)
+            labels = None if self.label is None else [row[self.label].strip() for row in rows]
+            if labels is not None and not all(labels):
+                raise InputError("the label is empty", self.path, lines[labels.index("")])
+            try:
+                X = None if self.decimal_comma else np.array(list(map(pick, rows)), np.float64)
+            except ValueError:
+                X = None
+            if X is None or not np.isfinite(X).all():
+                X = self._cell_by_cell(records)
+            ids = None if self.id is None else [row[self.id].strip() for row in rows]
+            yield Chunk(X.reshape(len(rows), -1), labels, ids, lines)
+
+    def _even_out(self, line: int, row: list[str]) -> None:
+        spare = row[self.width :] if len(row) > self.width else self.header[len(row) :] or ["missing"]
+        if "".join(spare).strip():
+            raise InputError(f"the row has {len(row)} cells, not {self.width}", self.path, line)
+
+    def _cell_by_cell(self, records: list[Record]) -> Array:
+        X = np.empty((len(records), len(self.features)))
+        for number, (line, row) in enumerate(records):
+            for place, column in enumerate(self.features):
+                cell = row[column].strip().replace("\u2212", "-")
+                # Where commas mark decimals, a point may mark thousands, and the other way round.
+                if (
+                    not _is_number(cell)
+                    or ("." if self.decimal_comma else ",") in cell
+                    or not np.isfinite(value := float(cell.replace(",", ".")))
+                ):
+                    found = f"holds {cell[:40]!r}, which is not a plain number" if cell else "is empty"
+                    raise InputError(
+                        f"column {self._name(column)} {found}; features must be numbers", self.path, line
+                    )
+                X[number, place] = value
+        return X

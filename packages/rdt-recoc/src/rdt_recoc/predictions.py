@@ -1,0 +1,50 @@
+"""Writing predictions: a label a line, or a CSV."""
+
+import csv
+import re
+from typing import Any, TextIO
+
+from sklearn.base import is_regressor
+
+from rdt_recoc.files import read_for
+from rdt_recoc.formats.source import Source
+from rl_core import InputError
+
+_FORMULA = re.compile(r"(?![-+]?[\d.]+([eE][-+]?\d+)?$)[-+=@\t\r]")
+
+
+def _as_text(value: Any) -> Any:
+    """Keep a spreadsheet from running a label or an id as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def write_predictions(
+    model: Any, source: Source, out: TextIO, top_k: int | None = None, scores: bool = False
+) -> None:
+    """Stream a file's predictions to ``out``: as a CSV if ranks, scores or ids are asked for."""
+    ranked, has_ids = top_k is not None or scores, source.options.id is not None
+    if ranked and is_regressor(model):
+        raise InputError("--top-k and --scores are for classifiers")
+    k, writer = 1 if top_k is None else min(top_k, len(model.classes_)), csv.writer(out, lineterminator="\n")
+    names = [
+        f"{name}_{rank}" if top_k else name
+        for rank in range(1, k + 1)
+        for name in ("label", "score")[: 1 + scores]
+    ]
+    header = [[_as_text(source.options.id)] * has_ids + names]
+    for chunk in read_for(model, source, labelled=False):
+        if not (ranked or has_ids):
+            out.write("".join(f"{label}\n" for label in model.predict(chunk.X).tolist()))
+            continue
+        labels, shares = (
+            model.predict_top_k(chunk.X, k, return_scores=True)
+            if ranked
+            else (model.predict(chunk.X)[:, None], None)
+        )
+        columns = [list(map(_as_text, chunk.ids))] if chunk.ids else []
+        for rank in range(k):
+            columns.append(list(map(_as_text, labels[:, rank].tolist())))
+            if scores and shares is not None:
+                columns.append([f"{share:.6g}" for share in shares[:, rank].tolist()])
+        writer.writerows([*header, *zip(*columns, strict=True)])
+        header = []

@@ -1,0 +1,95 @@
+"""Reinforced error-correcting output codes as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from rdt_recoc.codes.model import Coder
+from rdt_recoc.compiled import Array
+from rdt_recoc.dataset import Dataset
+from rdt_recoc.estimator import Classifier
+from rdt_recoc.settings import CodeSettings, Preset
+from rl_core.runtime.model_file import ModelFile
+from rl_core.runtime.progress import progress_bar
+
+
+class RECOCClassifier(TransformerMixin, Classifier):
+    """Learns a binary code for each row, and a decoder from codes to classes (thesis, section 3.3).
+
+    ``CodeSettings`` describes the settings, and ``RDTClassifier`` the last four arguments.
+    """
+
+    kind = "recoc"
+    settings_class = CodeSettings
+
+    def __init__(
+        self,
+        *,
+        n_bits: int = 64,
+        hidden: int | None = None,
+        gradient: str = "straight_through",
+        baseline: str | None = None,
+        decoder: str | None = None,
+        regulariser: float = 0.0,
+        epochs: int | None = None,
+        learning_rate: float = 1.0,
+        noise: float | None = None,
+        preset: Preset = "default",
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_bits, self.hidden, self.gradient, self.baseline = n_bits, hidden, gradient, baseline
+        self.decoder, self.regulariser, self.epochs = decoder, regulariser, epochs
+        self.learning_rate, self.noise, self.preset = learning_rate, noise, preset
+        self.class_weight, self.n_jobs, self.random_state, self.verbose = (
+            class_weight,
+            n_jobs,
+            random_state,
+            verbose,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _fit(self, data: Dataset, settings: CodeSettings, generator: np.random.Generator) -> None:
+        # Only training needs torch.
+        from rdt_recoc.codes.training import CodeTrainer
+        from rl_core.networks import seeded
+
+        with seeded(int(generator.integers(2**31))), progress_bar("codes", 1.0, show=self.verbose) as show:
+            trainer = CodeTrainer(data, len(self.classes_), settings, generator)
+            trainer.train(lambda done, loss: show(done, loss=loss))
+        self.coder_ = Coder(trainer.arrays(), self.n_features_in_, len(self.classes_))
+
+    def _arrays(self) -> dict[str, Array]:
+        return self.coder_.arrays
+
+    def _restore(self, model: ModelFile) -> None:
+        super()._restore(model)
+        self.coder_ = Coder(model.arrays, self.n_features_in_, len(self.classes_))
+
+    def _chunk_rows(self) -> int:
+        return 512
+
+    def _classify(self, rows: Array) -> Array:
+        return self.coder_.classify(rows)
+
+    def _rank(self, rows: Array, k: int) -> tuple[Array, Array]:
+        return self.coder_.rank(rows, k)
+
+    def _operations(self, rows: Array) -> Array:
+        return self.coder_.operations(rows)
+
+    def transform(self, X: ArrayLike) -> NDArray[np.uint8]:
+        """Return the rows' codes, ``[N, n_bits]`` of 0 and 1."""
+        return self._map(lambda rows: self.coder_.encode(rows), X).view(np.uint8)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        return np.array([f"bit{bit}" for bit in range(self.coder_.n_bits)], object)

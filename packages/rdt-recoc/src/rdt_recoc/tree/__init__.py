@@ -1,0 +1,1 @@
+"""Reinforced decision trees: their structure, search and training, on numba kernels."""

@@ -1,0 +1,152 @@
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rdt_recoc import RDTClassifier, RDTRegressor, Source, evaluate_file, fit_file, load, predict_file
+from rdt_recoc.formats.reading import read_chunks, read_training
+from rdt_recoc.formats.schema import Schema
+from rdt_recoc.formats.source import Wanted
+from rdt_recoc.predictions import write_predictions
+from rl_core import InputError
+
+X, LABELS = [[1.5, -2], [0.25, 3], [4, 0.5]], ["007", "NA", "1.0"]
+CLEAN = "label,a,b\n007,1.5,-2\nNA,0.25,3\n1.0,4,0.5\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="rows.csv", encoding="utf-8", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return Source(tmp_path / name, **options)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", ").replace("\n", "\r\n"),
+        "label;a;b\n007;1,5;-2\nNA;0,25;3\n1.0;4;0,5\n",
+        "My measurements,,\n\n" + CLEAN.replace("\nNA", "\n,,\nNA") + "\n\n",
+        '"a","b","Class"\n"1.5","-2","007"\n"0.25","3","NA"\n"4","5e-1","1.0"',
+        ",label,a,b\n0,007,1.5,-2\n1,NA,0.25,3\n2,1.0,4,0.5\n",
+        CLEAN.replace("\n", ",\n"),
+        gzip.compress(CLEAN.encode("utf-16")),
+    ],
+)
+def test_tables_as_people_save_them(write, content):
+    rows, schema = read_training(write(content))
+    assert (rows.X.tolist(), rows.labels.tolist(), schema.columns) == (X, LABELS, ["a", "b"])
+
+
+def test_tables_without_a_header(write):
+    assert read_training(write("1,2,x\n3,4,y\n"))[1] == Schema(label=3, columns=[1, 2])
+    rows, _ = read_training(write(CLEAN.partition("\n")[2], label="1"))
+    assert (rows.X.tolist(), rows.labels.tolist()) == (X, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("content", "schema"),
+    [
+        ("B,other,A\n-2,x,1.5\n3,y,0.25\n0.5,z,4\n", Schema("label", ["a", "b"])),
+        ("1.5,-2\n0.25,3\n4,0.5\n", Schema("label", ["a", "b"])),
+        ("1.5,7,-2\n0.25,8,3\n4,9,0.5\n", Schema(2, [1, 3])),
+        (CLEAN, Schema()),
+    ],
+)
+def test_columns_are_matched_for_prediction(write, content, schema):
+    [chunk] = read_chunks(write(content), schema, Wanted(2, labelled=False))
+    assert chunk.X.tolist() == X
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (CLEAN.replace("0.25", ""), "t.csv", "line 3: column a is empty"),
+        (CLEAN.replace("-2", "high"), "t.csv", "line 2: column b holds 'high'"),
+        (CLEAN.replace("-2", "nan"), "t.csv", "line 2: column b holds 'nan'"),
+        (CLEAN.replace("-2", '"1,234"'), "t.csv", "line 2: column b holds '1,234'"),
+        (CLEAN.replace("NA,", ","), "t.csv", "line 3: the label is empty"),
+        (CLEAN + "x,1\n", "t.csv", "line 5: the row has 2 cells, not 3"),
+        (CLEAN + 'x,"1,2\n', "t.csv", "line 5: malformed CSV"),
+        (CLEAN + '"007,NA",1,2\n', "t.csv", "line 5: '007,NA' lists several classes"),
+        ("label,a,A\nx,1,2\n", "t.csv", "line 1: two columns are named 'a'"),
+        ("a,b\n1,2\n", "t.csv", "give its name or number with --label"),
+        ("label,a\n", "t.csv", "no rows"),
+        ("", "t.csv", "no rows"),
+        ("1 1:2\n# note\n1,2 1:3\n", "t.svm", "line 3: the row has several labels"),
+        ("1 1:2\n2 1:x\n", "t.svm", "line 2: not a row like"),
+        ("1 1:2\n2 999999999:1\n", "t.svm", "line 2: .*over the limit"),
+        ("1 1:2\n2.5 1:1\n", "t.svm", "line 2: .*use --regression"),
+        ("a\tsome words\nb\tmore words\nc\tagain\nno tab\n", "t.tsv", "line 4: expected a label, a tab"),
+        ("not a zip", "t.npz", "is not an .npz file"),
+    ],
+)
+def test_mistakes_are_reported_with_their_place(write, content, name, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        fit_file(RDTClassifier(), write(content, name))
+
+
+@pytest.mark.parametrize(
+    ("content", "base"), [("+1 qid:4 1:5 3:2 # a\n2 2:7\n", 1), ("1 0:5 2:2\n\n2.0 1:7\n", 0)]
+)
+def test_svmlight_remembers_its_base_and_width(write, content, base):
+    rows, schema = read_training(write(content, "any.txt"))
+    assert (rows.X.toarray().tolist(), rows.labels.tolist()) == ([[5, 0, 2], [0, 7, 0]], [1, 2])
+    for other, expected in ((f"1 {base + 1}:4\n", [0, 4, 0]), (f"1 {base}:1 90:4\n", [1, 0, 0])):
+        [chunk] = read_chunks(write(other, "other.svm"), schema, Wanted(3, labelled=True))
+        assert chunk.X.toarray().tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [(Schema(), "say --index-base"), (Schema(index_base=1), "line 2: it has the index 0")],
+)
+def test_a_doubtful_base_is_not_guessed(write, schema, cause):
+    with pytest.raises(InputError, match=cause):
+        list(read_chunks(write("1 1:1\n1 0:1\n", "t.svm"), schema, Wanted(3, labelled=True)))
+
+
+def test_a_text_model_carries_its_featuriser(write, tmp_path):
+    lines = [
+        "label\ttext",
+        'fruit\tripe "apples',
+        "fruit\tpears and apples",
+        "=tool\ta steel hammer",
+        "=tool\tsaw, hammer",
+    ]
+    fit_file(RDTClassifier(random_state=0), write("\n".join(lines), "t.tsv")).save(tmp_path / "model")
+    model, out = load(tmp_path / "model"), io.StringIO()
+    assert model.predict(["APPLES", "my hammer"]).tolist() == ["fruit", "=tool"]
+    assert model.predict_one("pears") == "fruit"
+    assert list(predict_file(model, write("steel saw\nripe pears\n", "bare.txt"))) == ["=tool", "fruit"]
+    write_predictions(model, write("?\tsteel saw\n", "one.tsv"), out, top_k=2)
+    assert out.getvalue() == "label_1,label_2\n'=tool,fruit\n"
+
+
+def test_models_and_files_of_different_origins_meet(blobs, write, tmp_path):
+    X, y, X_test, y_test = blobs(4, 30, features=3)
+    frame = pd.DataFrame(X_test, columns=list("abc")).assign(label=y_test)
+    np.savez(tmp_path / "rows.npz", X=X_test, y=y_test)
+    table = write(frame[["c", "label", "a", "b"]].to_csv(index=False))
+    from_python = RDTClassifier(random_state=0).fit(pd.DataFrame(X, columns=list("abc")), y)
+    from_table = fit_file(RDTClassifier(random_state=0), write(frame.to_csv(index=False), "train.csv"))
+    expected = from_python.score(frame[list("abc")], y_test)
+    assert (
+        evaluate_file(from_python, table)["accuracy"]
+        == evaluate_file(from_python, tmp_path / "rows.npz")["accuracy"]
+        == expected
+    )
+    assert evaluate_file(from_table, tmp_path / "rows.npz")["accuracy"] > 0.9
+    assert from_table.predict(frame[list("cba")]).tolist() == list(predict_file(from_table, table))
+
+
+def test_regression_from_a_file(write):
+    x = np.linspace(0, 1, 100)
+    source = write(pd.DataFrame({"x": x, "target": 3 * x + 0.5}).to_csv(index=False))
+    assert evaluate_file(fit_file(RDTRegressor(random_state=0), source), source)["rmse"] < 0.05
