@@ -19,6 +19,8 @@ _EMBEDDING_RATE = 0.05
 _RARITY = 2.0
 # The size of the adversarial push, relative to the vectors.
 _ADVERSITY = 0.15
+# A part that the initial model knows is not rare, and its embedding should move slowly.
+_INHERITED_COUNT, _INHERITED_SQUARE = 20, 2.0
 
 
 @vector_kernel
@@ -52,7 +54,8 @@ class Embeddings:
         self.squares = np.full(len(self.keys), 1e-4, np.float32)
         if init:
             inherited = find_rows(self.keys, self.index, init.keys)
-            self.weights[inherited], self.squares[inherited] = init.embeddings, 0.1
+            self.weights[inherited], self.squares[inherited] = init.embeddings, _INHERITED_SQUARE
+            counts = counts + _INHERITED_COUNT * np.isin(parts, init.keys)
         # A rare part is often left out, as it will often be unknown. This also keeps errors occurring,
         # from which BACK learns. The extra last entry serves row -1.
         self.absence = np.zeros(len(self.keys) + 1, np.float32)

@@ -24,6 +24,7 @@ from rl_core.schedules import linear_schedule
 _BATCH_WORDS, _DRAWS = 250, 8_191
 _HIDDEN_DROPOUT = 0.2
 # Above this many words the decay weakens, so that a weight still fades over the same number of epochs.
+# Fine-tuning has none, since it would wear away what the model knew.
 _WEIGHT_DECAY, _DECAY_WORDS = 0.4, 60_000
 _SHARE_WITHOUT_BACK = 0.1
 
@@ -46,7 +47,7 @@ class Learner:
             for name, block in init.blocks().items():
                 blocks[name][: len(block)] = block
         weights = [*self.network.parameters(), self.embeddings.pretrained_map]
-        decay = _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
+        decay = 0 if init else _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
         self.optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=decay, fused=True)
 
     def _view(self) -> Model:

@@ -36,7 +36,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A model's shape and training. A setting left at ``None`` takes its value from the preset.
+    """A model's shape and training. A setting left at ``None`` follows the preset or the treebank.
 
     Args:
         machine: What to predict: tags, a tree from given tags, or both.
@@ -54,11 +54,12 @@ class Settings:
         discount: The γ of Q-learning.
         imitation: Weight of the oracle's teaching beside Q-learning; 0 is pure Q-learning.
         exploration: The share of random actions at the start; it falls to a fifth of that.
-        epochs: Passes over the training data. By default 25, and fewer above 200,000 words.
+        epochs: Passes over the training data. By default 25, or 8 to fine-tune; more for a tiny treebank
+            and fewer for a huge one.
         hidden: Units in the hidden layer.
         embedding: Width of a word's vector.
         dropout: The share of each word's vector that is dropped in training.
-        learning_rate: AdamW's highest rate.
+        learning_rate: AdamW's highest rate. By default 0.003, or 0.001 to fine-tune.
         seed: Seeds every random choice.
     """
 
@@ -80,7 +81,7 @@ class Settings:
     hidden: int = 160
     embedding: int = 64
     dropout: float = 0.35
-    learning_rate: float = 0.003
+    learning_rate: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -103,9 +104,13 @@ class Settings:
             raise InputError(f"always_back needs the regime rlb, not {self.regime}")
 
 
-def resolve(settings: Settings, training_words: int) -> Any:
+def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) -> Any:
     """Return the settings with nothing left at ``None``."""
     preset = _PRESETS[settings.preset]
     reach = 64 if (settings.back_to or preset["back_to"]) == "first-doubt" else 4
-    defaults = {"reach": reach, "epochs": min(25, max(5, round(5_000_000 / training_words))), **preset}
+    usual, least_words, rate = (8, 30_000, 0.001) if fine_tuning else (25, 100_000, 0.003)
+    epochs = max(
+        min(usual, max(5, round(5_000_000 / training_words))), min(100, least_words // training_words)
+    )
+    defaults = {"reach": reach, "epochs": epochs, "learning_rate": rate, **preset}
     return replace(settings, **{name: v for name, v in defaults.items() if getattr(settings, name) is None})

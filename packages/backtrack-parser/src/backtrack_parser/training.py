@@ -52,7 +52,7 @@ def train(
     else:
         held_out = read_annotated(dev, tags=True, trees=trees, encoding=encoding)
     words = sum(len(sentence.words) for sentence in sentences)
-    resolved = resolve(settings, words)
+    resolved = resolve(settings, words, fine_tuning=base is not None)
     layout = lay_out(resolved, sentences, base.layout if base else None)
     pretrained = None if vectors is None else read_vectors(vectors, encoding)
 
