@@ -22,7 +22,7 @@ ZOO = {
         "learning_rate": lambda left: 1e-3 * left, "clip_range": lambda left: 0.2 * left,
     }),
     "DQN": (3, 50_000, 1, {
-        "learning_rate": 2.3e-3, "batch_size": 64, "buffer_size": 100_000, "learning_starts": 1000, "gamma": 0.99,
+        "learning_rate": 2.3e-3, "batch_size": 64, "buffer_size": 100_000, "learning_starts": 1000,
         "target_update_interval": 10, "train_freq": 256, "gradient_steps": 128, "exploration_fraction": 0.16,
         "exploration_final_eps": 0.04, "policy_kwargs": {"net_arch": [256, 256]},
     }),

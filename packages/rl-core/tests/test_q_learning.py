@@ -25,6 +25,7 @@ def test_losses_by_hand():
     # Errors 0.5 and 3: Huber gives 0.5²/2 and 3 − 1/2.
     batch = tensor([[1.0, 9.0], [9.0, 5.0]]), tensor([0, 1]), tensor([1.5, 2.0])
     assert q_loss(*batch).item() == (0.125 + 2.5) / 2
+    assert q_loss(*batch, "squared").item() == (0.125 + 4.5) / 2
     assert q_loss(*batch, "l1", tensor([4.0, 1.0])).item() == (4 * 0.5 + 3) / 2
 
 

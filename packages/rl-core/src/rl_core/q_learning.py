@@ -56,7 +56,7 @@ def q_loss(
     q_tm1: Tensor,
     a_tm1: Tensor,
     targets: Tensor,
-    kind: Literal["huber", "l1"] = "huber",
+    kind: Literal["huber", "l1", "squared"] = "huber",
     weights: Tensor | None = None,
 ) -> Tensor:
     """Return the mean loss between the taken actions' values and their targets.
@@ -69,11 +69,10 @@ def q_loss(
     """
     taken = q_tm1.gather(-1, a_tm1.unsqueeze(-1)).squeeze(-1)
     check_same_shape(a_tm1=a_tm1, targets=targets, weights=weights)
-    losses = (
-        functional.huber_loss(taken, targets, reduction="none")
-        if kind == "huber"
-        else (taken - targets).abs()
-    )
+    if kind == "huber":
+        losses = functional.huber_loss(taken, targets, reduction="none")
+    else:
+        losses = (taken - targets).abs() if kind == "l1" else 0.5 * (taken - targets).square()
     return (losses if weights is None else losses * weights).mean()
 
 

@@ -118,12 +118,14 @@ class TabularSettings(QSettings):
 @dataclass(frozen=True)
 class DQNSettings(QSettings):
     copies: int = 16
-    rollout_steps: int = 16
+    discount: float = 0.995
+    learning_rate: float = 3e-3
+    rollout_steps: int = 8
     """Steps of each copy between rounds of learning."""
-    gradient_steps: int = 16
+    gradient_steps: int = 8
     """Batches learned from in each round."""
     batch_size: int = 128
-    n_steps: int = 5
+    n_steps: int = 3
     """Rewards summed before a target bootstraps."""
     target_period: int = 1
     """Rounds between copies to the target network."""

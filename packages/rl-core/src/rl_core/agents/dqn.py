@@ -96,7 +96,8 @@ class DQN(Agent[QNetwork]):
                 for features, actions, targets in zip(
                     *(c.split(settings.batch_size) for c in columns), strict=True
                 ):
-                    loss = q_loss(network.standard_values(features), actions, targets)
+                    # Huber's loss would play down the rare failures, which say the most.
+                    loss = q_loss(network.standard_values(features), actions, targets, "squared")
                     self._optimizer.minimise(loss, network, settings.learning_rate_at(monitor.fraction))
                 going_on = monitor.report(Update(*environments.take_counts(), loss.item()))
 

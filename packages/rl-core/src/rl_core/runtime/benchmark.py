@@ -37,7 +37,7 @@ def timed(function: Callable[..., Result], *arguments: Any, **keywords: Any) -> 
 
 def run_json(tool: str, *arguments: object) -> tuple[Any, float]:
     """Run an installed command with ``--json``, and return its results and its whole CPU time."""
-    command, before = [Path(sys.executable).parent / tool, *map(str, arguments), "--json"], os.times()
+    command, before = [str(Path(sys.executable).parent / tool), *map(str, arguments), "--json"], os.times()
     output, after = subprocess.check_output(command), os.times()
     return json.loads(
         output
