@@ -13,7 +13,9 @@ from sklearn.preprocessing import normalize
 def napkinxc(folder, strength):
     from napkinxc.models import PLT
 
-    model = PLT(folder, threads=1, seed=0, liblinear_c=10 * strength)
+    # Its default dual solver takes many minutes on a few dense features.
+    solver = None if strength == 1 else "L2R_LR"
+    model = PLT(folder, threads=1, seed=0, liblinear_c=10 * strength, liblinear_solver=solver)
     return lambda X, y: model.fit(X, y[:, None].tolist()), lambda X: np.ravel(model.predict(X, top_k=1))
 
 
@@ -45,16 +47,18 @@ def main(peer, file):
             for side in ("train", "test")
         )
         y, y_test = arrays["train_y"], arrays["test_y"]
-    held_out = np.random.default_rng(0).random(len(y)) < 0.05
+    held_out = np.random.default_rng(0).random(len(y)) < 0.2
+    kept, held_out = (y < 100) & ~held_out, (y < 100) & held_out
 
     def score(strength):
         with tempfile.TemporaryDirectory() as folder:
             fit, predict = peer(folder, strength)
-            fit(X[~held_out], y[~held_out])
+            fit(X[kept], y[kept])
             return np.mean(predict(X[held_out]) == y[held_out])
 
-    # Their default regularisation is made for TF-IDF; on other features it is chosen on held-out rows.
-    strength = 1.0 if X.nnz < 0.01 * X.shape[0] * X.shape[1] else max((1.0, 10.0), key=score)
+    # Their default regularisation is made for TF-IDF; on other features it is chosen on held-out rows
+    # of the first hundred classes.
+    strength = 1.0 if X.nnz < 0.01 * X.shape[0] * X.shape[1] else max((3.0, 10.0, 30.0), key=score)
     with tempfile.TemporaryDirectory() as folder:
         fit, predict = peer(folder, strength)
         print(json.dumps(measure(fit, predict, predict, X, y, X_test, y_test)))

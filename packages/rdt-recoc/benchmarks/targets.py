@@ -105,14 +105,19 @@ def peer(peer_name, X, y, X_test, y_test):
     return {key: value for key, value in json.loads(output.splitlines()[-1]).items() if key != "peak"}
 
 
-def many(data):
-    def rows():
-        for name in ("aloi", "wordnet-1k", "wordnet-7k"):
-            yield row(name, "RDT", apart(on_real, RDTClassifier(), data, name))
-            for peer_name in ("napkinXC", "PECOS"):
-                yield row(name, peer_name, [peer(peer_name, *real(data, name))])
+def beside_peers(data, name, *peer_names):
+    yield row(name, "RDT", apart(on_real, RDTClassifier(), data, name))
+    for peer_name in peer_names:
+        yield row(name, peer_name, [peer(peer_name, *real(data, name))])
 
-    print_table(HEADER, rows())
+
+def aloi(data):
+    print_table(HEADER, beside_peers(data, "aloi", "napkinXC"))
+
+
+def wordnet(data):
+    tables = (beside_peers(data, name, "napkinXC", "PECOS") for name in ("wordnet-1k", "wordnet-7k"))
+    print_table(HEADER, (cells for table in tables for cells in table))
 
 
 def codes(data):
@@ -128,8 +133,8 @@ def on_gaussians(n_classes, seed):
 
 def scaling(_):
     def rows():
-        for n_classes in (1000, 10_000, 100_000):
-            trees, products = zip(*(apart(on_gaussians, n_classes, seed) for seed in SEEDS), strict=True)
+        for n_classes, seeds in ((1000, SEEDS), (10_000, SEEDS), (100_000, SEEDS[:1])):
+            trees, products = zip(*(apart(on_gaussians, n_classes, seed) for seed in seeds), strict=True)
             yield row(f"{n_classes:,} classes", "RDT", trees)
             yield row(f"{n_classes:,} classes", "product with the centres", products)
 

@@ -20,8 +20,8 @@ from rl_core.optimizer import Optimizer
 from rl_core.runtime.benchmark import print_table, spread
 
 warnings.simplefilter("ignore", ConvergenceWarning)
-# Thesis RECOC on ALOI stops here, to keep the tables within minutes.
-PAPER_EPOCHS = 10
+# Every network on ALOI stops here, to keep the tables within minutes.
+PAPER_EPOCHS = 8
 
 # (width, depth): printed RDT, random tree and RECOC.
 TOY = {

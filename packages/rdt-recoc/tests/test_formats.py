@@ -44,6 +44,23 @@ def test_tables_as_people_save_them(write, content):
     assert (rows.X.tolist(), rows.labels.tolist(), schema.columns) == (X, LABELS, ["a", "b"])
 
 
+def test_columns_can_be_ignored(write):
+    assert read_training(write("label,a,note\nx,1,fine\ny,2,\n", ignore=["Note"]))[0].X.tolist() == [[1], [2]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'x\tred "ox\ny\tblue\nx\tox\n',
+        '"x"\t"red ""ox"\n"y"\t"blue"\n"x"\t"ox"\n',
+        'My notes\t\ntext\tlabel\nred "ox\tx\nblue\ty\nox\tx\n',
+    ],
+)
+def test_labelled_text_as_people_save_it(write, content):
+    rows, schema = read_training(write(content, "t.tsv"))
+    assert (rows.labels.tolist(), schema.words) == (["x", "y", "x"], ["blue", "ox", "red"])
+
+
 def test_tables_without_a_header(write):
     assert read_training(write("1,2,x\n3,4,y\n"))[1] == Schema(label=3, columns=[1, 2])
     rows, _ = read_training(write(CLEAN.partition("\n")[2], label="1"))
@@ -75,6 +92,8 @@ def test_columns_are_matched_for_prediction(write, content, schema):
         (CLEAN + "x,1\n", "t.csv", "line 5: the row has 2 cells, not 3"),
         (CLEAN + 'x,"1,2\n', "t.csv", "line 5: malformed CSV"),
         (CLEAN + '"007,NA",1,2\n', "t.csv", "line 5: '007,NA' lists several classes"),
+        (CLEAN + "Total,5.75,1.5\n", "t.csv", "line 5: the last row looks like a total"),
+        ("ripe apples\tfruit\nsteel saw\ttool\n", "t.tsv", "texts seem to come before the labels"),
         ("label,a,A\nx,1,2\n", "t.csv", "line 1: two columns are named 'a'"),
         ("a,b\n1,2\n", "t.csv", "give its name or number with --label"),
         ("label,a\n", "t.csv", "no rows"),

@@ -15,7 +15,7 @@ def walk(tree, x, node=0, mass=1.0):
     shares = layout.values[tree.branches_of(node)]
     if units.stop > units.start:
         if tree.is_sparse:
-            arrays = layout.feature_weights, layout.feature_units, layout.feature_starts
+            arrays = tuple(tree.arrays[f"feature_{part}"] for part in ("weights", "units", "starts"))
             logits = sparse.csc_array(arrays, (len(layout.bias), len(x))).tocsr()[units] @ x
         else:
             logits = layout.weights[units] @ ((x - layout.frame[0]) * layout.frame[1])
@@ -94,7 +94,7 @@ def test_a_wide_sparse_problem_stays_sparse(topics):
     model = RDTClassifier(epochs=10, random_state=0).fit(X, y)
     assert model.score(X_test, y_test) > 0.95
     assert model.tree_.is_sparse
-    assert len(model.tree_.layout.feature_weights) < 50 * X.nnz
+    assert len(model.tree_.layout.entries) < 50 * X.nnz
 
 
 def test_unused_branches_are_pruned_and_paths_lead_to_the_leaf(blobs):

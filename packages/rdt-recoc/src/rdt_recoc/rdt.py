@@ -19,7 +19,8 @@ from rl_core.runtime.model_file import ModelFile
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_number
 
-_LINEAR_BEAM = 32
+# A sparse leaf costs more, and a wide tree leaves fewer branches to try.
+_DENSE_BEAM, _SPARSE_BEAM = 32, 6
 # Leaves visited to rank the classes after the first.
 _RANKING_DIVES = 8
 
@@ -106,7 +107,8 @@ class RDTClassifier(_TreeEstimator, Classifier):
 
     def _beam(self) -> int:
         if self.beam is None:
-            return _LINEAR_BEAM if self.tree_.has_linear_leaves else 1
+            usual = _SPARSE_BEAM if self.tree_.is_sparse else _DENSE_BEAM
+            return usual if self.tree_.has_linear_leaves else 1
         check_number("beam", self.beam, 1, 1024, whole=True)
         return int(self.beam)
 

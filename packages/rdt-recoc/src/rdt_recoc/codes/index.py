@@ -12,8 +12,8 @@ import numpy as np
 
 from rdt_recoc.compiled import Array, Scalar, inlined, inner_kernel, kernel
 
-# A probe or a candidate jumps around in memory, and costs about this many scanned words.
-_JUMP_COST = 6.0
+# In scanned words: a probe or a candidate, which jumps around in memory; and a scanned code's overhead.
+_JUMP_COST, _CODE_COST = 80.0, 3.0
 _MOST_KEY_BITS = 18
 
 
@@ -149,12 +149,16 @@ class CodeIndex:
         """Return each query's k nearest codes and their distances, and how many codes it was compared with.
 
         Ties go to the lower number, so all methods agree. ``index`` and ``scan`` force one; ``auto``
-        leaves the index for a scan as soon as that is the cheaper way.
+        leaves the index for a scan once it has cost as much as one.
         """
         codes = self.tables.codes
         if queries.shape[1:] != codes.shape[1:]:
             raise ValueError("the queries and the stored codes differ in length")
-        budget = {"auto": codes.size / _JUMP_COST, "index": math.inf, "scan": 0.0}[method]
+        budget = {
+            "auto": (codes.size + _CODE_COST * len(codes)) / _JUMP_COST,
+            "index": math.inf,
+            "scan": 0.0,
+        }[method]
         best, compared = (
             np.full((len(queries), min(k, len(codes))), 1 << 62),
             np.empty(len(queries), np.int64),

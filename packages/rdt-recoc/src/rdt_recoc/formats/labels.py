@@ -41,6 +41,8 @@ def as_classes(chunk: Chunk, path: StrPath) -> Array:
             )
         return labels.astype(np.int64)
     distinct = set(labels.tolist()) if labels.dtype.kind == "U" else set()
+    if distinct and labels[-1].casefold() == "total" and (labels == labels[-1]).sum() == 1:
+        raise InputError("the last row looks like a total, not a class; remove it", path, _line(chunk, -1))
     for label in sorted(distinct):
         parts = [part.strip() for part in re.split("[,;|]", label)]
         if len(parts) > 1 and all(part in distinct for part in parts):

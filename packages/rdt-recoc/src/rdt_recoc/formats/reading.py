@@ -13,8 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.dataset import chunks_of
+from rdt_recoc.formats.labelled_text import read_labelled_text
 from rdt_recoc.formats.schema import Schema
-from rdt_recoc.formats.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
+from rdt_recoc.formats.source import CHUNK_ROWS, Chunk, Source, Wanted
 from rdt_recoc.formats.svmlight import read_svmlight, shifted
 from rdt_recoc.formats.table import TableReader
 from rl_core import InputError
@@ -57,7 +58,9 @@ def read_training(source: Source) -> tuple[Chunk, Schema]:
         chunks, schema = list(reader.chunks()), reader.schema
     else:
         chunks = list(
-            read_svmlight(lines, path) if kind == "svmlight" else _read_text(lines, path, labelled=True)
+            read_svmlight(lines, path)
+            if kind == "svmlight"
+            else read_labelled_text(lines, path, labelled=True)
         )
     if not chunks:
         raise InputError("there are no rows in it", path)
@@ -109,28 +112,8 @@ def read_chunks(source: Source, schema: Schema, wanted: Wanted) -> Iterator[Chun
         raise InputError("it holds text, and the model was trained on numbers", source.path)
     else:
         yield from (
-            replace(c, X=schema.featurise(c.X)) for c in _read_text(lines, source.path, wanted.labelled)
-        )
-
-
-def _read_text(lines: Iterator[str], path: StrPath, labelled: bool) -> Iterator[Chunk]:
-    """Yield chunks of ``label<TAB>text`` lines or, where labels are not needed, of bare texts."""
-    records = (
-        (number, *line.rstrip("\n").partition("\t")) for number, line in enumerate(lines, 1) if line.strip()
-    )
-    first = list(islice(records, 1))
-    has_labels = labelled or any(tab for _, _, tab, _ in first)
-    has_header = has_labels and any(
-        label.strip().casefold() in LABEL_NAMES and len(text.split()) == 1 for _, label, _, text in first
-    )
-    rest = chain(() if has_header else first, records)
-    while batch := list(islice(rest, CHUNK_ROWS)):
-        for number, label, tab, _ in batch if has_labels else ():
-            if not tab or (labelled and not label.strip()):
-                raise InputError("expected a label, a tab and a text", path, number)
-        texts = [text if has_labels else f"{label} {text}" for _, label, _, text in batch]
-        yield Chunk(
-            texts, [record[1].strip() for record in batch] if labelled else None, None, [r[0] for r in batch]
+            replace(c, X=schema.featurise(c.X))
+            for c in read_labelled_text(lines, source.path, wanted.labelled)
         )
 
 

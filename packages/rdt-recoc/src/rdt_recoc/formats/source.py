@@ -19,6 +19,8 @@ class ReadOptions:
     """A table's label column, by name or by position from 1, if it is not named label, class or target."""
     id: str | None = None
     """A table's column that names the rows: not a feature, and copied to predictions."""
+    ignore: tuple[str, ...] = ()
+    """A table's columns that are not features. Repeat the flag for each."""
     index_base: Literal[0, 1] | None = None
     """The first svmlight feature index. A model remembers its training file's."""
     encoding: str | None = None

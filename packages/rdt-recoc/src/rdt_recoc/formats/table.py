@@ -63,7 +63,7 @@ class TableReader:
 
     def _records(self, lines: Iterator[str]) -> Iterator[Record]:
         head = list(islice(lines, _SAMPLE))
-        sample = "".join(line for line in head[:10] if not line.lower().startswith("sep="))
+        sample = "".join(line for line in head[:10] if not line.lower().startswith("sep=")).replace("\0", "")
         dialect = (
             clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
         )
@@ -123,7 +123,12 @@ class TableReader:
         )
 
     def _others(self, label: int | None) -> list[int]:
-        skipped = {label, self.id, *(c for c, name in enumerate(self.header) if _key(name) in _ROW_NAMES)}
+        skipped = {
+            label,
+            self.id,
+            *map(self._find, self.options.ignore),
+            *(c for c, name in enumerate(self.header) if _key(name) in _ROW_NAMES),
+        }
         return [column for column in range(self.width) if column not in skipped]
 
     def _training_columns(self, body: list[Record]) -> tuple[int, list[int]]:
@@ -207,8 +212,7 @@ class TableReader:
                     or not np.isfinite(value := float(cell.replace(",", ".")))
                 ):
                     found = f"holds {cell[:40]!r}, which is not a plain number" if cell else "is empty"
-                    raise InputError(
-                        f"column {self._name(column)} {found}; features must be numbers", self.path, line
-                    )
+                    cause = f"column {self._name(column)} {found}"
+                    raise InputError(f"{cause}; correct it, or leave it out with --ignore", self.path, line)
                 X[number, place] = value
         return X

@@ -24,7 +24,9 @@ _NO_ROWS = Batch(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int32),
 
 
 class Tree:
-    """See ``Layout`` for the arrays. A regression tree has one class."""
+    """The arrays are ``Layout``'s, but for sparse weights, which are stored as CSC ``[units, D]``.
+
+    A regression tree has one class."""
 
     def __init__(self, arrays: dict[str, Array], n_features: int, n_classes: int) -> None:
         self.n_features, self.n_classes, self.is_sparse = n_features, n_classes, "weights" not in arrays
@@ -39,9 +41,10 @@ class Tree:
             columns = starts, units, take("feature_weights", np.float32, units.shape)
             if not sparse.csc_array(columns[::-1], (len(bias), n_features)).has_canonical_format:
                 raise ValueError("the sparse weights are out of order")
+            runs = _index_runs(*columns, nodes)
             dense = np.zeros((2, 0)), np.zeros((len(bias), 0), np.float32)
         else:
-            columns = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
+            runs = np.zeros(1, np.int32), np.zeros((0, 2), np.int32), np.zeros(0, np.uint32), 0
             dense = (
                 take("frame", np.float64, (2, n_features)),
                 take("weights", np.float32, (len(bias), n_features)),
@@ -51,7 +54,7 @@ class Tree:
             int(np.diff(nodes[:, FIRST_BRANCH]).max()),
         )
         self.layout = Layout(
-            nodes, branches, values, bias, *dense, *columns, n_inner, widest, int(self.depths.max())
+            nodes, branches, values, bias, *dense, *runs, n_inner, widest, int(self.depths.max())
         )
         self.arrays = arrays
         self.has_linear_leaves = bool(nodes[-1, FIRST_UNIT] > nodes[n_inner, FIRST_UNIT])
@@ -142,6 +145,19 @@ class Tree:
         return sparse.csr_matrix(
             (np.ones(indptr[-1], np.int64), nodes[nodes >= 0], indptr), (len(leaves), len(self.parents))
         )
+
+
+def _index_runs(starts: Array, units: Array, weights: Array, nodes: Array) -> tuple[Array, Array, Array, int]:
+    """Turn CSC weights into ``Layout``'s runs, with spare ones at the end for the search to read past."""
+    owners = np.repeat(np.arange(len(nodes) - 1, dtype=np.int32), np.diff(nodes[:, FIRST_UNIT]))[units]
+    mask = np.uint32((1 << int(np.diff(nodes[:, FIRST_UNIT]).max()).bit_length()) - 1)
+    entries, begins = np.zeros(len(units) + 1, np.uint32), np.ones(len(units) + 1, bool)
+    entries[:-1] = weights.view(np.uint32) & ~mask | (units - nodes[owners, FIRST_UNIT]).astype(np.uint32)
+    begins[1:-1] = owners[1:] != owners[:-1]
+    begins[starts] = True
+    firsts = np.r_[np.flatnonzero(begins), len(units)]
+    runs = np.c_[np.r_[owners, -1][firsts], firsts].astype(np.int32)
+    return np.searchsorted(firsts, starts).astype(np.int32), runs, entries, int(mask)
 
 
 def _refuse_row(row: int) -> None:

@@ -11,6 +11,8 @@ from rdt_recoc.tree.units import weight_matrix
 _HARD = 1e4
 # Sparse weights under this, in logits for a row of length 1, are dropped.
 _SMALLEST_WEIGHT = 0.25
+# So are those that move a logit by less than this, on their feature's mean value.
+_SMALLEST_EFFECT = 0.12
 # Sparse nodes fit their training rows almost perfectly, and would be too sure of new ones.
 _SPARSE_NODE_GAIN = 0.6
 
@@ -47,9 +49,22 @@ def prune(trainer: Trainer) -> dict[str, Array]:
             "frame": np.stack([frame.centre, frame.scale]),
             "weights": frame.fold(weights).astype(np.float32),
         }
-    columns = sparse.csc_array(weights @ sparse.diags_array(frame.scale))
+    return arrays | _sparse_columns(trainer, sparse.csr_array(weights))
+
+
+def _sparse_columns(trainer: Trainer, weights: Array) -> dict[str, Array]:
+    totals, rows = (
+        np.bincount(trainer.X.indices, w, trainer.X.shape[1]) for w in (abs(trainer.X.data), None)
+    )
+    if trainer.recipe.n_classes:
+        # Rows with many features have smaller values, each of which counts for less.
+        smallest = _SMALLEST_EFFECT * min(1.0, abs(trainer.X.data).mean() / 0.25) if trainer.X.nnz else 0.0
+        # The commonest features have small values and the longest runs of weights, so this saves most.
+        weights.data *= abs(weights.data) * (totals / rows.clip(min=1))[weights.indices] > smallest
+        weights.eliminate_zeros()
+    columns = sparse.csc_array(weights @ sparse.diags_array(trainer.frame.scale))
     columns.sort_indices()
-    return arrays | {
+    return {
         "feature_starts": columns.indptr.astype(np.int64),
         "feature_units": columns.indices.astype(np.int32),
         "feature_weights": columns.data.astype(np.float32),

@@ -32,7 +32,11 @@ class Layout(NamedTuple):
     Attributes:
         nodes: Where each node's two runs start, and a last row for where they end, ``[nodes + 1, 2]``.
         frame: A dense feature x enters as (x − ``frame[0]``) × ``frame[1]``.
-        weights: ``[units, D]``, or no columns if the weights are the CSC arrays that follow.
+        weights: ``[units, D]``, or no columns if the weights are sparse. Each feature then has a run of
+            ``entries`` for each node that it matters to; ``runs`` holds those (node, first entry) pairs,
+            in order, from ``feature_runs[feature]`` on.
+        entries: The bits of a float32 weight, with the unit's place in its node under ``unit_mask``.
+            Sparse prediction mostly waits for memory, and this halves what it reads.
         widest: The most branches that a node has; ``depth`` is the longest path's length.
     """
 
@@ -42,9 +46,10 @@ class Layout(NamedTuple):
     bias: Array
     frame: Array
     weights: Array
-    feature_starts: Array
-    feature_units: Array
-    feature_weights: Array
+    feature_runs: Array
+    runs: Array
+    entries: Array
+    unit_mask: int
     n_inner: int
     widest: int
     depth: int
@@ -71,6 +76,7 @@ class Answers(NamedTuple):
 
 class _Scratch(NamedTuple):
     x: Array
+    spans: Array
     policy: Array
     open_nodes: Array
     open_masses: Array
@@ -97,29 +103,54 @@ def _dot(weights: Array, unit: int, x: Array) -> Scalar:
     return total
 
 
+@inlined
+def _add_sparse(tree: Layout, node: int, batch: Batch, row: int, spans: Array, out: Array) -> None:
+    """Add a sparse row's products with a node's units to ``out``."""
+    runs, entries, n_spans = tree.runs, tree.entries, 0
+    for place in range(batch.indptr[row], batch.indptr[row + 1]):
+        column = np.uint64(batch.columns[np.uint64(place)])
+        low = np.uint64(tree.feature_runs[column])
+        size = np.uint64(tree.feature_runs[column + np.uint64(1)]) - low
+        present = size > 0
+        while size > 1:
+            half = size >> np.uint64(1)
+            low += half * np.uint64(runs[low + half, 0] <= node)
+            size -= half
+        first = runs[low, 1]
+        # Reading each run's first entry here lets the waits for memory overlap.
+        spans[n_spans, 0], spans[n_spans, 1] = first, runs[low + np.uint64(1), 1]
+        spans[n_spans, 2], spans[n_spans, 3] = place - batch.indptr[row], entries[np.uint64(first)]
+        n_spans += present & (runs[low, 0] == node)
+    for span in range(n_spans):
+        value = batch.values[batch.indptr[row] + spans[span, 2]]
+        for entry in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+            unit = entries[entry] & np.uint64(tree.unit_mask)
+            out[unit] += np.uint32(entries[entry] ^ unit).view(np.float32) * value
+
+
 @inner_kernel
-def _logits(tree: Layout, node: int, batch: Batch, row: int, x: Array, out: Array) -> int:
+def _logits(tree: Layout, node: int, batch: Batch, row: int, x: Array, spans: Array, out: Array) -> int:
     """Write the logits of a node's branches, and return how many units that took."""
     first, end = tree.nodes[node, FIRST_UNIT], tree.nodes[node + 1, FIRST_UNIT]
     out[0] = 0
     out = out[tree.nodes[node + 1, FIRST_BRANCH] - tree.nodes[node, FIRST_BRANCH] - (end - first) :]
-    for unit in range(first, end):
-        out[unit - first] = tree.bias[unit] + _dot(tree.weights, unit, x)
-    if len(x) == 0:
-        units = tree.feature_units
-        for entry in range(batch.indptr[row], batch.indptr[row + 1]):
-            column, value = batch.columns[entry], batch.values[entry]
-            low, stop = tree.feature_starts[column], tree.feature_starts[column + 1]
-            size = stop - low
-            while size > 1:
-                half = size >> 1
-                low += half * (units[np.uint64(low + half - 1)] < first)
-                size -= half
-            low += size and units[np.uint64(low)] < first
-            while low < stop and units[np.uint64(low)] < end:
-                out[np.uint64(units[np.uint64(low)] - first)] += tree.feature_weights[np.uint64(low)] * value
-                low += 1
-    return end - first
+    bias = tree.bias[first:end]
+    if len(x):
+        for unit in range(len(bias)):
+            out[unit] = bias[unit] + _dot(tree.weights, np.uint64(first + unit), x)
+    else:
+        for unit in range(len(bias)):
+            out[unit] = bias[unit]
+        _add_sparse(tree, node, batch, row, spans, out)
+    return len(bias)
+
+
+@kernel
+def _make_spans(batch: Batch) -> Array:
+    longest = 0
+    for row in range(len(batch.indptr) - 1):
+        longest = max(longest, batch.indptr[row + 1] - batch.indptr[row])
+    return np.empty((longest, 4), np.int32)
 
 
 @inlined
@@ -160,12 +191,11 @@ def _choose(
     if not keep_others:
         return tree.branches[first + taken], mass, n_open
     softmax(policy, count)
+    children = tree.branches[first : first + count]
     for branch in range(count):
-        scratch.open_nodes[n_open], scratch.open_masses[n_open] = (
-            tree.branches[first + branch],
-            mass * policy[branch],
-        )
-        n_open += (branch != taken) & (mass * policy[branch] > _NEGLIGIBLE)
+        if branch != taken and mass * policy[branch] > _NEGLIGIBLE:
+            scratch.open_nodes[n_open], scratch.open_masses[n_open] = children[branch], mass * policy[branch]
+            n_open += 1
     return tree.branches[first + taken], mass * policy[taken], n_open
 
 
@@ -197,19 +227,22 @@ def _search_row(
     node, mass, n_open, n_met, best, operations = 0, np.float32(1), 0, 0, 0, 0
     for dive in range(max(beam, dives)):
         while node < tree.n_inner:
-            operations += _logits(tree, node, batch, row, scratch.x, scratch.policy)
+            operations += _logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
             node, mass, n_open = _choose(tree, node, mass, max(beam, dives) > 1, scratch, n_open)
         answers.leaves[row] = answers.leaves[row] if dive else node
         linear, sure = tree.nodes[node + 1, FIRST_UNIT] > tree.nodes[node, FIRST_UNIT], False
         if linear:
-            operations += _logits(tree, node, batch, row, scratch.x, scratch.policy)
+            operations += _logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
         shares = scratch.policy[: _leaf_shares(tree, node, linear, scratch.policy)]
         top, first = largest(shares, int(linear), len(shares)), tree.nodes[node, FIRST_BRANCH]
         # The leaf's likely classes take part in the decision; the others are met only for a ranking.
-        for branch in range(linear, len(shares)):
-            decisive = shares[branch] >= _DECISIVE * top
-            if decisive or (dives > 1 and shares[branch] > _NEGLIGIBLE * top):
-                place = _meet(scratch, n_met, tree.branches[first + branch], mass * shares[branch], decisive)
+        least = top * np.float32(_NEGLIGIBLE if dives > 1 else _DECISIVE)
+        for branch in range(np.uint64(linear), np.uint64(len(shares))):
+            if shares[branch] >= least:
+                decisive = shares[branch] >= top * np.float32(_DECISIVE)
+                place = _meet(
+                    scratch, n_met, tree.branches[first + np.int64(branch)], mass * shares[branch], decisive
+                )
                 n_met += place == n_met
                 if decisive and not decided:
                     best = place if masses[place, 1] > masses[best, 1] else best
@@ -256,6 +289,7 @@ def search(tree: Layout, batch: Batch, beam: int, dives: int, answers: Answers) 
         table *= 2
     scratch = _Scratch(
         np.empty(tree.weights.shape[1], np.float32),
+        _make_spans(batch),
         np.empty(tree.widest, np.float32),
         np.empty(min(room * tree.depth, len(tree.nodes)), np.int32),
         np.empty(min(room * tree.depth, len(tree.nodes)), np.float32),
@@ -278,11 +312,14 @@ def regress(tree: Layout, batch: Batch, leaves: Array) -> Array:
         np.empty(2, np.float32),
         np.empty(len(leaves)),
     )
+    spans = _make_spans(batch)
     for row, leaf in enumerate(leaves):
         if len(x):
             _load(tree.frame, batch.dense[row], x)
         values[row] = (
-            out[1] if _logits(tree, leaf, batch, row, x, out) else tree.values[tree.nodes[leaf, FIRST_BRANCH]]
+            out[1]
+            if _logits(tree, leaf, batch, row, x, spans, out)
+            else tree.values[tree.nodes[leaf, FIRST_BRANCH]]
         )
     return values
 
