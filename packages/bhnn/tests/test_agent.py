@@ -125,6 +125,18 @@ def test_box_actions_and_reinforce():
     assert gym.make("Pendulum-v1").action_space.contains(agent.act(lambda: np.zeros(3)))
 
 
+def test_a_task_that_never_ends_is_calibrated(monkeypatch):
+    class Endless(Signal):
+        def step(self, action):
+            return *super().step(action)[:2], False, False, {}
+
+    monkeypatch.setattr("bhnn.agent._CALIBRATION_STEPS", 20)
+    agent = bhnn.BHNN(Endless, budget=0.26, copies=2).learn(50)
+    for _ in range(100):
+        agent.act(lambda: {"bell": 0, "coin": 0})
+    assert 15 <= agent.looks <= 26
+
+
 def test_an_unreachable_budget_is_said():
     with pytest.warns(UserWarning, match="over its budget of 1.0%"):
         bhnn.BHNN("CartPole-v1", budget=0.01, max_episode_steps=10, copies=4).learn(100)

@@ -14,6 +14,7 @@ from rl_core import InputError, Progress
 from rl_core.agents.base import Agent
 from rl_core.monitor import Monitor
 from rl_core.optimizer import Optimizer
+from rl_core.rollout import run_episodes
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import open_model
 from rl_core.runtime.settings import check_number
@@ -21,7 +22,8 @@ from rl_core.spaces import Part, flatten_observations
 from rl_core.task import EnvSource
 from rl_core.trainer import train
 
-_CALIBRATION_EPISODES = 64
+# The limit on steps is for tasks whose episodes never end.
+_CALIBRATION_EPISODES, _CALIBRATION_STEPS = 64, 2000
 
 
 class BHNN(Agent[Network]):
@@ -56,9 +58,12 @@ class BHNN(Agent[Network]):
         budget = self.settings.budget
         if budget is None:
             return
-        rate = calibrate(
-            self.network, budget, lambda: self.evaluate(_CALIBRATION_EPISODES, seed=seed)["observation_rate"]
-        )
+
+        def measure_rate() -> float:
+            played = run_episodes(self.network, self.task, _CALIBRATION_EPISODES, seed, _CALIBRATION_STEPS)
+            return float(played["costs"].sum() / played["lengths"].sum())
+
+        rate = calibrate(self.network, budget, measure_rate)
         if rate > budget:
             warnings.warn(
                 f"the agent observes {rate:.1%} of steps, over its budget of {budget:.1%}: it looks at the "

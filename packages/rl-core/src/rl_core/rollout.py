@@ -1,5 +1,6 @@
 """Running a policy to collect experience, or to measure it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -95,16 +96,17 @@ def collect(policy: Policy, runner: Runner, steps: int, whole_episodes: bool = F
 
 
 @torch.no_grad()
-def run_episodes(actor: Actor, task: Task, episodes: int, seed: int) -> dict[str, Any]:
+def run_episodes(actor: Actor, task: Task, episodes: int, seed: int, most_steps: float = math.inf) -> dict[str, Any]:
     """Play fresh episodes greedily, and return each one's ``returns``, ``lengths`` and ``costs``.
 
-    Each copy plays a set share: taking the first episodes to finish would favour short ones.
+    Each copy plays a set share: taking the first episodes to finish would favour short ones. Play
+    is cut, wherever it is, once each copy has taken ``most_steps``.
     """
     with closing(Environments(task, min(episodes, _EVALUATION_COPIES), seed)) as environments:
         runner, copies = Runner(actor, environments, torch.Generator().manual_seed(seed)), environments.copies
         # Copy c plays episodes c, c + copies, …; the extra last column takes what nobody asked for.
         playing, totals = np.arange(copies), np.zeros((3, episodes + 1))
-        while playing.min() < episodes:
+        while playing.min() < episodes and (most_steps := most_steps - 1) >= 0:
             decision, transition = runner.step(greedy=True)
             columns = np.where(transition.valid, np.minimum(playing, episodes), episodes)
             totals[0, columns] += transition.rewards
