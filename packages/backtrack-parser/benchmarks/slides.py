@@ -10,7 +10,7 @@ from rl_core.runtime.benchmark import print_table
 # Treebank: epochs and seeds.
 PLANS = {"fr_sequoia": (4, (0, 1, 2)), "en_ewt": (1, (0,))}
 ONE_WORD = {"back_to": "least-certain", "reach": 1, "trust": 1.0, "back_price": 0.05}
-# There are 84 models, so they are smaller than the default.
+# There are dozens of models, so they are smaller than the default.
 COMMON = {"lookahead": 0, "hidden": 96}
 ROWS = {
     "sl": {"regime": "sl"},
@@ -22,6 +22,8 @@ ROWS = {
     "sl, look-ahead 1": {"regime": "sl", "lookahead": 1},
     "sl, look-ahead 2": {"regime": "sl", "lookahead": 2},
 }
+# These get one seed.
+CONTROLS = ("always BACK one word", "sl, look-ahead 1", "sl, look-ahead 2")
 COLUMNS = [
     ("tagger", "upos"),
     ("parser", "uas"),
@@ -48,7 +50,7 @@ def report(data: Path) -> None:
         results = {
             (row, machine): [
                 run(data / name, **{**COMMON, **changes}, machine=machine, epochs=epochs, seed=seed)
-                for seed in seeds
+                for seed in (seeds[:1] if row in CONTROLS else seeds)
             ]
             for row, changes in ROWS.items()
             for machine in MACHINES

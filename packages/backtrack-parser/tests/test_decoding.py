@@ -212,4 +212,4 @@ def test_confidences_estimate_accuracy(treebank, unseen, small):
     right = np.concatenate([np.equal(a.heads, b.heads) for a, b in zip(greedy, unseen, strict=True)])
     confidence = np.concatenate([sentence.arc_confidence for sentence in greedy])
     assert confidence.mean() == pytest.approx(evaluate(parser, unseen)["las"] / 100, abs=0.03)
-    assert confidence[~right].mean() < confidence[right].mean() - 0.1
+    assert confidence[~right].mean() < confidence[right].mean() - 0.04

@@ -93,9 +93,9 @@ class Embeddings:
         _adagrad(self.weights, self.squares, rows, sums.grad.numpy(), pace * _EMBEDDING_RATE)
 
     def export(self) -> Floats:
-        """Return the weights, rounded as a model file holds them, with the pretrained vectors folded in."""
+        """Return the weights with the pretrained vectors folded in."""
         weights = self.weights.copy()
         if self.pretrained:
             rows = find_rows(self.keys, self.index, self.pretrained.keys)
             weights[rows] += self.pretrained.values @ self.pretrained_map.detach().numpy()
-        return weights.astype(np.float16).astype(np.float32)
+        return weights

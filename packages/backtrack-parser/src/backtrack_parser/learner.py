@@ -1,7 +1,6 @@
 """One model in training: the compiled decoder plays a batch of sentences, and torch learns from its trace."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch import Tensor
 from backtrack_parser.corpus import Corpus
 from backtrack_parser.decoding import Batch, Trace, decode
 from backtrack_parser.embeddings import Embeddings
-from backtrack_parser.model import ALWAYS, Layout, Model
+from backtrack_parser.model import ALWAYS, Layout, Model, rounded
 from backtrack_parser.network import Network, action_loss, dropout, label_loss, trait_loss
 from backtrack_parser.policy import Integers
 from backtrack_parser.transitions import N_MARKERS
@@ -59,7 +58,7 @@ class Learner:
         return Model(self.layout, self.embeddings.keys, self.embeddings.export(), *dense)
 
     def snapshot(self) -> Model:
-        return deepcopy(self._view())
+        return rounded(self._view())
 
     def run_epoch(self, epoch: int) -> Iterator[float]:
         """Learn from every sentence once, yielding the share of the whole training that is done."""

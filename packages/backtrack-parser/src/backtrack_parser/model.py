@@ -5,7 +5,8 @@ model, so that settings can come and go without old files ceasing to open.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
@@ -202,12 +203,24 @@ class Model:
         return blocks
 
 
+def rounded(model: Model) -> Model:
+    """Return a copy of a model with the precision that its file has."""
+    halved = {
+        name: getattr(model, name).astype(np.float16).astype(np.float32)
+        for name in ("embeddings", "projection", "symbols")
+    }
+    return replace(deepcopy(model), **halved)
+
+
 def write_model(model: Model, path: StrPath) -> None:
     layout, rules = model.layout, model.layout.rules
     arrays: dict[str, Any] = {
         "keys": model.keys,
         "embeddings": model.embeddings.astype(np.float16),
         **model.blocks(),
+    }
+    arrays |= {
+        name: array.astype(np.float16) for name, array in arrays.items() if name.startswith("feature/")
     }
     metadata = {
         **model.description,
@@ -227,8 +240,9 @@ def read_model(path: StrPath) -> Model:
         check_number("the width of a layer", min(width, hidden), 1)
 
         def joined(prefix: str, sizes: dict[str, int], *shape: int, axis: int = 0) -> Floats:
-            parts = [file.array(f"{prefix}/{name}", np.float32, (n, *shape)) for name, n in sizes.items()]
-            return np.concatenate(parts, axis)
+            stored = np.float16 if prefix == "feature" else np.float32
+            parts = [file.array(f"{prefix}/{name}", stored, (n, *shape)) for name, n in sizes.items()]
+            return np.concatenate(parts, axis, dtype=np.float32)
 
         # Beyond this, sums could overflow, and a beam cannot rank what is not a number.
         weights = (array for array in file.arrays.values() if array.dtype.kind == "f")
