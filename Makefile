@@ -40,7 +40,7 @@ test-all: lint
 	$(PYTEST)
 
 test-release: .venv/group-test
-	$(PYTEST) -m release
+	$(PYTEST) --dist load -m release
 
 test-%: .venv/group-test
 	$(BIN)/ruff check packages/$*

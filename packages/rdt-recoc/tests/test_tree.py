@@ -73,6 +73,14 @@ def test_the_thesis_methods_learn_from_a_random_start(blobs, settings):
     assert RDTClassifier(depth=4, random_state=0, **settings).fit(X, y).score(X_test, y_test) > 0.8
 
 
+@pytest.mark.parametrize("leaf", ["constant", "linear"])
+def test_no_class_is_lost_among_tight_ones_far_from_the_origin(leaf):
+    generator = np.random.default_rng(0)
+    y = np.tile(np.arange(25), 60)
+    X = np.stack(np.divmod(y, 5), 1) + generator.normal(0, 0.15, (len(y), 2))
+    assert RDTClassifier(leaf=leaf, random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.97
+
+
 def test_random_leaves_keep_their_classes(blobs):
     X, y, *_ = blobs(20, 20)
     assert len(set(RDTClassifier(leaf="random", depth=2, random_state=0).fit(X, y).predict(X))) <= 4

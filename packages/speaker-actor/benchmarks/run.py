@@ -1,4 +1,4 @@
-"""The actor on its defaults, on SAIL's three folds, through the installed command. See docs/speaker-actor.md."""
+"""The actor on its defaults, on SAIL's three folds, through the installed command."""
 
 import statistics
 import tempfile
@@ -16,32 +16,23 @@ def run_fold(sail, test_map, seed):
         model, fold = Path(folder) / "actor.safetensors", ("--test-map", test_map)
         _, seconds = run_json("speaker-actor", "train", "actor", sail, "--out", model, "--seed", seed, *fold)
         results, _ = run_json("speaker-actor", "evaluate", model, sail, *fold)
-    counts = [results["sentences"], results["paragraphs"]]
-    return [
-        results["sentence_accuracy"] * counts[0],
-        results["paragraph_accuracy"] * counts[1],
-        *counts,
-        seconds,
-    ]
+    return 100 * results["sentence_accuracy"], 100 * results["paragraph_accuracy"], seconds
 
 
-def folds(data):
-    def row(name, runs):
-        sentences, paragraphs = (
-            spread(100 * runs[:, i] / runs[:, i + 2], centre=statistics.mean) for i in (0, 1)
-        )
-        return name, sentences, paragraphs, spread(runs[:, 4], 0, statistics.mean)
+def fold_table(data, test_map):
+    runs = np.array([run_fold(data / "sail", test_map, seed) for seed in SEEDS])
+    cells = [spread(runs[:, column], digits, statistics.mean) for column, digits in enumerate((1, 1, 0))]
+    print_table(["Test map", "Sentences (%)", "Paragraphs (%)", "CPU s of `train`"], [(test_map, *cells)])
 
-    def rows():
-        pooled = 0
-        for test_map in ("jelly", "grid", "l"):
-            runs = np.array([run_fold(data / "sail", test_map, seed) for seed in SEEDS])
-            pooled += runs
-            yield row(test_map, runs)
-        yield row("All three", pooled)
 
-    print_table(["Test map", "Sentences (%)", "Paragraphs (%)", "CPU s of `train`"], rows())
+def jelly(data):
+    fold_table(data, "jelly")
+
+
+def other_folds(data):
+    for test_map in ("grid", "l"):
+        fold_table(data, test_map)
 
 
 if __name__ == "__main__":
-    run_sections(folds)
+    run_sections(jelly, other_folds)

@@ -78,7 +78,7 @@ def test_generated_maps_are_connected(seed):
 
 
 def test_a_word_is_linked_to_the_thing_that_always_comes_with_it():
-    # Thing 0 is on 20 of 100 routes, exactly those with word 1. Word 2 is everywhere, thing 1 on every other route.
+    # Thing 0 is on 20 of 100 routes, exactly those with word 1. Word 2 and thing 1 are unrelated.
     sentences = [[1, 2] if route < 20 else [2] for route in range(100)]
     salient = np.array([[route < 20, route % 2] for route in range(100)], bool)
     strengths = link_strengths(sentences, salient, ["map"] * 100, 3)

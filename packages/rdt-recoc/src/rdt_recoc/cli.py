@@ -50,7 +50,7 @@ def train(
     reading: Reading = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train on a labelled file: CSV or TSV, svmlight, npz, or label<TAB>text.
+    """Train on a labelled file: CSV or TSV, svmlight, npz, or lines of label, tab, text.
 
     Args:
         out: The model file to write.

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 from scipy import sparse
 from sklearn.base import is_classifier
 
@@ -111,6 +112,8 @@ def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: in
     for text in axes.legend(lines, names).get_texts():
         text.set_parse_math(False)
     axes.set(xscale="log", xlabel="dot products per row", ylabel="accuracy (%)")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
     axes.grid(alpha=0.3)
     return figure
 

@@ -96,7 +96,9 @@ def collect(policy: Policy, runner: Runner, steps: int, whole_episodes: bool = F
 
 
 @torch.no_grad()
-def run_episodes(actor: Actor, task: Task, episodes: int, seed: int, most_steps: float = math.inf) -> dict[str, Any]:
+def run_episodes(
+    actor: Actor, task: Task, episodes: int, seed: int, most_steps: float = math.inf
+) -> dict[str, Any]:
     """Play fresh episodes greedily, and return each one's ``returns``, ``lengths`` and ``costs``.
 
     Each copy plays a set share: taking the first episodes to finish would favour short ones. Play

@@ -14,7 +14,7 @@ CHUNK_ROWS = 4096
 @dataclass(frozen=True)
 class ReadOptions:
     format: Literal["table", "svmlight", "npz", "text"] | None = None
-    """CSV or TSV; svmlight; arrays X and y; or label<TAB>text. By default, the contents decide."""
+    """CSV or TSV; svmlight; arrays X and y; or lines of label, tab, text. By default, the contents decide."""
     label: str | None = None
     """A table's label column, by name or by position from 1, if it is not named label, class or target."""
     id: str | None = None

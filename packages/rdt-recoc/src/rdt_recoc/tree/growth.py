@@ -105,6 +105,7 @@ def _aim(nodes: Units, node: int, centres: Array, occupied: Array) -> None:
     if len(centres) == 2:
         weights, bias = weights[1:] - weights[0], bias[1:] - bias[0]
     nodes.weights[node], nodes.bias[node] = weights, bias
+    nodes.pivots[node] = middle[: nodes.pivots.shape[1]]
 
 
 def tally_homes(labels: Array, weights: Array, homes: Array, n_leaves: int, slots: int) -> Tally:
@@ -154,6 +155,7 @@ def start_linear_leaves(leaves: Units, members: Array, X: Array, labels: Array, 
         points = centroids[classes[classes >= 0]]
         if len(points):
             middle = points.mean(0)
+            leaves.pivots[leaf] = middle[: leaves.pivots.shape[1]]
             squares = np.square(points - middle).sum(1)
             gain = min(1.0, 2 * _LEAF_MARGIN / (squares.mean() + 1e-12))
             leaves.weights[leaf, : len(points)] = gain * (points - middle)

@@ -48,11 +48,17 @@ class Trainer:
             1 if recipe.width == 2 else recipe.width,
             1 if recipe.leaf_loss == COUNTS else recipe.leaf_size,
         )
-        self.nodes = make_units(recipe.n_nodes, outputs, n_features, blocks * recipe.depth)
-        self.leaves = make_units(recipe.n_leaves, slots, n_features * linear, blocks * linear)
+        pivoted = recipe.grows and not recipe.is_sparse and self._classes_are_far_apart()
+        self.nodes = make_units(recipe.n_nodes, outputs, n_features, blocks * recipe.depth, pivoted)
+        self.leaves = make_units(recipe.n_leaves, slots, n_features * linear, blocks * linear, pivoted)
         self.members = np.zeros((recipe.n_leaves, slots), np.int32)
         self.tally_slots = min(int(self.labels.max()) + 1, max(2 * recipe.leaf_size, 32))
         self.tally = self._tally_homes(0)
+
+    def _classes_are_far_apart(self) -> bool:
+        """Say whether steps about the origin would sweep a boundary past a whole pair of neighbouring classes."""
+        means, totals = group_means(self.X, self.labels, self.data.weights, self.labels.max() + 1)
+        return bool(totals @ np.square(means).sum(1) > 0.8 * self.row_energy * len(self.data))
 
     def train(self, report: Report) -> None:
         """Train, calling ``report(share done, loss)`` after each epoch."""

@@ -18,6 +18,7 @@ class Units(NamedTuple):
 
     Attributes:
         energy: Each group's recent sum of squared gradients, which divides its step.
+        pivots: If it has columns, the point that each group's steps turn about, in place of the origin.
         index: A hash table of (group × D + feature, block) rows; −1 marks a free one.
         used: How many blocks are taken, ``[1]``.
     """
@@ -25,6 +26,7 @@ class Units(NamedTuple):
     bias: Array
     energy: Array
     weights: Array
+    pivots: Array
     blocks: Array
     index: Array
     used: Array
@@ -49,13 +51,14 @@ class Pace(NamedTuple):
         return Pace(factor * self.rate, factor * self.longest, self.bias_share)
 
 
-def make_units(groups: int, outputs: int, n_features: int, blocks: int = 0) -> Units:
+def make_units(groups: int, outputs: int, n_features: int, blocks: int = 0, pivoted: bool = False) -> Units:
     """Return zeroed units: sparse ones if room for some ``blocks`` is asked for."""
     blocks = min(blocks, groups * n_features)
     return Units(
         bias=np.zeros((groups, outputs), np.float32),
         energy=np.zeros(groups, np.float32),
         weights=np.zeros((groups, outputs, 0 if blocks else n_features), np.float32),
+        pivots=np.zeros((groups, n_features * pivoted), np.float32),
         blocks=np.zeros((blocks, outputs), np.float32),
         index=np.full((1 << (3 * blocks // 2).bit_length(), 2), -1, np.int64),
         used=np.zeros(1, np.int64),
@@ -120,6 +123,13 @@ def ascend(units: Units, group: int, row: Row, gradient: Array, pace: Pace, grow
         if abs(gradient[output]) > 5e-4:
             for feature in range(units.weights.shape[2]):
                 units.weights[group, output, feature] += change * row.values[feature]
+            # The same step in coordinates centred on the pivot.
+            shift = np.float32(0)
+            for feature in range(units.pivots.shape[1]):
+                pivot = units.pivots[group, feature]
+                units.weights[group, output, feature] -= change * pivot
+                shift += pivot * (row.values[feature] - pivot)
+            units.bias[group, output] -= change * shift
     if len(units.blocks):
         for entry in range(len(row.columns)):
             key = group * units.n_features + row.columns[entry]

@@ -1,0 +1,43 @@
+"""What the four commands do alike."""
+
+import subprocess
+import sys
+from importlib.metadata import version
+
+import numpy as np
+import pytest
+
+from rl_core.runtime.model_file import save_model
+
+pytestmark = pytest.mark.parametrize("tool", ["rdt-recoc", "bhnn", "speaker-actor", "backtrack-parser"])
+
+
+def test_version_and_verbs(run_tool, tool):
+    assert run_tool(tool, "--version").stdout.strip() == version(tool)
+    assert {"train", "evaluate", "info", "demo"} <= set(run_tool(tool, "--help").stdout.split())
+
+
+def test_help_needs_no_heavy_library(tool):
+    heavy = "{'torch', 'numba', 'sklearn', 'gymnasium'}"
+    code = f"import sys, {tool.replace('-', '_')}.cli; print(*{heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_missing_or_wrong_model_exits_2_with_its_name(run_tool, tool, tmp_path):
+    save_model(tmp_path / "foreign", "rl-core", "ppo", {"weights": np.zeros(1)}, {})
+    (tmp_path / "notes").write_text("not a model")
+    causes = {
+        "absent": "no such model file",
+        "foreign": f"not a {tool} one",
+        "notes": f"is not a {tool} model",
+    }
+    for name, cause in causes.items():
+        done = run_tool(tool, "info", tmp_path / name, status=2)
+        assert done.stderr.startswith(f"{tool}: {tmp_path / name}: ")
+        assert (cause in done.stderr, done.stderr.count("\n"), done.stdout) == (True, 1, "")
+
+
+def test_a_misspelt_flag_or_setting_exits_2(run_tool, tool, tmp_path):
+    assert "--sead" in run_tool(tool, "demo", "--sead", 1, status=2).stderr
+    (tmp_path / "settings.toml").write_text("sead = 1\n")
+    assert "sead" in run_tool(tool, "demo", "--config", tmp_path / "settings.toml", status=2).stderr

@@ -1,0 +1,55 @@
+"""The rules that hold the five packages together."""
+
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+TOOLS = ["rdt-recoc", "bhnn", "speaker-actor", "backtrack-parser"]
+
+
+def project(package):
+    return tomllib.loads((ROOT / "packages" / package / "pyproject.toml").read_text())["project"]
+
+
+def imported_modules(package):
+    for file in (ROOT / "packages" / package / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_each_tool_pins_this_repositorys_rl_core(tool):
+    version = project("rl-core")["version"]
+    assert "+" in version
+    assert f"rl-core=={version}" in project(tool)["dependencies"]
+
+
+@pytest.mark.parametrize("package", ["rl-core", *TOOLS])
+def test_a_package_declares_what_it_imports_and_imports_no_other_tool(package):
+    def normal(name):
+        return re.match(r"[\w-]+", name)[0].lower().replace("_", "-")
+
+    providers = packages_distributions()
+    imported = {
+        normal(providers.get(m, [m])[0]) for m in set(imported_modules(package)) - sys.stdlib_module_names
+    }
+    assert imported - {package} == set(map(normal, project(package)["dependencies"]))
+    assert not (imported - {package}) & set(TOOLS)
+
+
+def test_links_in_the_docs_lead_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("packages/*/*.md")]
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
+    ]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,37 @@
+"""Each tool, built as a wheel and run outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGES = Path(__file__).parent.parent / "packages"
+
+
+@pytest.mark.release
+@pytest.mark.parametrize(
+    ("tool", "score", "least"),
+    [
+        ("rdt-recoc", "accuracy", 0.93),
+        ("bhnn", "return", 190),
+        ("speaker-actor", "sentence_accuracy", 0.85),
+        ("backtrack-parser", "las", 90),
+    ],
+)
+def test_the_demo_runs_from_wheels(tmp_path, tool, score, least):
+    site = tmp_path / "site"
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site]
+    subprocess.check_call([*install, PACKAGES / "rl-core", PACKAGES / tool])
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "text": True}
+    where = (
+        f"import rl_core, {tool.replace('-', '_')} as tool; print(rl_core.__file__, tool.__file__, sep='\\n')"
+    )
+    for file in subprocess.check_output([sys.executable, "-c", where], **outside).splitlines():
+        assert Path(file).is_relative_to(site)
+    assert (
+        json.loads(subprocess.check_output([site / "bin" / tool, "demo", "--json"], **outside))[score]
+        >= least
+    )
