@@ -5,6 +5,7 @@ from sklearn.datasets import make_friedman1
 
 from rdt_recoc import RDTClassifier, RDTRegressor
 from rdt_recoc.tree.model import Tree
+from rdt_recoc.tree.units import decay, make_units
 from rl_core import InputError
 
 
@@ -79,6 +80,14 @@ def test_no_class_is_lost_among_tight_ones_far_from_the_origin(leaf):
     y = np.tile(np.arange(25), 60)
     X = np.stack(np.divmod(y, 5), 1) + generator.normal(0, 0.15, (len(y), 2))
     assert RDTClassifier(leaf=leaf, random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.97
+
+
+def test_weight_decay_leaves_a_far_boundary_on_its_pivot():
+    units = make_units(1, 1, 2, pivoted=True)
+    units.weights[:], units.pivots[:], units.bias[:] = [2, -1], [10, 4], -16
+    decay(units, 0.25)
+    assert units.weights.ravel().tolist() == [1.5, -0.75]
+    assert units.weights.ravel() @ [10, 4] + units.bias.item() == 0
 
 
 def test_random_leaves_keep_their_classes(blobs):

@@ -13,7 +13,7 @@ from rdt_recoc.tree import growth
 from rdt_recoc.tree.epoch import Plan, Rows, make_visits, run_epoch
 from rdt_recoc.tree.leaves import COUNTS, LOG, REGRESSION, Tally
 from rdt_recoc.tree.recipe import Recipe
-from rdt_recoc.tree.units import Pace, make_units
+from rdt_recoc.tree.units import Pace, decay, make_units
 from rl_core.schedules import linear_schedule
 
 Report = Callable[[float, float], None]
@@ -56,7 +56,7 @@ class Trainer:
         self.tally = self._tally_homes(0)
 
     def _classes_are_far_apart(self) -> bool:
-        """Say whether steps about the origin would sweep a boundary past a whole pair of neighbouring classes."""
+        """Say whether steps about the origin would sweep a boundary past neighbouring classes."""
         means, totals = group_means(self.X, self.labels, self.data.weights, self.labels.max() + 1)
         return bool(totals @ np.square(means).sum(1) > 0.8 * self.row_energy * len(self.data))
 
@@ -177,8 +177,7 @@ class Trainer:
         for memory in (self.tally.counts, self.tally.totals, self.nodes.energy, self.leaves.energy):
             memory *= _MEMORY
         for units in (self.nodes, self.leaves) if not self.recipe.is_paper else ():
-            units.weights[:] *= 1 - speed * _WEIGHT_DECAY
-            units.blocks[: units.used[0]] *= 1 - speed * _WEIGHT_DECAY
+            decay(units, speed * _WEIGHT_DECAY)
         return self._run(self._plan(depth, loss, speed, sharpness), self.tally, self.rows)
 
 

@@ -66,6 +66,14 @@ def make_units(groups: int, outputs: int, n_features: int, blocks: int = 0, pivo
     )
 
 
+def decay(units: Units, share: float) -> None:
+    """Shrink the weights. Outputs at the pivot are kept, or a far boundary would slide off its rows."""
+    if units.pivots.size:
+        units.bias[:] += share * np.einsum("god,gd->go", units.weights, units.pivots)
+    units.weights[:] *= 1 - share
+    units.blocks[: units.used[0]] *= 1 - share
+
+
 def weight_matrix(units: Units, smallest: float) -> Array:
     """Return ``[groups × O, D]``: dense, or sparse without the weights under ``smallest``."""
     groups, outputs = units.bias.shape
