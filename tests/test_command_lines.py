@@ -18,7 +18,7 @@ def test_version_and_verbs(run_tool, tool):
 
 
 def test_help_needs_no_heavy_library(tool):
-    heavy = "{'torch', 'numba', 'sklearn', 'gymnasium'}"
+    heavy = "{'torch', 'numba', 'sklearn', 'matplotlib'}"
     code = f"import sys, {tool.replace('-', '_')}.cli; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 

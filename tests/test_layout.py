@@ -42,7 +42,11 @@ def test_a_package_declares_what_it_imports_and_imports_no_other_tool(package):
     imported = {
         normal(providers.get(m, [m])[0]) for m in set(imported_modules(package)) - sys.stdlib_module_names
     }
-    assert imported - {package} == set(map(normal, project(package)["dependencies"]))
+    required = set(map(normal, project(package)["dependencies"]))
+    extras = {
+        normal(name) for names in project(package).get("optional-dependencies", {}).values() for name in names
+    }
+    assert required <= imported - {package} <= required | extras
     assert not (imported - {package}) & set(TOOLS)
 
 

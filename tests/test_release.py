@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -18,7 +20,7 @@ PACKAGES = Path(__file__).parent.parent / "packages"
         ("rdt-recoc", "accuracy", 0.93),
         ("bhnn", "return", 190),
         ("speaker-actor", "sentence_accuracy", 0.85),
-        ("backtrack-parser", "las", 90),
+        ("backtrack-parser", "with_back las", 90),
     ],
 )
 def test_the_demo_runs_from_wheels(tmp_path, tool, score, least):
@@ -31,7 +33,5 @@ def test_the_demo_runs_from_wheels(tmp_path, tool, score, least):
     )
     for file in subprocess.check_output([sys.executable, "-c", where], **outside).splitlines():
         assert Path(file).is_relative_to(site)
-    assert (
-        json.loads(subprocess.check_output([site / "bin" / tool, "demo", "--json"], **outside))[score]
-        >= least
-    )
+    results = json.loads(subprocess.check_output([site / "bin" / tool, "demo", "--json"], **outside))
+    assert reduce(getitem, score.split(), results) >= least

@@ -1,13 +1,11 @@
+from itertools import pairwise
+
 import gymnasium as gym
-import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
 
 import bhnn
 from rl_core import InputError
-from rl_core.environments import Environments, Observation
-from rl_core.rollout import Runner, collect
 
 
 class Signal(gym.Env):
@@ -33,7 +31,7 @@ class Signal(gym.Env):
 
 @pytest.fixture(scope="module")
 def balancer():
-    return bhnn.BHNN("CartPole-v1", budget=0.2, max_episode_steps=100).learn(300_000)
+    return bhnn.BHNN("CartPole-v1", budget=0.2, max_episode_steps=100).learn(200_000)
 
 
 def play(agent, seed, max_looks=None):
@@ -56,12 +54,14 @@ def play(agent, seed, max_looks=None):
 def test_it_balances_within_its_budget(balancer):
     results = balancer.evaluate(300, seed=1)
     assert results["return"] > 95
-    assert 0.15 < results["observation_rate"] <= 0.21
+    assert 0.19 <= results["observation_rate"] <= 0.21
 
 
 def test_a_price_buys_just_the_looks_that_pay():
     # A look at each toss earns 2 on average and costs 0.5; any other earns nothing.
-    agent = bhnn.BHNN(Signal, cost=0.5, free=["bell"], copies=16, discount=0.8).learn(25_000)
+    agent = bhnn.BHNN(Signal, cost=0.5, free=["bell"], copies=16, rollout_steps=24, discount=0.8).learn(
+        25_000
+    )
     results = agent.evaluate(50)
     assert (results["return"], results["observation_rate"]) == (12, 0.25)
     agent.reset()
@@ -82,47 +82,24 @@ def test_a_cap_on_looks_is_hard(balancer, cap):
     assert len(play(balancer, seed=3, max_looks=cap)[0]) == cap
 
 
-def test_unpaid_observations_change_nothing(balancer):
-    network, generator = balancer.network, torch.Generator().manual_seed(0)
-    clean = poisoned = torch.zeros(32, network.state_size)
-    skipped = 0
-    with torch.no_grad():
-        for features in 0.05 * torch.randn(30, 32, 4, generator=generator):
-            decision = network.act(Observation(features), clean, generator, greedy=True)
-            unpaid = ~decision.record["looks"]
-            poison = Observation(features.masked_fill(unpaid[:, None], torch.nan))
-            assert torch.equal(network.value(poison, poisoned), network.value(Observation(features), clean))
-            other = network.act(poison, poisoned, generator, greedy=True)
-            torch.testing.assert_close(other, decision, rtol=0, atol=0)
-            clean, poisoned, skipped = decision.state, other.state, skipped + unpaid.sum()
-    assert skipped > 300
+@pytest.mark.parametrize("kind", ["periodic", "figar"])
+def test_the_baselines_keep_to_a_budget_by_their_own_rules(kind):
+    agent = bhnn.BHNN("CartPole-v1", agent=kind, budget=0.4, max_episode_steps=100, copies=64).learn(60_000)
+    assert 0.37 < agent.evaluate(300, seed=1)["observation_rate"] < 0.42
+    sensed, actions = play(agent, seed=3)
+    changes = {step for step in range(1, len(actions)) if actions[step] != actions[step - 1]}
+    assert (changes <= set(sensed)) == (kind == "figar")
+    if kind == "periodic":
+        assert {later - earlier for earlier, later in pairwise(sensed)} == {2, 3}
 
 
-@pytest.mark.parametrize("settings", [{}, {"critic": "state", "free": [0, 2]}])
-def test_scoring_a_rollout_retraces_its_steps(settings):
-    agent = bhnn.BHNN("CartPole-v1", budget=0.5, copies=8, **settings).learn(1000)
-    network, runner = agent.network, Runner(agent.network, Environments(agent.task, 8, 0), torch.Generator())
-    collect(network, runner, 5)
-    values, act = [], network.act
-
-    def act_and_value(observation, state, *rest):
-        values.append(network.value(observation, state))
-        return act(observation, state, *rest)
-
-    network.act = act_and_value
-    rollout = collect(network, runner, 60)
-    scores = network.score(rollout.record, rollout.state, rollout.starting)
-    assert rollout.starting.any()
-    assert rollout.record["looks"][rollout.starting].all()
-    assert torch.equal(scores.decided[..., 0], ~rollout.starting)
-    torch.testing.assert_close(scores.values, torch.stack(values))
-
-
-def test_box_actions_and_reinforce():
-    agent = bhnn.BHNN("Pendulum-v1", cost=0.1, algorithm="reinforce", copies=4, max_episode_steps=10).learn(
-        80
-    )
-    assert gym.make("Pendulum-v1").action_space.contains(agent.act(lambda: np.zeros(3)))
+def test_an_interrupted_run_resumes_on_its_schedule(tmp_path, monkeypatch):
+    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    first, second = (bhnn.BHNN("CartPole-v1", cost=1.0, copies=8, rollout_steps=8) for _ in range(2))
+    first.learn(2000, lambda progress: progress.steps < 400, checkpoint=tmp_path / "run")
+    second.learn(2000, lambda progress: False, checkpoint=tmp_path / "run", resume=True)
+    assert first.steps < second.steps <= first.steps + 64
+    assert second.network.price.item() == pytest.approx(second.steps / 1000)
 
 
 def test_a_task_that_never_ends_is_calibrated(monkeypatch):
@@ -150,6 +127,12 @@ def test_an_unreachable_budget_is_said():
         ("CartPole-v1", {"budget": 10}, "budget must be a number from 0.0001 to 1"),
         ("CartPole-v1", {"budget": 0.1, "free": [4]}, "indices 0 to 3"),
         (Signal, {"budget": 0.1, "free": ["whistle"]}, "has bell, coin"),
+        ("CartPole-v1", {"agent": "periodic", "cost": 1}, "needs a budget"),
+        ("CartPole-v1", {"agent": "rpg", "budget": 0.5}, "observes every step"),
+        ("CartPole-v1", {"agent": "figar", "budget": 0.05}, "raise max_repeats"),
+        ("CartPole-v1", {"budget": 0.1, "slip": 2}, "slip must be a number from 0 to 1"),
+        ("CartPole-v1", {"budget": 0.1, "sensor": "scan"}, "no method scan"),
+        ("CartPole-v1", {"budget": 0.1, "sensor": lambda env: None}, "must return numbers"),
     ],
 )
 def test_wrong_settings_are_named(env, settings, cause):

@@ -36,3 +36,32 @@ def test_train_needs_a_budget_or_a_cost(run_tool, tmp_path):
         "either a budget"
         in run_tool("bhnn", "train", "CartPole-v1", "--out", tmp_path / "a", status=2).stderr
     )
+
+
+def test_sweep_scores_saves_and_draws_each_run(run_tool, tmp_path):
+    flags = "--budgets 0.3 0.6 --agents periodic rpg --steps 3000 --max-episode-steps 20 --json"
+    outputs = "--out", tmp_path / "curve.png", "--models", tmp_path / "models"
+    runs = json.loads(run_tool("bhnn", "sweep", "bhnn/Rooms-v0", *flags.split(), *outputs).stdout)["runs"]
+    assert [run["observation_rate"] for run in runs] == pytest.approx([0.3, 0.6, 1], abs=0.051)
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert bhnn.load(tmp_path / "models" / "periodic-0.6.safetensors").settings.budget == 0.6
+
+
+def test_trajectories_off_the_grids(run_tool, model, tmp_path):
+    run_tool("bhnn", "plot", "trajectories", model, "--out", tmp_path / "steps.svg", "--episodes", 1)
+    assert "steps observed" in (tmp_path / "steps.svg").read_text()
+
+
+def test_a_module_in_the_working_folder_with_a_sensor(run_tool, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(
+        "import gymnasium as gym\n"
+        "from gymnasium.envs.classic_control import CartPoleEnv\n"
+        "class Mine(CartPoleEnv):\n"
+        "    def scan(self):\n"
+        "        return {'pole': self.state[2:]}\n"
+        "gym.register('Mine-v0', Mine, max_episode_steps=20)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    run_tool("bhnn", "train", "mine:Mine-v0", "--out", "a", "--cost", 1, "--steps", 100, "--sensor", "scan")
+    assert "--sensor" in run_tool("bhnn", "evaluate", "a", "--env", "mine:Mine-v0", status=2).stderr
+    assert bhnn.load("a").task.sensor_parts[0].shape == [2]

@@ -2,45 +2,69 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 
-from bhnn.network import Network
+from bhnn.network import Memory, Network
 from bhnn.pricing import Pricing, calibrate
+from bhnn.sensor import Sensor, one_row
 from bhnn.settings import Settings
+from bhnn.task import SensingTask
 from rl_core import InputError, Progress
 from rl_core.agents.base import Agent
 from rl_core.monitor import Monitor
 from rl_core.optimizer import Optimizer
-from rl_core.rollout import run_episodes
+from rl_core.rollout import Episodes, run_episodes
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import open_model
 from rl_core.runtime.settings import check_number
-from rl_core.spaces import Part, flatten_observations
 from rl_core.task import EnvSource
 from rl_core.trainer import train
 
-# The limit on steps is for tasks whose episodes never end.
-_CALIBRATION_EPISODES, _CALIBRATION_STEPS = 64, 2000
+# Each measurement of the rate plays about this share of the run's episodes, within these limits.
+_CALIBRATION_SHARE, _CALIBRATION_EPISODES = 0.01, (32, 2048)
+# For tasks whose episodes never end.
+_CALIBRATION_STEPS = 3000
 
 
 class BHNN(Agent[Network]):
     """An agent that decides at each step whether the observation is worth its price.
 
-    ``BHNN(env, budget=0.1)`` or ``BHNN(env, cost=0.5)``; other keywords are ``seed``,
-    ``max_episode_steps`` and the fields of ``Settings``.
+    Args:
+        env: A Gymnasium id, or a function that makes an environment.
+        slip: The probability that a random action replaces the chosen one.
+        sensor: ``sensor(env)``, or the name of a method of the environment, returns the costly
+            observation. Of the environment's own observation, only the ``free`` parts are then read.
+        settings: ``budget`` or ``cost``, and any other fields of ``Settings``.
     """
 
     package = "bhnn"
     kind = "bhnn"
+    task_type = SensingTask
     settings: Settings
-    _episode_state: torch.Tensor | None = None
+    task: SensingTask
+    _memory: Memory | None = None
     _max_looks: int | None = None
 
     looks = 0
     """How many observations ``act`` has bought since ``reset``."""
+
+    def __init__(
+        self,
+        env: EnvSource | SensingTask,
+        *,
+        seed: int = 0,
+        max_episode_steps: int | None = None,
+        slip: float = 0.0,
+        sensor: Sensor | None = None,
+        **settings: Any,
+    ) -> None:
+        chosen = Settings(**settings)
+        task = SensingTask.of(env, max_episode_steps, slip=slip, sensor=sensor)
+        super().__init__(task, seed=seed, **asdict(chosen.resolved(task)))
 
     def _make_settings(self, **changes: Any) -> Settings:
         return Settings(**changes)
@@ -50,25 +74,30 @@ class BHNN(Agent[Network]):
 
     @cached_property
     def _optimizer(self) -> Optimizer:
-        return Optimizer(self.network, {"critic": self.settings.for_trainer().critic_speed})
+        return Optimizer(self.network)
+
+    def _training_state(self) -> dict[str, torch.Tensor]:
+        return super()._training_state() | self._optimizer.tensors()
 
     def _train(self, seed: int, monitor: Monitor) -> None:
-        monitor.listeners.insert(0, Pricing(self.network, self.settings, ramp=self.steps == 0))
+        is_new = self.steps == monitor.steps
+        monitor.listeners.insert(0, Pricing(self.network, self.settings, is_new, monitor.steps))
         train(self.network, self._optimizer, self.task, self.settings.for_trainer(), seed, monitor)
-        budget = self.settings.budget
-        if budget is None:
-            return
+        if self.settings.budget is not None and self.settings.agent != "rpg":
+            fewest, most = _CALIBRATION_EPISODES
+            episodes = min(max(fewest, round(_CALIBRATION_SHARE * monitor.episodes)), most)
+            self._calibrate(self.settings.budget, episodes, seed)
 
+    def _calibrate(self, budget: float, episodes: int, seed: int) -> None:
         def measure_rate() -> float:
-            played = run_episodes(self.network, self.task, _CALIBRATION_EPISODES, seed, _CALIBRATION_STEPS)
-            return float(played["costs"].sum() / played["lengths"].sum())
+            return _rate(run_episodes(self.network, self.task, episodes, seed, _CALIBRATION_STEPS))
 
-        rate = calibrate(self.network, budget, measure_rate)
+        rate = calibrate(self.network.gate, budget, measure_rate)
         if rate > budget:
             warnings.warn(
                 f"the agent observes {rate:.1%} of steps, over its budget of {budget:.1%}: it looks at the "
                 "start of each episode, and its episodes are short. Train for longer or raise the budget.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _figures(self, progress: Progress) -> dict[str, float]:
@@ -78,25 +107,35 @@ class BHNN(Agent[Network]):
             "price": self.network.price.item(),
         }
 
-    def _summarise(self, returns: Any, lengths: Any, costs: Any) -> dict[str, Any]:
+    def _summarise(self, played: Episodes) -> dict[str, Any]:
         return {
-            **super()._summarise(returns, lengths, costs),
-            "observation_rate": float(costs.sum() / lengths.sum()),
-            "observations_per_episode": float(costs.mean()),
+            **super()._summarise(played),
+            "observation_rate": _rate(played),
+            "observations_per_episode": float(played.costs.mean()),
+            "terminated": float(played.terminations.mean()),
+            "critic": self.settings.critic,
         }
+
+    def predict(self, observation: Any, *, action_mask: Any = None, episode_start: Any = False) -> Any:
+        """Return the action for an observation already at hand, which is read only if the agent pays."""
+        if self.task.sensor_parts:
+            raise InputError("this agent has a sensor: call act(sense, free)")
+        if action_mask is not None:
+            raise InputError("bhnn does not read action masks, which would reveal unpaid state")
+        return super().predict(observation, episode_start=episode_start)
 
     def reset(self, max_looks: int | None = None) -> None:
         """Begin an episode for ``act``, with an optional hard cap on its observations."""
         if max_looks is not None:
             check_number("max_looks", max_looks, 0, whole=True)
-        self._episode_state, self._max_looks, self.looks = None, max_looks, 0
+        self._memory, self._max_looks, self.looks = None, max_looks, 0
 
     @torch.no_grad()
     def act(self, sense: Callable[[], Any], free: Any = None) -> Any:
         """Return this step's action.
 
         Args:
-            sense: Returns the whole observation. It is called only if the agent pays for it.
+            sense: Returns the whole observation, or the sensor's reading. It is called only if paid for.
             free: For an agent with free parts, a dict of those keys or a vector of those indices.
         """
         network = self.network
@@ -104,27 +143,32 @@ class BHNN(Agent[Network]):
             raise InputError(
                 "this agent is blind: give no free" if free is not None else "give free at each step"
             )
-        state = torch.zeros(1, network.state_size) if self._episode_state is None else self._episode_state
+        memory = self._memory or network.unpack(torch.zeros(1, network.state_size))
         x = torch.zeros(1, 0) if free is None else one_row(network.free_parts, free)
-        forecast = network.forecast(x, state, self._generator, greedy=True)
+        forecast = network.forecast(x, memory, self._generator, greedy=True)
         if self.looks == self._max_looks:
             forecast.looks.fill_(False)
-        paid = one_row(self.task.parts, sense()) if forecast.looks.item() else None
+        paid = one_row(self.task.paid_parts, sense()) if forecast.looks.item() else None
         self.looks += paid is not None
-        choices, self._episode_state = network.conclude(forecast, paid, self._generator, greedy=True)
+        choices, self._memory = network.conclude(forecast, paid, self._generator, greedy=True)
         return self.task.actions.to_single(choices.numpy())
 
 
-def one_row(parts: list[Part], observation: Any) -> torch.Tensor:
-    """Flatten a single observation to ``[1, width]``."""
-    rows = flatten_observations(parts, observation)
-    if len(rows) != 1:
-        raise InputError(f"expected one observation, not a batch of {len(rows)}")
-    return torch.from_numpy(rows)
+def _rate(played: Episodes) -> float:
+    return float(played.costs.sum() / played.lengths.sum())
 
 
-def load(path: StrPath, env: EnvSource | None = None) -> BHNN:
-    """Open a saved agent. To evaluate it or train it further, one made from a factory needs ``env``."""
+def load(
+    path: StrPath, env: EnvSource | None = None, *, sensor: Sensor | None = None, slip: float | None = None
+) -> BHNN:
+    """Open a saved agent. To evaluate it or train it further, give any factory and sensor again.
+
+    Args:
+        slip: Replaces the slip that it was trained with.
+    """
     with open_model(path, BHNN.package, BHNN.kind) as model:
         agent = BHNN.from_file(model)
+    if sensor is not None and not agent.task.sensor_parts:
+        raise InputError("this agent was trained without a sensor", path)
+    agent.task = replace(agent.task, sensor=sensor, slip=agent.task.slip if slip is None else slip)
     return agent.use(env)

@@ -1,12 +1,15 @@
 """The ``bhnn`` command."""
 
 import json
+import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from bhnn.settings import DEFAULT_STEPS, Settings
+from cyclopts import App, Parameter
+
+from bhnn.settings import DEFAULT_STEPS, Kind, Settings
 from rl_core.runtime.cli import (
     FLAGS,
     Encoding,
@@ -17,9 +20,55 @@ from rl_core.runtime.cli import (
     run_app,
     thread_count,
 )
-from rl_core.runtime.output import check_output
+from rl_core.runtime.errors import InputError
+from rl_core.runtime.output import check_output, check_picture, save_picture
 
 app = make_app("bhnn", "Train and run agents that learn when to pay for an observation.")
+plot = App(name="plot", help="Draw a trained agent's episodes or options.")
+app.command(plot)
+
+_DEMO_STEPS = 1_000_000
+_SEVERAL = Parameter(consume_multiple=True)
+
+
+@dataclass(frozen=True)
+class _World:
+    max_episode_steps: int | None = None
+    """A time limit on episodes."""
+    slip: float = 0.0
+    """The probability that a random action replaces the chosen one."""
+    sensor: str | None = None
+    """A method of the environment that returns the costly observation. It is called only when paid for."""
+    seed: int = 0
+    """Covers the weights, the environments and every random choice."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    env: str | None = None
+    """The environment, if the model cannot name it or to try another with the same spaces."""
+    sensor: str | None = None
+    """The sensor's method, if the agent was trained with one."""
+    slip: float | None = None
+    """Another slip than training had."""
+
+
+World = Annotated[_World, FLAGS]
+Trial = Annotated[_Trial, FLAGS]
+_PLAIN, _AS_TRAINED = _World(), _Trial()
+
+
+def _load(model: Path, trial: _Trial) -> Any:
+    from bhnn.agent import load
+
+    _find_local_module(trial.env)
+    return load(model, **asdict(trial))
+
+
+def _find_local_module(env: str | None) -> None:
+    # Unlike `python`, an installed command does not look for modules in the working folder.
+    if env and ":" in env:
+        sys.path.append(str(Path.cwd()))
 
 
 @app.command
@@ -29,49 +78,54 @@ def train(
     *,
     out: Path,
     settings: Annotated[Settings | None, FLAGS] = None,
-    steps: int = DEFAULT_STEPS,
+    world: World = _PLAIN,
+    steps: int | None = None,
     minutes: float | None = None,
-    max_episode_steps: int | None = None,
-    seed: int = 0,
+    resume: bool = False,
     log: Path | None = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train an agent, given --budget or --cost, and score it on 100 fresh episodes.
+    """Train an agent, given --budget or --cost, and score it on fresh episodes.
 
     Args:
         env: A Gymnasium id, or module:Env-v0 for your own.
         out: The model file to write.
-        steps: Environment steps to train for.
-        minutes: Stop sooner, after this much wall time.
-        max_episode_steps: A time limit on episodes.
-        seed: Covers the weights, the environments and every random choice.
+        steps: Environment steps to train for; 3 million unless --minutes is given.
+        minutes: Wall time to train for.
+        resume: Go on from OUT.checkpoint, which an interrupted run leaves.
         log: A CSV file that gets a row for each update.
     """
-    chosen = asdict(settings or Settings())
+    chosen, checkpoint = asdict(settings or Settings()), Path(f"{out}.checkpoint")
     check_output(out, log)
+    _find_local_module(env)
     from bhnn.agent import BHNN
 
-    start = time.process_time()
-    agent = BHNN(env, seed=seed, max_episode_steps=max_episode_steps, **chosen)
-    agent.learn(steps, minutes=minutes, log=log, threads=thread_count()).save(out)
+    start, agent = time.process_time(), BHNN(env, **asdict(world), **chosen)
+    steps = DEFAULT_STEPS if steps is None and minutes is None else steps
+    agent.learn(steps, minutes=minutes, log=log, checkpoint=checkpoint, resume=resume, threads=thread_count())
+    agent.save(out)
+    checkpoint.unlink(missing_ok=True)
     spent = {"training_steps": agent.steps, "training_cpu_seconds": time.process_time() - start}
-    print_results(agent.evaluate() | spent, as_json)
+    print_results(agent.evaluate(16 if agent.task.has_images else 100) | spent, as_json)
 
 
 @app.command
 def evaluate(
-    model: Path, /, *, episodes: int = 1000, env: str | None = None, seed: int = 0, as_json: JsonFlag = False
+    model: Path,
+    /,
+    *,
+    episodes: int = 1000,
+    trial: Trial = _AS_TRAINED,
+    seed: int = 0,
+    as_json: JsonFlag = False,
 ) -> None:
     """Report the return, without costs, and the share of steps observed.
 
     Args:
         episodes: How many to play.
-        env: The environment, if the model cannot name it or to try another with the same spaces.
         seed: Chooses the episodes.
     """
-    from bhnn.agent import load
-
-    print_results(load(model, env).evaluate(episodes, seed=seed), as_json)
+    print_results(_load(model, trial).evaluate(episodes, seed=seed), as_json)
 
 
 @app.command
@@ -81,11 +135,93 @@ def predict(model: Path, file: InputPath, /, *, encoding: Encoding = None) -> No
     Args:
         file: One JSON observation a line, with a blank line between episodes.
     """
-    from bhnn.agent import load
     from bhnn.recording import replay
 
-    for step in replay(load(model), file, encoding):
+    for step in replay(_load(model, _AS_TRAINED), file, encoding):
         print(json.dumps(step))
+
+
+@app.command
+def sweep(
+    env: str,
+    /,
+    *,
+    budgets: Annotated[list[float], _SEVERAL],
+    agents: Annotated[list[Kind] | None, _SEVERAL] = None,
+    out: Path | None = None,
+    models: Path | None = None,
+    free: list[str] | None = None,
+    critic: str | None = None,
+    world: World = _PLAIN,
+    steps: int | None = None,
+    minutes: float | None = None,
+    episodes: int = 200,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train an agent at each budget, and show what observations buy.
+
+    Args:
+        agents: The kinds to compare; bhnn by default.
+        out: A picture of return against observations.
+        models: A folder that gets each agent.
+        free: The Dict keys, or vector indices, that cost nothing.
+        critic: What training sees: paid or state.
+        steps: For each run; 3 million unless --minutes is given.
+        minutes: Wall time for each run.
+        episodes: How many score each agent.
+    """
+    if out is not None:
+        check_picture(out)
+    _find_local_module(env)
+    from bhnn import plots, tradeoff
+
+    limits = {"steps": steps, "minutes": minutes, "episodes": episodes, "threads": thread_count()}
+    options: Any = {**asdict(world), **limits, "models": models, "free": free, "critic": critic}
+    rows: list[dict[str, Any]] = []
+    for row in tradeoff.sweep(env, budgets, agents or ["bhnn"], **options):
+        if not as_json:
+            if not rows:
+                print(f"{'agent':<10}{'budget':>8}{'observed':>10}{'return':>11}")
+            figures = f"{row['budget']:>8.1%}{row['observation_rate']:>10.1%}{row['return']:>11.2f}"
+            print(f"{row['agent']:<10}{figures}", flush=True)
+        rows.append(row)
+    if as_json:
+        print_results({"runs": rows}, as_json)
+    if out is not None:
+        save_picture(plots.plot_tradeoff(rows), out)
+
+
+@plot.command
+def trajectories(
+    model: Path, /, *, out: Path, episodes: int = 6, trial: Trial = _AS_TRAINED, seed: int = 0
+) -> None:
+    """Draw episodes, with the places where the agent looked and any discrete options."""
+    check_picture(out, model)
+    from bhnn.plots import plot_trajectories
+
+    save_picture(plot_trajectories(_load(model, trial), episodes, seed), out)
+
+
+@plot.command
+def options(
+    model: Path, /, *, out: Path, episodes: int = 300, trial: Trial = _AS_TRAINED, seed: int = 0
+) -> None:
+    """Draw the options by t-SNE, coloured by the goal in sight or else by their first action."""
+    check_picture(out, model)
+    from bhnn.plots import plot_options
+
+    save_picture(plot_options(_load(model, trial), episodes, seed), out)
+
+
+@plot.command
+def episode(model: Path, /, *, out: Path, trial: Trial = _AS_TRAINED, seed: int = 0) -> None:
+    """Write one episode as a GIF, with a red frame round each step that was observed."""
+    check_output(out, model)
+    if out.suffix.lower() != ".gif":
+        raise InputError("an episode's name must end in .gif", out)
+    from bhnn.plots import save_gif
+
+    save_gif(_load(model, trial), out, seed)
 
 
 @app.command
@@ -94,7 +230,7 @@ def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
     from bhnn.agent import BHNN
 
     start = time.process_time()
-    agent = BHNN("CartPole-v1", budget=0.1, max_episode_steps=200, seed=seed).learn(DEFAULT_STEPS)
+    agent = BHNN("CartPole-v1", budget=0.1, max_episode_steps=200, seed=seed).learn(_DEMO_STEPS)
     spent = {"training_cpu_seconds": time.process_time() - start}
     print_results({"task": "CartPole-v1, 200 steps, budget 0.1"} | agent.evaluate(1000) | spent, as_json)
 

@@ -7,144 +7,208 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bhnn.free import free_view
+from bhnn.gates import Head, make_gate
+from bhnn.options import make_options
 from bhnn.settings import Settings
-from rl_core.distributions import sample_bernoulli, score_bernoulli
+from bhnn.task import SensingTask
 from rl_core.environments import Observation
 from rl_core.networks import ActionHead, ObservationEncoder, mlp
 from rl_core.policy import Decision, Policy, Record, Scores
-from rl_core.task import Task
+from rl_core.recurrence import unroll_gru
+
+
+class Memory(NamedTuple):
+    """What an episode carries from step to step. It is all zeros at the start.
+
+    Attributes:
+        hidden: The actor's state, h.
+        option: What the option model keeps between looks.
+        age: Steps since the last look; 0 before the first.
+        urge: The gate's own number.
+    """
+
+    hidden: Tensor
+    action: Tensor
+    option: Tensor
+    age: Tensor
+    urge: Tensor
 
 
 class Forecast(NamedTuple):
-    """A step before any observation is bought.
-
-    Attributes:
-        context: The last action and the free observation, x.
-        hidden: The actor's state if it does not look.
-        urge: The gate's hazard, summed since the last look.
-        first: Where the episode has only just begun.
-        looks: The gate's decision, σ.
-    """
+    """A step before anything is bought: its ``context`` x, the memory advanced on that alone, and σ."""
 
     context: Tensor
-    hidden: Tensor
-    urge: Tensor
-    first: Tensor
+    memory: Memory
     looks: Tensor
 
 
 class Network(Policy):
-    """A gate, an option model and an actor. The memory is (h, last action, urge, begun).
+    """A gate, an option model, an actor and a critic."""
 
-    In training the gate draws σ at random, which is the same as looking once the hazard summed since
-    the last look passes an Exp(1) draw. In use that draw is replaced by the constant ``patience``:
-    looks lose their jitter, and a gate that never says more than 50% still looks.
-    """
-
-    patience: Tensor
-
-    def __init__(self, task: Task, settings: Settings) -> None:
+    def __init__(self, task: SensingTask, settings: Settings) -> None:
         super().__init__()
-        hidden, self.actions = settings.hidden, task.actions
-        self.sees_state = settings.critic == "state"
+        hidden, self.actions = settings.hidden or 0, task.actions
+        self.sees_state, self.has_sensor = settings.critic == "state", bool(task.sensor_parts)
+        self.holds_actions, self.is_discrete = settings.agent == "figar", settings.agent == "discrete"
         self.free_parts, self.free_columns = free_view(task.parts, settings.free or [])
-        self.state_widths = [hidden, task.actions.size, 1, 1]
-        self.state_size = sum(self.state_widths)
-        self.encoder = ObservationEncoder(task.parts)
+        self.encoder = ObservationEncoder(task.paid_parts)
         self.free_encoder = ObservationEncoder(self.free_parts) if self.free_parts else None
         context = task.actions.size + (self.free_encoder.size if self.free_encoder else 0)
-        self.option = nn.Sequential(*mlp(context + self.encoder.size, 2 * hidden, hidden), nn.Tanh())
-        self.memory = nn.GRUCell(context, hidden)
-        self.gate = mlp(hidden, 1, output_gain=0.01)
-        self.actor = mlp(hidden, task.actions.size, output_gain=0.01)
-        self.critic = mlp(hidden + self.sees_state * self.encoder.size, 2 * hidden, 1, output_gain=0.1)
-        self.head = ActionHead(task.actions)
-        self.register_buffer("patience", torch.ones(()))
+        self.options = make_options(settings, context + self.encoder.size, hidden)
+        self.cell = nn.GRUCell(context, hidden)
+        self.gate = make_gate(settings, hidden)
+        self.actor, self.head = mlp(hidden, task.actions.size, output_gain=0.01), ActionHead(task.actions)
+        self.critic = mlp(hidden + 2 + self.sees_state * self.encoder.size, 64, 1, output_gain=0.1)
+        self.prediction_weight = settings.prediction or 0.0
+        self.predictor = mlp(hidden, self.encoder.size, output_gain=0.1) if self.prediction_weight else None
+        self.state_widths = [hidden, task.actions.size, self.options.memory_size, 1, 1]
+        self.state_size = sum(self.state_widths)
 
-    def _context(self, last_action: Tensor, free: Tensor) -> Tensor:
-        return (
-            last_action
-            if self.free_encoder is None
-            else torch.cat([last_action, self.free_encoder(free)], -1)
-        )
+    def unpack(self, state: Tensor) -> Memory:
+        hidden, action, option, age, urge = state.split_with_sizes(self.state_widths, -1)
+        return Memory(hidden, action, option, age[:, 0], urge[:, 0])
 
-    def _with_options(self, hidden: Tensor, looks: Tensor, context: Tensor, paid: Tensor) -> Tensor:
-        """Put a new option in ``hidden`` where ``looks``; ``paid`` holds those places' observations."""
-        return hidden.index_put((looks,), self.option(torch.cat([context[looks], self.encoder(paid)], -1)))
+    def _context(self, action: Tensor, free: Tensor) -> Tensor:
+        return action if self.free_encoder is None else torch.cat([action, self.free_encoder(free)], -1)
 
-    def _values(self, hidden: Tensor, features: Tensor) -> Tensor:
-        inputs = torch.cat([hidden, self.encoder(features)], -1) if self.sees_state else hidden
-        return self.critic(inputs).squeeze(-1)
+    def _values(self, hidden: Tensor, age: Tensor, urge: Tensor, seen: Tensor | None) -> Tensor:
+        clocks = torch.stack([age, urge], -1).log1p()
+        return self.critic(torch.cat([hidden, clocks] + ([] if seen is None else [seen]), -1)).squeeze(-1)
 
-    def forecast(self, free: Tensor, state: Tensor, generator: torch.Generator, greedy: bool) -> Forecast:
+    def _read(self, observation: Observation, wanted: Tensor | None, after_the_end: bool = False) -> Tensor:
+        """Return y in the wanted rows, or in all of them."""
+        if not self.has_sensor:
+            return observation.features if wanted is None else observation.features[wanted]
+        everyone = torch.ones(len(observation.features), dtype=torch.bool)
+        return observation.sensor(everyone if wanted is None else wanted, after_the_end)
+
+    def forecast(self, free: Tensor, memory: Memory, generator: torch.Generator, greedy: bool) -> Forecast:
         """Advance on the free observation alone, and decide whether to look."""
-        hidden, last_action, urge, begun = state.split(self.state_widths, -1)
-        context = self._context(last_action, free)
-        hidden = self.memory(context, hidden)
-        logits, first = self.gate(hidden), begun[:, 0] == 0
-        urge = urge + functional.softplus(logits)
-        wants = urge >= self.patience if greedy else sample_bernoulli(logits, generator)
-        return Forecast(context, hidden, urge, first, wants[:, 0] | first)
+        context = self._context(memory.action, free)
+        hidden = self.cell(context, memory.hidden)
+        wants, urge = self.gate.decide(hidden, memory.age, memory.urge, generator, greedy)
+        return Forecast(context, memory._replace(hidden=hidden, urge=urge), wants | (memory.age == 0))
 
     def conclude(
         self, forecast: Forecast, paid: Tensor | None, generator: torch.Generator, greedy: bool
-    ) -> tuple[Tensor, Tensor]:
-        """Return the actions and the new memory, given the observations of the rows that look."""
-        context, hidden, urge, _, looks = forecast
-        if paid is not None:
-            hidden = self._with_options(hidden, looks, context, paid)
+    ) -> tuple[Tensor, Memory]:
+        """Return the actions and the new memory, given y in the rows that look."""
+        context, (hidden, last_action, option, age, urge), looks = forecast
+        if paid is not None and len(paid):
+            rows = looks.nonzero()[:, 0]
+            inputs = torch.cat([context.index_select(0, rows), self.encoder(paid)], -1)
+            chosen = self.options.choose(inputs, option.index_select(0, rows), generator, greedy)
+            hidden, option = (
+                hidden.index_copy(0, rows, chosen.options),
+                option.index_copy(0, rows, chosen.memory),
+            )
+            urge = self.gate.after_look(hidden, looks, urge, generator, greedy)
         choices = self.head.choose(self.actor(hidden), None, generator, greedy)
-        action = (
-            functional.one_hot(choices, self.actions.size) if self.actions.discrete else choices.clamp(-1, 1)
-        )
-        return choices, torch.cat(
-            [hidden, action, urge.masked_fill(looks[:, None], 0.0), torch.ones_like(urge)], -1
-        )
+        if self.actions.discrete:
+            choices = torch.where(looks, choices, last_action.argmax(-1)) if self.holds_actions else choices
+            action = torch.zeros_like(last_action).scatter_(1, choices[:, None], 1.0)
+        else:
+            choices = torch.where(looks[:, None], choices, last_action) if self.holds_actions else choices
+            # A held action is replayed from here, and an unbounded one must come back as it was.
+            action = choices if self.holds_actions else choices.clamp(-1, 1)
+        return choices, Memory(hidden, action, option, age.masked_fill(looks, 0.0) + 1, urge)
 
     def act(
         self, observation: Observation, state: Tensor, generator: torch.Generator, greedy: bool
     ) -> Decision:
-        features = observation.features
-        free = features[:, self.free_columns]
-        forecast = self.forecast(free, state, generator, greedy)
+        free, before = observation.features[:, self.free_columns], self.unpack(state)
+        forecast = self.forecast(free, before, generator, greedy)
         looks = forecast.looks
-        choices, next_state = self.conclude(forecast, features[looks], generator, greedy)
+        if self.sees_state and not greedy:
+            seen = self._read(observation, None)
+            paid = seen[looks]
+        else:
+            paid = self._read(observation, looks)
+            seen = paid.new_zeros(len(looks), paid.shape[1]).index_put_((looks,), paid)
+        choices, after = self.conclude(forecast, paid, generator, greedy)
         record = {
-            "features": features if self.sees_state else features.masked_fill(~looks[:, None], 0),
+            "seen": seen,
             "free": free,
-            "last_action": forecast.context[:, : self.actions.size],
+            "last_action": before.action,
+            "age": before.age,
+            "urge": before.urge,
+            "next_urge": after.urge,
             "looks": looks,
             "choices": choices,
         }
-        return Decision(choices, next_state, record, looks.float())
+        if self.is_discrete:
+            record["option"] = after.option[:, 0]
+        return Decision(choices, torch.column_stack(after), record, looks.float())
 
     def value(self, observation: Observation, state: Tensor) -> Tensor:
-        hidden, last_action, _, _ = state.split(self.state_widths, -1)
-        context = self._context(last_action, observation.features[:, self.free_columns])
-        return self._values(self.memory(context, hidden), observation.features)
+        memory = self.unpack(state)
+        hidden = self.cell(
+            self._context(memory.action, observation.features[:, self.free_columns]), memory.hidden
+        )
+        seen = self.encoder(self._read(observation, None, after_the_end=True)) if self.sees_state else None
+        return self._values(hidden, memory.age, memory.urge, seen)
 
     def score(self, record: Record, state: Tensor, starting: Tensor) -> Scores:
-        looks, hidden = record["looks"], state[:, : self.state_widths[0]]
-        context = self._context(record["last_action"], record["free"])
-        blank = hidden.new_zeros((*looks.shape, hidden.shape[1]))
-        options = self._with_options(blank, looks, context, record["features"][looks])
-        forecasts = []
-        for x, option, looked, first in zip(
-            context, options, looks[..., None], starting[..., None], strict=True
-        ):
-            forecasts.append(self.memory(x, hidden.masked_fill(first, 0.0)))
-            hidden = torch.where(looked, option, forecasts[-1])
-        before = torch.stack(forecasts)
-        gate = score_bernoulli(self.gate(before).squeeze(-1), looks)
-        action = self.head.score(
-            self.actor(torch.where(looks[..., None], options, before)), None, record["choices"]
+        looks, first = record["looks"], self.unpack(state)
+        context, places = (
+            self._context(record["last_action"], record["free"]),
+            looks.flatten().nonzero()[:, 0],
         )
-        log_probs, entropies = (torch.stack(heads, -1) for heads in zip(gate, action, strict=True))
-        # An episode's first look is not a choice.
-        decided = torch.stack([~starting, torch.ones_like(starting)], -1)
-        return Scores(log_probs, entropies, self._values(before, record["features"]), decided)
+        seen = self.encoder(record["seen"]) if self.sees_state else None
+        paid = self.encoder(_pick(record["seen"], places)) if seen is None else _pick(seen, places)
+        options, heads = self.options.replay(
+            torch.cat([_pick(context, places), paid], -1), first.option, record
+        )
+        before = self._unroll(context, first.hidden, options, places, looks, starting)
+        after = _put(before, places, options)
+        acts = looks if self.holds_actions else torch.ones_like(looks)
+        heads += self.gate.score(before, after, record)
+        heads.append(Head(*self.head.score(self.actor(after), None, record["choices"]), acts))
+        log_probs, entropies, decided = (torch.stack(columns, -1) for columns in zip(*heads, strict=True))
+        values = self._values(before, record["age"], record["urge"], seen)
+        if self.predictor is None:
+            return Scores(log_probs, entropies, values, decided)
+        if seen is None:
+            errors = (
+                _put(torch.zeros_like(values), places, self._errors(_pick(before, places), paid)) * ~starting
+            )
+        else:
+            errors = self._errors(after, seen)
+        return Scores(log_probs, entropies, values, decided, self.prediction_weight * errors)
+
+    def _unroll(
+        self,
+        context: Tensor,
+        hidden: Tensor,
+        options: Tensor,
+        places: Tensor,
+        looks: Tensor,
+        starting: Tensor,
+    ) -> Tensor:
+        """Return the actor's state before each step's look. An option enters at the step after its own."""
+        steps, batch = looks.shape
+        goes_on = functional.pad(~starting, (0, 0, 0, 1)).flatten()
+        rows = torch.cat([torch.arange(batch), places + batch])
+        entering = hidden.new_zeros(len(goes_on), hidden.shape[1])
+        entering.index_copy_(0, rows, torch.cat([hidden, options]) * goes_on[rows, None])
+        entering = entering.view(steps + 1, batch, -1)[:-1]
+        return unroll_gru(self.cell, context, ~(starting | looks.roll(1, 0)), entering)
+
+    def _errors(self, hidden: Tensor, seen: Tensor) -> Tensor:
+        """Return how far the state is from knowing y: this teaches dead reckoning sooner than rewards do."""
+        assert self.predictor is not None
+        return (self.predictor(hidden) - seen.detach()).square().mean(-1)
 
     def adapt(self, record: Record) -> None:
-        self.encoder.adapt(record["features"][record["looks"]])
+        self.encoder.adapt(record["seen"][record["looks"]])
         if self.free_encoder is not None:
             self.free_encoder.adapt(record["free"])
+
+
+def _pick(steps: Tensor, places: Tensor) -> Tensor:
+    """Return some of ``[T, B, ...]`` steps, numbered along the rows."""
+    return steps.flatten(0, 1).index_select(0, places)
+
+
+def _put(steps: Tensor, places: Tensor, values: Tensor) -> Tensor:
+    return steps.flatten(0, 1).index_copy(0, places, values).view_as(steps)

@@ -1,58 +1,78 @@
-"""Meeting a budget: by the price of a look during training, and by the gate's patience after it."""
+"""Meeting a budget: by the gate's eagerness and the price of a look in training, and by patience after it."""
 
 import math
 from collections.abc import Callable
 
+from bhnn.gates import Gate
 from bhnn.network import Network
 from bhnn.settings import Settings
 from rl_core import Progress
 from rl_core.budget import ramped_price, steered_price
 from rl_core.schedules import linear_schedule
 
-# An untrained gate looks on half of the steps.
+# An untrained gate looks on about half of the steps.
 _FIRST_RATE = 0.5
 _RAMP_END = 0.5
 # Limits on λ, in deviations of the return.
 _PRICE_RANGE = (1e-3, 1.0)
+_PRICE_GAIN, _EAGERNESS_GAIN, _EAGERNESS_LIMIT = 0.5, 0.5, 30.0
+# Each episode's first look is forced. Aiming below those alone would shut the gate for good.
+_ROOM_OVER_FIRST_LOOKS = 1.2
 _PATIENCE_RANGE = (1e-3, 1e3)
+# The shares of the budget between which calibration stops; the margin is for episodes not measured.
+_LEAST_USED, _MOST_USED = 0.965, 0.995
+_TRAINING_SHARE = 0.98
 
 
 class Pricing:
-    """Sets the network's λ after each update. ``ramp`` eases a new agent in from free observations."""
+    """Sets the price after each update. ``ramp`` eases a new agent in from plentiful observations.
 
-    def __init__(self, network: Network, settings: Settings, ramp: bool) -> None:
+    A policy answers a price only slowly, so a controller with nothing else overshoots, and the agent
+    forgets what looks are for. Here the gate's eagerness holds the rate at once, and λ moves with it
+    until the policy stops pushing back.
+    """
+
+    def __init__(self, network: Network, settings: Settings, ramp: bool, steps: int) -> None:
         self.network, self.settings, self.ramp_end = network, settings, _RAMP_END if ramp else 0.0
-        self.integral, self.last_fraction = network.price.item(), 0.0
+        self.steps, self.episodes = steps, 0
 
     def __call__(self, progress: Progress) -> None:
-        budget, fraction = self.settings.budget, progress.fraction
-        if budget is None:
-            self.network.price.fill_(ramped_price(self.settings.cost or 0.0, fraction, self.ramp_end))
+        network, budget = self.network, self.settings.budget
+        if self.settings.agent == "rpg":
             return
-        first = max(_FIRST_RATE, budget)
-        target = math.exp(linear_schedule(fraction, math.log(first), math.log(budget), self.ramp_end))
-        scale = self.network.value_moments.std.item()
-        bounds = (_PRICE_RANGE[0] * scale, _PRICE_RANGE[1] * scale)
-        # The integral term moves by the share of the run, however many updates that has.
-        gain, self.last_fraction = min(30 * (fraction - self.last_fraction), 0.5), fraction
-        self.integral = steered_price(self.integral, progress.cost_rate, target, bounds, gain)
-        # The gate follows λ with a lag; a proportional term damps the swing that this would cause.
-        self.network.price.fill_(steered_price(self.integral, progress.cost_rate, target, bounds, gain=2.0))
+        if budget is None:
+            network.price.fill_(ramped_price(self.settings.cost or 0.0, progress.fraction, self.ramp_end))
+            return
+        first_looks = (progress.episodes - self.episodes) / max(progress.steps - self.steps, 1)
+        self.steps, self.episodes = progress.steps, progress.episodes
+        ends = math.log(max(_FIRST_RATE, budget)), math.log(_TRAINING_SHARE * budget if budget < 1 else 1)
+        target = math.exp(linear_schedule(progress.fraction, *ends, self.ramp_end))
+        target = min(max(target, _ROOM_OVER_FIRST_LOOKS * first_looks), 1.0)
+        excess = math.log(max(progress.cost_rate / target, 1 / math.e))
+        network.gate.eagerness.sub_(_EAGERNESS_GAIN * min(excess, 1)).clamp_(
+            -_EAGERNESS_LIMIT, _EAGERNESS_LIMIT
+        )
+        if self.settings.agent != "periodic":
+            low, high = (share * network.value_moments.std.item() for share in _PRICE_RANGE)
+            network.price.fill_(
+                steered_price(network.price.item(), progress.cost_rate, target, (low, high), _PRICE_GAIN)
+            )
+            # Charging only for looks over the target keeps a dear λ from paying the agent to end its episode.
+            network.allowance.fill_(target)
 
 
-def calibrate(network: Network, budget: float, measure_rate: Callable[[], float]) -> float:
+def calibrate(gate: Gate, budget: float, measure_rate: Callable[[], float]) -> float:
     """Bisect the gate's patience until the measured rate is just within budget, and return that rate."""
     low, high = _PATIENCE_RANGE
     tried: list[tuple[float, float]] = []
     for _ in range(12):
         patience = math.sqrt(low * high)
-        network.patience.fill_(patience)
+        gate.patience.fill_(patience)
         rate = measure_rate()
         tried.append((rate, patience))
-        if 0.96 * budget <= rate <= 0.99 * budget:
+        if _LEAST_USED * budget <= rate <= _MOST_USED * budget:
             break
-        low, high = (patience, high) if rate > 0.99 * budget else (low, patience)
-    # The 1% margin is for episodes other than those measured.
-    rate, patience = max((trial for trial in tried if trial[0] <= 0.99 * budget), default=min(tried))
-    network.patience.fill_(patience)
+        low, high = (patience, high) if rate > _MOST_USED * budget else (low, patience)
+    rate, patience = max((trial for trial in tried if trial[0] <= budget), default=min(tried))
+    gate.patience.fill_(patience)
     return rate

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bhnn.agent import BHNN, one_row
+from bhnn.agent import BHNN
+from bhnn.sensor import one_row
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.text import read_lines
@@ -14,6 +15,8 @@ from rl_core.runtime.text import read_lines
 
 def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[dict[str, Any]]:
     """Yield the agent's decision for each line of JSON. A blank line starts a new episode."""
+    if agent.task.sensor_parts:
+        raise InputError("this agent has a sensor, whose readings a recording of observations lacks")
     agent.reset()
     for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip():

@@ -12,7 +12,7 @@ from rdt_recoc.formats.source import ReadOptions, Source
 from rdt_recoc.settings import CodeSettings, TreeSettings
 from rl_core import InputError
 from rl_core.runtime.cli import FLAGS, InputPath, JsonFlag, make_app, print_results, run_app, thread_count
-from rl_core.runtime.output import check_output, replacing
+from rl_core.runtime.output import check_output, check_picture, save_picture
 from rl_core.runtime.settings import check_number
 
 app = make_app("rdt-recoc", "Train and run classifiers whose cost is logarithmic in the number of classes.")
@@ -112,14 +112,10 @@ def evaluate(model: Path, file: InputPath, /, *, reading: Reading = None, as_jso
 
 
 def _draw(out: Path, models: list[Path], source: Source, picture: str) -> None:
-    check_output(out, source.path, *models)
-    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError("a picture's name must end in .png, .svg or .pdf", out)
+    check_picture(out, source.path, *models)
     from rdt_recoc.plots import plot_file
 
-    figure = plot_file(picture, {str(model): _load(model) for model in models}, source)
-    with replacing(out) as file:
-        figure.savefig(file, format=out.suffix[1:], dpi=110)
+    save_picture(plot_file(picture, {str(model): _load(model) for model in models}, source), out)
 
 
 @plot.command

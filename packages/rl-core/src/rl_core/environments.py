@@ -15,10 +15,11 @@ from rl_core.task import Task
 
 
 class Observation(NamedTuple):
-    """Flat observations ``[B, width]``, and ``info["action_mask"]`` ``[B, A]`` if there is one."""
+    """Flat observations ``[B, width]``, with any ``action_mask`` ``[B, A]`` and ``sensor`` from ``info``."""
 
     features: Tensor
     legal: Tensor | None = None
+    sensor: Any = None
 
 
 class Transition(NamedTuple):
@@ -44,8 +45,8 @@ class Environments:
         starting: Where that observation is an episode's first, so that memory must be cleared.
     """
 
-    def __init__(self, task: Task, copies: int, seed: int) -> None:
-        self.task, self.vector = task, task.make(copies)
+    def __init__(self, task: Task, copies: int, seed: int, **options: Any) -> None:
+        self.task, self.vector = task, task.make(copies, **options)
         self.copies = self.vector.num_envs
         self._mode = AutoresetMode(self.vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         if self._mode == AutoresetMode.DISABLED:
@@ -93,20 +94,20 @@ class Environments:
     def _observe(self, raw: Any, info: dict[str, Any]) -> Observation:
         features = torch.from_numpy(flatten_observations(self.task.parts, raw))
         if "action_mask" not in info or not self.task.actions.discrete:
-            return Observation(features)
+            return Observation(features, sensor=info.get("sensor"))
         legal = np.array(
             [*info["action_mask"]] if info["action_mask"].ndim == 1 else info["action_mask"], bool
         )
         if "_action_mask" in info:
             legal[~info["_action_mask"]] = True
-        return Observation(features, torch.from_numpy(legal))
+        return Observation(features, torch.from_numpy(legal), info.get("sensor"))
 
     def _final_observation(self, raw: Any, info: dict[str, Any], ended: NDArray[np.bool_]) -> Observation:
         space, singles = self.vector.single_observation_space, iterate(self.vector.observation_space, raw)
         finals = [info["final_obs"][copy] if ended[copy] else single for copy, single in enumerate(singles)]
         empty: Any = create_empty_array(space, self.copies)
         batch = concatenate(space, finals, empty)
-        features, legal = self._observe(batch, info.get("final_info", {}))
+        features, legal, _ = self._observe(batch, info.get("final_info", {}))
         if legal is not None and self.observation.legal is not None:
             legal = torch.where(torch.from_numpy(ended)[:, None], legal, self.observation.legal)
         return Observation(features, legal)

@@ -44,13 +44,21 @@ Callback = Callable[[Progress], bool | None]
 class Monitor:
     """Turns updates into ``Progress`` for its listeners, any of which stops the run by returning False."""
 
-    def __init__(self, steps: int, minutes: float | None, listeners: list[Callback]) -> None:
+    def __init__(self, steps: float, minutes: float | None, listeners: list[Callback]) -> None:
         self.total_steps, self.listeners = steps, listeners
         self.total_seconds = math.inf if minutes is None else 60 * minutes
         self.steps = self.updates = self.episodes = 0
         self.fraction = 0.0
         self._recent_returns: deque[float] = deque(maxlen=100)
         self._start = time.monotonic()
+
+    def resume(self, steps: int, seconds: float) -> None:
+        """Count what an interrupted run had used."""
+        self.steps, self._start = steps, time.monotonic() - seconds
+        self._measure_fraction(seconds)
+
+    def _measure_fraction(self, seconds: float) -> None:
+        self.fraction = min(1.0, max(self.steps / self.total_steps, seconds / self.total_seconds))
 
     def report(self, update: Update) -> bool:
         """Record an update, and return whether to go on."""
@@ -59,7 +67,7 @@ class Monitor:
         self.steps += update.steps
         self.updates += 1
         self.episodes += len(update.episode_returns)
-        self.fraction = min(1.0, max(self.steps / self.total_steps, seconds / self.total_seconds))
+        self._measure_fraction(seconds)
         progress = Progress(
             steps=self.steps,
             updates=self.updates,

@@ -43,10 +43,14 @@ class Optimizer:
             for speed in dict.fromkeys(factors)
         ]
 
+    def tensors(self) -> dict[str, Tensor]:
+        """Return Adam's state, which it changes in place."""
+        state = (tensor for group in self.groups for tensor in (*group.means, *group.squares, *group.counts))
+        return {f"optimizer/{index}": tensor for index, tensor in enumerate(state)}
+
     def share_memory(self) -> None:
-        for group in self.groups:
-            for tensor in (*group.parameters, *group.means, *group.squares, *group.counts):
-                tensor.share_memory_()
+        for tensor in (*self.tensors().values(), *(own for group in self.groups for own in group.parameters)):
+            tensor.share_memory_()
 
     def minimise(self, loss: Tensor, module: nn.Module, learning_rate: float) -> None:
         """Take one step down ``loss``, which was computed by ``module``: the optimised one or a copy."""

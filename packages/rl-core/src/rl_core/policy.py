@@ -18,7 +18,8 @@ class Decision(NamedTuple):
         choices: For the environment: indices ``[B]`` or numbers ``[B, D]``.
         state: The memory after the step, ``[B, state_size]``.
         record: What ``Policy.score`` will need to go over the step again, each ``[B, ...]``.
-        costs: What the step used, ``[B]``. The trainer charges ``Policy.price`` for each unit.
+        costs: What the step used, ``[B]``. The trainer charges ``Policy.price`` for each unit
+            over ``Policy.allowance``, and refunds it for each unit under.
     """
 
     choices: Tensor
@@ -34,12 +35,14 @@ class Scores(NamedTuple):
         log_probs: One for each decision head, ``[T, B, K]``; likewise ``entropies``.
         values: In the standard units of ``Policy.value_moments``, ``[T, B]``.
         decided: Which heads chose at each step, ``[T, B, K]``; ``None`` if all did.
+        side_losses: Anything else that the policy wants minimised, ``[T, B]``.
     """
 
     log_probs: Tensor
     entropies: Tensor
     values: Tensor
     decided: Tensor | None = None
+    side_losses: Tensor | None = None
 
 
 class Actor(nn.Module):
@@ -57,11 +60,13 @@ class Policy(Actor):
     """An actor that the on-policy trainer can improve, by any of its four algorithms."""
 
     price: Tensor
+    allowance: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.value_moments = RunningMoments()
         self.register_buffer("price", torch.zeros(()))
+        self.register_buffer("allowance", torch.zeros(()))
 
     def score(self, record: Record, state: Tensor, starting: Tensor) -> Scores:
         """Replay ``[T, B, ...]`` records from ``state``, clearing memory where ``starting`` ``[T, B]``."""

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_core.environments import Environments, Transition
@@ -16,7 +17,7 @@ from rl_core.runtime.errors import InputError
 from rl_core.task import Task
 
 MAX_EPISODE_STEPS = 100_000
-_EVALUATION_COPIES = 64
+_EVALUATION_COPIES = 256
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,20 @@ def collect(policy: Policy, runner: Runner, steps: int, whole_episodes: bool = F
     )
 
 
+class Episodes(NamedTuple):
+    """Totals for each episode played. ``terminations`` is 1 where it ended before any time limit."""
+
+    returns: NDArray[np.float64]
+    lengths: NDArray[np.float64]
+    costs: NDArray[np.float64]
+    terminations: NDArray[np.float64]
+
+
 @torch.no_grad()
 def run_episodes(
     actor: Actor, task: Task, episodes: int, seed: int, most_steps: float = math.inf
-) -> dict[str, Any]:
-    """Play fresh episodes greedily, and return each one's ``returns``, ``lengths`` and ``costs``.
+) -> Episodes:
+    """Play fresh episodes greedily.
 
     Each copy plays a set share: taking the first episodes to finish would favour short ones. Play
     is cut, wherever it is, once each copy has taken ``most_steps``.
@@ -107,7 +117,7 @@ def run_episodes(
     with closing(Environments(task, min(episodes, _EVALUATION_COPIES), seed)) as environments:
         runner, copies = Runner(actor, environments, torch.Generator().manual_seed(seed)), environments.copies
         # Copy c plays episodes c, c + copies, …; the extra last column takes what nobody asked for.
-        playing, totals = np.arange(copies), np.zeros((3, episodes + 1))
+        playing, totals = np.arange(copies), np.zeros((4, episodes + 1))
         while playing.min() < episodes and (most_steps := most_steps - 1) >= 0:
             decision, transition = runner.step(greedy=True)
             columns = np.where(transition.valid, np.minimum(playing, episodes), episodes)
@@ -115,8 +125,9 @@ def run_episodes(
             totals[1, columns] += 1
             if decision.costs is not None:
                 totals[2, columns] += decision.costs.numpy()
+            totals[3, columns] += transition.terminated
             totals[:, episodes] = 0
             if totals[1, columns].max() > MAX_EPISODE_STEPS:
                 raise InputError(f"an episode went past {MAX_EPISODE_STEPS:,} steps; set max_episode_steps")
             playing += copies * (transition.terminated | transition.truncated)
-    return dict(zip(("returns", "lengths", "costs"), totals[:, :episodes], strict=True))
+    return Episodes(*totals[:, :episodes])

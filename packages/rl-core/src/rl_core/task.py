@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv, VectorEnv
@@ -16,16 +16,17 @@ EnvSource = str | Callable[[], gym.Env[Any, Any] | VectorEnv[Any, Any, Any]]
 
 
 def make_vector_env(
-    source: EnvSource, copies: int, max_episode_steps: int | None
+    source: EnvSource, copies: int, max_episode_steps: int | None, **options: Any
 ) -> VectorEnv[Any, Any, Any]:
     """Return ``copies`` environments in one: the native vector form where one is registered.
 
-    A factory that returns a vector environment chooses the number of copies itself.
+    A factory that returns a vector environment chooses the number of copies itself. ``options`` go to
+    ``gymnasium.make_vec``, with an id.
     """
     if isinstance(source, str):
         limit: dict[str, Any] = {} if max_episode_steps is None else {"max_episode_steps": max_episode_steps}
         try:
-            return gym.make_vec(source, copies, **limit)
+            return gym.make_vec(source, copies, **limit, **options)
         except (gym.error.Error, ModuleNotFoundError) as error:
             raise InputError(f"cannot make the environment {source}: {error}") from error
     if not callable(source):
@@ -53,23 +54,30 @@ class Task:
     actions: Actions
 
     @classmethod
-    def of(cls, env: "EnvSource | Task", max_episode_steps: int | None = None) -> "Task":
+    def of(cls, env: "EnvSource | Task", max_episode_steps: int | None = None, **fields: Any) -> Any:
         """Make one environment to read its spaces, refusing those that are not supported."""
         if isinstance(env, Task):
             return env
         if max_episode_steps is not None:
             check_number("max_episode_steps", max_episode_steps, 1, whole=True)
-        with closing(make_vector_env(env, 1, max_episode_steps)) as probe:
-            parts = list(observation_parts(probe.single_observation_space))
-            return cls(env, max_episode_steps, parts, Actions.of(probe.single_action_space))
+        return cls(env, max_episode_steps, [], Actions.of(gym.spaces.Discrete(1)), **fields)._probed()
 
-    def make(self, copies: int) -> VectorEnv[Any, Any, Any]:
+    def _probed(self) -> Self:
+        with closing(self.make(1)) as probe:
+            return replace(self, **self._read(probe))
+
+    def _read(self, probe: VectorEnv[Any, Any, Any]) -> dict[str, Any]:
+        """Return the fields that the environment decides."""
+        parts = list(observation_parts(probe.single_observation_space))
+        return {"parts": parts, "actions": Actions.of(probe.single_action_space)}
+
+    def make(self, copies: int, **options: Any) -> VectorEnv[Any, Any, Any]:
         if self.source is None:
             raise InputError(
                 "this agent was trained on a factory or an imported module's environment, which a model "
                 "file cannot run: name it again with env= (--env on the command line)"
             )
-        return make_vector_env(self.source, copies, self.max_episode_steps)
+        return make_vector_env(self.source, copies, self.max_episode_steps, **options)
 
     def to_metadata(self) -> dict[str, Any]:
         return {
@@ -80,15 +88,15 @@ class Task:
         }
 
     @classmethod
-    def from_metadata(cls, stored: dict[str, Any]) -> "Task":
+    def from_metadata(cls, stored: dict[str, Any]) -> Self:
         # Gymnasium imports the module in "module:Env-v0", and a file must not choose what is imported.
         source = None if stored["env"] is None or ":" in stored["env"] else str(stored["env"])
         parts = [Part(**part) for part in stored["observations"]]
         return cls(source, stored["max_episode_steps"], parts, Actions(**stored["actions"]))
 
-    def on(self, env: EnvSource) -> "Task":
+    def on(self, env: EnvSource) -> Self:
         """Return this task on another environment, which must have the same spaces."""
-        other = Task.of(env, self.max_episode_steps)
+        other = replace(self, source=env)._probed()
         if (other.parts, other.actions) != (self.parts, self.actions):
             raise InputError("this environment's spaces differ from those that the agent was trained on")
         return other

@@ -109,7 +109,7 @@ class Learner:
     @torch.no_grad()
     def targets(self, rollout: Rollout, scores: Scores) -> Targets:
         settings, valid, moments = self.settings, rollout.valid, self.policy.value_moments
-        rewards = net_rewards(rollout.rewards, rollout.costs, self.policy.price)
+        rewards = net_rewards(rollout.rewards, rollout.costs - self.policy.allowance, self.policy.price)
         steps = (rewards, rollout.terminated, rollout.truncated, settings.discount)
         if settings.baseline == "learned":
             next_values = torch.where(rollout.truncated, rollout.cut_values, scores.values.roll(-1, 0))
@@ -146,7 +146,7 @@ class Learner:
             )
         if settings.baseline == "learned":
             loss = loss + value_loss(scores.values, targets.values, valid)
-        return loss
+        return loss if scores.side_losses is None else loss + masked_mean(scores.side_losses, valid)
 
     def _minibatches(self, rollout: Rollout, targets: Targets) -> Iterator[tuple[Scores, Targets]]:
         record: Record = rollout.record

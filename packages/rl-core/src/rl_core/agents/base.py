@@ -1,5 +1,6 @@
 """What all agents share: the ``learn`` call around their training loop, evaluation and saving."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -8,11 +9,12 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import torch
 
+from rl_core.checkpoint import Checkpoint
 from rl_core.environments import Observation
 from rl_core.monitor import Callback, Monitor, Progress
 from rl_core.networks import load_weights, seeded, weights_of
 from rl_core.policy import Actor
-from rl_core.rollout import run_episodes
+from rl_core.rollout import Episodes, run_episodes
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.model_file import ModelFile, save_model
 from rl_core.runtime.progress import progress_bar
@@ -46,6 +48,7 @@ class Agent(Generic[Network]):
 
     package: ClassVar[str] = "rl-core"
     kind: ClassVar[str]
+    task_type: ClassVar[type[Task]] = Task
 
     def __init__(
         self, env: EnvSource | Task, *, seed: int = 0, max_episode_steps: int | None = None, **settings: Any
@@ -68,36 +71,56 @@ class Agent(Generic[Network]):
     def _train(self, seed: int, monitor: Monitor) -> None:
         raise NotImplementedError
 
+    def _training_state(self) -> dict[str, torch.Tensor]:
+        """Return what a checkpoint keeps."""
+        return dict(self.network.state_dict())
+
     def _figures(self, progress: Progress) -> dict[str, float]:
         """Return what the progress bar shows."""
         return {"mean_return": progress.mean_return}
 
     def learn(
         self,
-        steps: int,
+        steps: int | None = None,
         callback: Callback | None = None,
         *,
         minutes: float | None = None,
         log: StrPath | None = None,
         tensorboard: StrPath | None = None,
+        checkpoint: StrPath | None = None,
+        resume: bool = False,
         threads: int = 1,
         show_progress: bool = True,
     ) -> Self:
-        """Train for about ``steps`` more environment steps. Schedules run over this call.
+        """Train for about ``steps`` more environment steps, or for ``minutes``. Schedules run over this call.
 
         Args:
             callback: Gets a ``Progress`` after each update, and stops the run by returning False.
             minutes: A limit in wall time, to which the schedules adapt.
             log: A CSV file that gets a row for each update.
             tensorboard: A folder for the same figures.
+            checkpoint: A file that keeps the run every half minute. Delete it once the agent is saved.
+            resume: Go on from ``checkpoint``, with new episodes (and for DQN an empty replay).
             threads: Torch threads. More than one helps only with images or wide layers.
             show_progress: Draw a bar if stderr is a terminal.
         """
-        check_number("steps", steps, 1)
+        if steps is not None or minutes is None:
+            check_number("steps", steps, 1)
         check_number("threads", threads, 1, 1024, whole=True)
         if minutes is not None:
             check_number("minutes", minutes, 1e-6)
-        before = self.steps
+        before, monitor = (
+            self.steps,
+            Monitor(steps or math.inf, minutes, [] if callback is None else [callback]),
+        )
+        if checkpoint is not None:
+            identity = {"seed": self.seed, **asdict(self.settings), **self.task.to_metadata()}
+            keeper = Checkpoint(checkpoint, self.package, self._training_state(), identity)
+            keeper.begin(monitor, resume)
+            monitor.listeners.append(keeper)
+            self.steps += monitor.steps
+        elif resume:
+            raise InputError("resume needs a checkpoint")
         with (
             run_log(log, tensorboard) as write_log,
             progress_bar(self.kind, 1.0, show=show_progress) as show,
@@ -110,17 +133,19 @@ class Agent(Generic[Network]):
                 write_log(self.steps, {k: v for k, v in vars(progress).items() if k != "steps"} | figures)
 
             # Copies take consecutive seeds, so runs with neighbouring seeds must start far apart.
-            seed = int(np.random.SeedSequence([self.seed, before]).generate_state(1)[0])
-            self._train(seed, Monitor(steps, minutes, [record] if callback is None else [record, callback]))
+            seed = int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0])
+            monitor.listeners.insert(0, record)
+            self._train(seed, monitor)
         return self
 
     def evaluate(self, episodes: int = 100, *, seed: int = 0) -> dict[str, Any]:
         """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
         check_number("episodes", episodes, 1, 10**7, whole=True)
         check_number("seed", seed, 0, 2**63 - 1, whole=True)
-        return self._summarise(**run_episodes(self.network, self.task, episodes, seed))
+        return self._summarise(run_episodes(self.network, self.task, episodes, seed))
 
-    def _summarise(self, returns: Any, lengths: Any, costs: Any) -> dict[str, Any]:
+    def _summarise(self, played: Episodes) -> dict[str, Any]:
+        returns, lengths = played.returns, played.lengths
         return {
             "return": float(returns.mean()),
             "return_std": float(returns.std()),
@@ -175,7 +200,9 @@ class Agent(Generic[Network]):
     def from_file(cls, model: ModelFile) -> Self:
         """Rebuild a saved agent, inside ``open_model``."""
         trained_on = model.metadata["trained_on"]
-        agent = cls(Task.from_metadata(trained_on), seed=model.metadata["seed"], **model.metadata["settings"])
+        agent = cls(
+            cls.task_type.from_metadata(trained_on), seed=model.metadata["seed"], **model.metadata["settings"]
+        )
         load_weights(agent.network, model)
         agent.steps = int(trained_on["steps"])
         return agent

@@ -12,6 +12,7 @@ from rl_core.monitor import Monitor
 from rl_core.networks import ActionHead, ObservationEncoder, mlp
 from rl_core.optimizer import Optimizer
 from rl_core.policy import Decision, Policy, Record, Scores
+from rl_core.recurrence import first_step_only, unroll_gru
 from rl_core.settings import Algorithm, OnPolicySettings
 from rl_core.task import Task
 from rl_core.trainer import train
@@ -53,11 +54,8 @@ class ActorCritic(Policy):
     def score(self, record: Record, state: Tensor, starting: Tensor) -> Scores:
         inputs = self.encoder(record["features"])
         if self.memory is not None:
-            states = []
-            for step, cleared in zip(inputs, starting.unsqueeze(-1), strict=True):
-                state = self.memory(step, state.masked_fill(cleared, 0.0))
-                states.append(state)
-            inputs = torch.cat([inputs, torch.stack(states)], -1)
+            states = unroll_gru(self.memory, inputs, ~starting, first_step_only(state, starting))
+            inputs = torch.cat([inputs, states], -1)
         log_probs, entropies = self.head.score(self.actor(inputs), record.get("legal"), record["choices"])
         return Scores(log_probs.unsqueeze(-1), entropies.unsqueeze(-1), self.critic(inputs).squeeze(-1))
 
@@ -80,6 +78,9 @@ class OnPolicyAgent(Agent[ActorCritic]):
     @cached_property
     def _optimizer(self) -> Optimizer:
         return Optimizer(self.network, {"critic": self.settings.critic_speed})
+
+    def _training_state(self) -> dict[str, Tensor]:
+        return super()._training_state() | self._optimizer.tensors()
 
     def _train(self, seed: int, monitor: Monitor) -> None:
         train(self.network, self._optimizer, self.task, self.settings, seed, monitor)

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from rl_core.runtime.errors import InputError, StrPath
 
@@ -23,6 +23,19 @@ def check_output(path: StrPath, *inputs: StrPath | None) -> None:
         source and Path(source).exists() and target.samefile(source) for source in inputs
     ):
         raise InputError("is also an input, and would be overwritten; choose another name", path)
+
+
+def check_picture(path: StrPath, *inputs: StrPath | None) -> None:
+    """Refuse, before any work is done, a name that ``save_picture`` cannot write."""
+    check_output(path, *inputs)
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("a picture's name must end in .png, .svg or .pdf", path)
+
+
+def save_picture(figure: Any, path: StrPath) -> None:
+    """Write a matplotlib figure in the format that its name gives."""
+    with replacing(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:], dpi=110)
 
 
 @contextmanager

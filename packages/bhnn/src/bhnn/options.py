@@ -1,0 +1,102 @@
+"""What a look becomes: an option, which takes the place of the actor's state."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from bhnn.gates import Head
+from bhnn.settings import Settings
+from rl_core.distributions import sample_categorical, score_categorical
+from rl_core.networks import mlp
+from rl_core.policy import Record
+from rl_core.recurrence import first_step_only, unroll_gru
+
+
+class Chosen(NamedTuple):
+    """N new options, and what each episode keeps of its own until the next look."""
+
+    options: Tensor
+    memory: Tensor
+
+
+class Options(nn.Module):
+    """A continuous option from (x, y) alone, which is enough where y is the whole state."""
+
+    memory_size = 0
+
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.layers = mlp(inputs, 2 * hidden, outputs)
+
+    def choose(self, inputs: Tensor, memory: Tensor, generator: torch.Generator, greedy: bool) -> Chosen:
+        return Chosen(self.layers(inputs).tanh(), memory)
+
+    def replay(self, inputs: Tensor, memory: Tensor, record: Record) -> tuple[Tensor, list[Head]]:
+        """Return the options of a rollout's N looks, from their ``inputs`` and its first ``memory``."""
+        return self.layers(inputs).tanh(), []
+
+
+class DiscreteOptions(Options):
+    """One of K learned vectors, drawn from a third policy (thesis, eq. 4.4). The memory is its number."""
+
+    memory_size = 1
+
+    def __init__(self, inputs: int, hidden: int, count: int) -> None:
+        super().__init__(inputs, hidden, count)
+        self.vectors = nn.Parameter(torch.randn(count, hidden))
+
+    def choose(self, inputs: Tensor, memory: Tensor, generator: torch.Generator, greedy: bool) -> Chosen:
+        logits = self.layers(inputs)
+        numbers = logits.argmax(-1) if greedy else sample_categorical(logits, generator)
+        return Chosen(self.vectors[numbers].tanh(), numbers[:, None].float())
+
+    def replay(self, inputs: Tensor, memory: Tensor, record: Record) -> tuple[Tensor, list[Head]]:
+        looks = record["looks"]
+        numbers = record["option"][looks].long()
+        log_probs, entropies = (
+            scores.new_zeros(looks.shape).index_put((looks,), scores)
+            for scores in score_categorical(self.layers(inputs), numbers)
+        )
+        return self.vectors.index_select(0, numbers).tanh(), [Head(log_probs, entropies, looks)]
+
+
+class RecurrentOptions(nn.Module):
+    """o = GRU(x, y, last option), or the same with an LSTM."""
+
+    def __init__(self, inputs: int, hidden: int, cell: str) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*mlp(inputs, hidden), nn.Tanh())
+        self.cell = (nn.GRUCell if cell == "gru" else nn.LSTMCell)(hidden, hidden)
+        self.memory_size = hidden if cell == "gru" else 2 * hidden
+
+    def _advance(self, embedded: Tensor, memory: Tensor) -> Tensor:
+        if isinstance(self.cell, nn.GRUCell):
+            return self.cell(embedded, memory)
+        return torch.cat(self.cell(embedded, memory.chunk(2, -1)), -1)
+
+    def choose(self, inputs: Tensor, memory: Tensor, generator: torch.Generator, greedy: bool) -> Chosen:
+        memory = self._advance(self.layers(inputs), memory)
+        return Chosen(memory[:, : self.cell.hidden_size], memory)
+
+    def replay(self, inputs: Tensor, memory: Tensor, record: Record) -> tuple[Tensor, list[Head]]:
+        # The cell runs over each copy's first look, second look and so on, and not over the steps between.
+        looks, embedded = record["looks"], self.layers(inputs)
+        ranks = looks.cumsum(0) - 1
+        places, shape = (ranks[looks], looks.nonzero()[:, 1]), (max(int(ranks.max()) + 1, 1), looks.shape[1])
+        embedded = embedded.new_zeros((*shape, embedded.shape[1])).index_put(places, embedded)
+        starting = looks.new_zeros(shape).index_put(places, record["age"][looks] == 0)
+        if isinstance(self.cell, nn.GRUCell):
+            return unroll_gru(self.cell, embedded, ~starting, first_step_only(memory, starting))[places], []
+        memories = [memory]
+        for look, first in zip(embedded, starting[..., None], strict=True):
+            memories.append(self._advance(look, memories[-1].masked_fill(first, 0.0)))
+        return torch.stack(memories[1:])[places][:, : self.cell.hidden_size], []
+
+
+def make_options(settings: Settings, inputs: int, hidden: int) -> Options | RecurrentOptions:
+    if settings.agent == "discrete":
+        return DiscreteOptions(inputs, hidden, settings.options)
+    if settings.option_memory in ("gru", "lstm"):
+        return RecurrentOptions(inputs, hidden, settings.option_memory)
+    return Options(inputs, hidden, hidden)

@@ -1,0 +1,77 @@
+"""A GRU over whole rollouts. On small states, autograd's bookkeeping costs several times the arithmetic."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rl_core.shapes import check_same_shape
+
+
+def unroll_gru(cell: nn.GRUCell, inputs: Tensor, keeps: Tensor, entering: Tensor) -> Tensor:
+    """Return ``cell``'s states ``[T, B, H]`` over ``inputs`` ``[T, B, I]``.
+
+    Step t starts from ``entering[t]``, plus the previous step's state where ``keeps[t]``. So a
+    first state goes in ``entering[0]``, and memory is cleared or replaced where ``keeps`` is False.
+    """
+    check_same_shape(input_rows=inputs[..., 0], keeps=keeps, entering_rows=entering[..., 0])
+    size = cell.hidden_size
+    recurrent = torch.cat([cell.weight_hh, cell.bias_hh[:, None]], 1)
+    direct = torch.cat([cell.bias_ih[:, None], cell.weight_ih], 1)
+    # One matrix on (state, 1, input). Its four blocks of rows give the reset gate, the update gate,
+    # and the candidate's terms from the state and from the input.
+    recurrent = functional.pad(recurrent, (0, cell.input_size, 0, size))
+    direct = torch.cat([direct[: 2 * size], torch.zeros_like(direct[:size]), direct[2 * size :]])
+    return _Unroll.apply(recurrent + functional.pad(direct, (size, 0)), inputs, keeps, entering)
+
+
+class _Unroll(torch.autograd.Function):
+    """Works on ``[T, features, B]``, where each gate is one contiguous block."""
+
+    @staticmethod
+    def forward(context: Any, weights: Tensor, inputs: Tensor, keeps: Tensor, entering: Tensor) -> Tensor:
+        steps, batch, size = entering.shape
+        reads = torch.cat([entering.mT, inputs.new_ones(steps, 1, batch), inputs.mT], 1)
+        keeps = keeps[:, None].to(inputs.dtype)
+        gates, states = inputs.new_empty(steps, 4 * size, batch), inputs.new_empty(steps, size, batch)
+        state = inputs.new_zeros(size, batch)
+        views = (reads, reads[:, :size], keeps, gates, gates[:, : 2 * size], *gates.split(size, 1), states)
+        for read, before, keep, gate, both, reset, update, recalled, candidate, after in zip(
+            *views, strict=True
+        ):
+            before.addcmul_(keep, state)
+            torch.mm(weights, read, out=gate)
+            both.sigmoid_()
+            state = torch.lerp(candidate.addcmul_(reset, recalled).tanh_(), before, update, out=after)
+        context.save_for_backward(weights, reads, keeps, gates)
+        return states.mT.contiguous()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        weights, reads, keeps, gates = context.saved_tensors
+        steps, batch, size = gradient.shape
+        reset, update, recalled, candidate = gates.split(size, 1)
+        # Each gate's slope is known in advance; only its product with the state's gradient is sequential.
+        slopes = torch.empty_like(gates)
+        of_reset, of_update, of_recalled, of_candidate = slopes.split(size, 1)
+        renewed = 1 - update
+        torch.addcmul(renewed, renewed * candidate, candidate, value=-1, out=of_candidate)
+        torch.mul(of_candidate, reset, out=of_recalled)
+        torch.mul(of_recalled * recalled, 1 - reset, out=of_reset)
+        torch.mul(reads[:, :size] - candidate, renewed.mul_(update), out=of_update)
+        flows = gradient.mT.clone(memory_format=torch.contiguous_format)
+        recurrent, carried, kept = weights[: 3 * size, :size].T, torch.zeros_like(flows[0]), keeps[0]
+        views = (flows, slopes.view(steps, 4, size, batch), slopes[:, : 3 * size], update, keeps)
+        for flow, slope, recurrent_slope, kept_share, keep in reversed(list(zip(*views, strict=True))):
+            slope.mul_(flow.addcmul_(kept, carried))
+            carried, kept = flow.mul_(kept_share).addmm_(recurrent, recurrent_slope), keep
+        of_inputs = slopes.mT @ weights[:, size + 1 :] if context.needs_input_grad[1] else None
+        return torch.bmm(slopes, reads.mT).sum(0), of_inputs, None, flows.mT
+
+
+def first_step_only(state: Tensor, starting: Tensor) -> Tensor:
+    """Return the ``entering`` that resumes from ``state`` ``[B, H]``, except where an episode starts."""
+    return functional.pad(
+        state.masked_fill(starting[0, :, None], 0.0)[None], (0, 0, 0, 0, 0, len(starting) - 1)
+    )
