@@ -4,10 +4,10 @@ from pathlib import Path
 
 import slides
 import speed
-from runs import BUILD, kept, mean, official_scores, p_value, read, run, seeds_of
+from runs import BUILD, mean, official_scores, p_value, read, run, seeds_of
 
 from backtrack_parser import Sentence
-from rl_core.runtime.benchmark import print_table, run_sections
+from rl_core.runtime.benchmark import kept, print_table, run_sections
 
 TREEBANKS = ("fr_sequoia", "en_ewt", "grc_ptnk", "la_circse", "ug_udt")
 SEEDS = (0, 1)

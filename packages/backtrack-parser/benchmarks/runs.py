@@ -14,7 +14,7 @@ from udtools import udeval
 import backtrack_parser
 from backtrack_parser import Sentence, Settings
 from backtrack_parser.settings import resolve
-from rl_core.runtime.benchmark import spread
+from rl_core.runtime.benchmark import kept, spread
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "backtrack-parser"
 
@@ -22,14 +22,6 @@ BUILD = Path(__file__).resolve().parents[3] / "build" / "backtrack-parser"
 @cache
 def read(treebank: Path, split: str) -> list[Sentence]:
     return list(backtrack_parser.read_conllu(treebank / f"{split}.conllu.xz"))
-
-
-def kept(path: Path, compute) -> dict:
-    """Return the JSON in a file, computing it first if it is not there."""
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(compute()))
-    return json.loads(path.read_text())
 
 
 @cache

@@ -11,6 +11,9 @@ from rl_core.distributions import sample_bernoulli, sample_categorical, score_be
 from rl_core.networks import mlp
 from rl_core.policy import Record
 
+# Adam moves each weight at about one pace, and the clock's one weight has further to go than the others.
+_CLOCK_SPEED = 5.0
+
 
 class Head(NamedTuple):
     """One kind of decision over a rollout, ``[T, B]``. ``decided`` marks where it was really made."""
@@ -26,15 +29,23 @@ class Gate(nn.Module):
     Attributes:
         eagerness: Raises the rate of looks, roughly as its logarithm. Training steers it to the budget.
         patience: Lowers the rate in use, when nothing is drawn at random. It is set after training.
+        dither: Spreads the patience at random, where no one value gives the budget's rate.
     """
 
     eagerness: Tensor
     patience: Tensor
+    dither: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("eagerness", torch.zeros(()))
         self.register_buffer("patience", torch.ones(()))
+        self.register_buffer("dither", torch.zeros(()))
+
+    def _patience(self, copies: int, generator: torch.Generator) -> Tensor:
+        if not self.dither:
+            return self.patience.expand(copies)
+        return self.patience * (self.dither * (2 * torch.rand(copies, generator=generator) - 1)).exp()
 
     def decide(
         self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
@@ -64,11 +75,11 @@ class LearnedGate(Gate):
     def __init__(self, hidden: int, has_clock: bool) -> None:
         super().__init__()
         self.layer = mlp(hidden, 1, output_gain=0.01)[0]
-        self.clock = nn.Parameter(torch.ones(())) if has_clock else None
+        self.clock = nn.Parameter(torch.tensor(1 / _CLOCK_SPEED)) if has_clock else None
 
     def _logits(self, hidden: Tensor, age: Tensor) -> Tensor:
         logits = self.layer(hidden).squeeze(-1) + self.eagerness
-        return logits if self.clock is None else logits + self.clock * age.clamp(min=1).log()
+        return logits if self.clock is None else logits + _CLOCK_SPEED * self.clock * age.clamp(min=1).log()
 
     def decide(
         self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
@@ -77,7 +88,7 @@ class LearnedGate(Gate):
         if not greedy:
             return sample_bernoulli(logits, generator), urge
         urge = urge + functional.softplus(logits)
-        wants = urge >= self.patience
+        wants = urge >= self._patience(len(age), generator)
         return wants, urge.masked_fill(wants | (age == 0), 0.0)
 
     def score(self, before: Tensor, after: Tensor, record: Record) -> list[Head]:
@@ -93,7 +104,7 @@ class PeriodicGate(Gate):
     def decide(
         self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
     ) -> tuple[Tensor, Tensor]:
-        rate = self.eagerness.sigmoid() / (self.patience if greedy else 1.0)
+        rate = self.eagerness.sigmoid() / (self._patience(len(age), generator) if greedy else 1.0)
         urge = urge + rate.clamp(max=1) * (age > 0)
         wants = urge >= 1
         return wants, urge - wants.float()
@@ -108,7 +119,8 @@ class RepeatGate(Gate):
         self.log_repeats = torch.arange(1, max_repeats + 1).log()
 
     def _logits(self, hidden: Tensor, tilt: Tensor) -> Tensor:
-        return self.layer(hidden) - (tilt + 1) * self.log_repeats
+        # Untrained, it looks on about half of the steps.
+        return self.layer(hidden) - (tilt + 2) * self.log_repeats
 
     def decide(
         self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
@@ -119,7 +131,9 @@ class RepeatGate(Gate):
         self, hidden: Tensor, looks: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
     ) -> Tensor:
         if greedy:
-            waits = self._logits(hidden, self.eagerness - self.patience.log()).argmax(-1)
+            tilt = self.eagerness - self._patience(len(urge), generator).log()
+            # The median: the likeliest count of a broad distribution can lie at either end.
+            waits = (self._logits(hidden, tilt[:, None]).softmax(-1).cumsum(-1) < 0.5).sum(-1)
         else:
             waits = sample_categorical(self._logits(hidden, self.eagerness), generator)
         return torch.where(looks, waits, urge)

@@ -57,8 +57,12 @@ class Network(Policy):
         self.options = make_options(settings, context + self.encoder.size, hidden)
         self.cell = nn.GRUCell(context, hidden)
         self.gate = make_gate(settings, hidden)
-        self.actor, self.head = mlp(hidden, task.actions.size, output_gain=0.01), ActionHead(task.actions)
-        self.critic = mlp(hidden + 2 + self.sees_state * self.encoder.size, 64, 1, output_gain=0.1)
+        # Discrete options must act differently from the start, or the choice among them learns nothing.
+        self.actor = mlp(hidden, task.actions.size, output_gain=2.5 if self.is_discrete else 0.01)
+        self.head = ActionHead(task.actions)
+        self.critic = mlp(
+            hidden + 2 + self.sees_state * self.encoder.size, 64, 1, activation=nn.ReLU, output_gain=0.1
+        )
         self.prediction_weight = settings.prediction or 0.0
         self.predictor = mlp(hidden, self.encoder.size, output_gain=0.1) if self.prediction_weight else None
         self.state_widths = [hidden, task.actions.size, self.options.memory_size, 1, 1]

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from bhnn.gates import Head
 from bhnn.settings import Settings
-from rl_core.distributions import sample_categorical, score_categorical
+from rl_core.distributions import sample_categorical, score_categorical, straight_through
 from rl_core.networks import mlp
 from rl_core.policy import Record
 from rl_core.recurrence import first_step_only, unroll_gru
@@ -25,9 +26,9 @@ class Options(nn.Module):
 
     memory_size = 0
 
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+    def __init__(self, inputs: int, hidden: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
-        self.layers = mlp(inputs, 2 * hidden, outputs)
+        self.layers = mlp(inputs, 2 * hidden, outputs, output_gain=gain)
 
     def choose(self, inputs: Tensor, memory: Tensor, generator: torch.Generator, greedy: bool) -> Chosen:
         return Chosen(self.layers(inputs).tanh(), memory)
@@ -43,7 +44,7 @@ class DiscreteOptions(Options):
     memory_size = 1
 
     def __init__(self, inputs: int, hidden: int, count: int) -> None:
-        super().__init__(inputs, hidden, count)
+        super().__init__(inputs, hidden, count, gain=0.01)
         self.vectors = nn.Parameter(torch.randn(count, hidden))
 
     def choose(self, inputs: Tensor, memory: Tensor, generator: torch.Generator, greedy: bool) -> Chosen:
@@ -53,12 +54,14 @@ class DiscreteOptions(Options):
 
     def replay(self, inputs: Tensor, memory: Tensor, record: Record) -> tuple[Tensor, list[Head]]:
         looks = record["looks"]
-        numbers = record["option"][looks].long()
+        numbers, logits = record["option"][looks].long(), self.layers(inputs)
         log_probs, entropies = (
             scores.new_zeros(looks.shape).index_put((looks,), scores)
-            for scores in score_categorical(self.layers(inputs), numbers)
+            for scores in score_categorical(logits, numbers)
         )
-        return self.vectors.index_select(0, numbers).tanh(), [Head(log_probs, entropies, looks)]
+        # The actions' own gradient also reaches the choice, which the reward alone teaches very slowly.
+        chosen = straight_through(logits.softmax(-1), functional.one_hot(numbers, len(self.vectors)))
+        return chosen @ self.vectors.tanh(), [Head(log_probs, entropies, looks)]
 
 
 class RecurrentOptions(nn.Module):

@@ -18,7 +18,7 @@ _PRICE_RANGE = (1e-3, 1.0)
 _PRICE_GAIN, _EAGERNESS_GAIN, _EAGERNESS_LIMIT = 0.5, 0.5, 30.0
 # Each episode's first look is forced. Aiming below those alone would shut the gate for good.
 _ROOM_OVER_FIRST_LOOKS = 1.2
-_PATIENCE_RANGE = (1e-3, 1e3)
+_PATIENCE_RANGE, _BISECTIONS, _DITHER = (1e-3, 1e3), 9, 0.1
 # The shares of the budget between which calibration stops; the margin is for episodes not measured.
 _LEAST_USED, _MOST_USED = 0.965, 0.995
 _TRAINING_SHARE = 0.98
@@ -62,17 +62,26 @@ class Pricing:
 
 
 def calibrate(gate: Gate, budget: float, measure_rate: Callable[[], float]) -> float:
-    """Bisect the gate's patience until the measured rate is just within budget, and return that rate."""
+    """Bisect the gate's patience until the measured rate is just within budget, and return that rate.
+
+    Where episodes are much alike, the rate can jump over the budget. A dither then mixes the two sides.
+    """
+    tried: list[tuple[float, float, float]] = []
     low, high = _PATIENCE_RANGE
-    tried: list[tuple[float, float]] = []
-    for _ in range(12):
-        patience = math.sqrt(low * high)
-        gate.patience.fill_(patience)
-        rate = measure_rate()
-        tried.append((rate, patience))
-        if _LEAST_USED * budget <= rate <= _MOST_USED * budget:
+    for dither in (0.0, _DITHER):
+        gate.dither.fill_(dither)
+        for _ in range(_BISECTIONS):
+            patience = math.sqrt(low * high)
+            gate.patience.fill_(patience)
+            rate = measure_rate()
+            if _LEAST_USED * budget <= rate <= _MOST_USED * budget:
+                return rate
+            tried.append((rate, patience, dither))
+            low, high = (patience, high) if rate > _MOST_USED * budget else (low, patience)
+        if low == _PATIENCE_RANGE[0] or high == _PATIENCE_RANGE[1]:
             break
-        low, high = (patience, high) if rate > _MOST_USED * budget else (low, patience)
-    rate, patience = max((trial for trial in tried if trial[0] <= budget), default=min(tried))
+        low, high = low / math.exp(2 * _DITHER), high * math.exp(2 * _DITHER)
+    rate, patience, dither = max((trial for trial in tried if trial[0] <= budget), default=min(tried))
     gate.patience.fill_(patience)
+    gate.dither.fill_(dither)
     return rate

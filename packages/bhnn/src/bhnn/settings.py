@@ -95,7 +95,7 @@ class Settings:
             "critic": "paid" if images or is_paper or task.sensor_parts else "state",
             "option_memory": "none" if self.agent == "discrete" else memory,
             "hidden": 256 if images else 32 if width <= 4 else 64,
-            "prediction": 0.0 if images or is_paper else 1.0,
+            "prediction": 0.0 if images or is_paper else 0.2,
             "entropy_weight": 0.01,
             **_training_defaults(algorithm, task),
         }

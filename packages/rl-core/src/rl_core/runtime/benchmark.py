@@ -44,6 +44,14 @@ def run_json(tool: str, *arguments: object) -> tuple[Any, float]:
     ), after.children_user + after.children_system - before.children_user - before.children_system
 
 
+def kept(path: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Return the JSON in a file, computing it first if it is not there."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
 def spread(
     values: Iterable[float], digits: int = 1, centre: Callable[[list[float]], float] = statistics.median
 ) -> str:
