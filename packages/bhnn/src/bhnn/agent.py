@@ -25,7 +25,7 @@ from rl_core.task import EnvSource
 from rl_core.trainer import train
 
 # Each measurement of the rate plays about this share of the run's episodes, within these limits.
-_CALIBRATION_SHARE, _CALIBRATION_EPISODES = 0.01, (32, 2048)
+_CALIBRATION_SHARE, _CALIBRATION_EPISODES, _FEWEST_WITH_IMAGES = 0.01, (128, 2048), 16
 # For tasks whose episodes never end.
 _CALIBRATION_STEPS = 3000
 
@@ -85,6 +85,7 @@ class BHNN(Agent[Network]):
         train(self.network, self._optimizer, self.task, self.settings.for_trainer(), seed, monitor)
         if self.settings.budget is not None and self.settings.agent != "rpg":
             fewest, most = _CALIBRATION_EPISODES
+            fewest = _FEWEST_WITH_IMAGES if self.task.has_images else fewest
             episodes = min(max(fewest, round(_CALIBRATION_SHARE * monitor.episodes)), most)
             self._calibrate(self.settings.budget, episodes, seed)
 
