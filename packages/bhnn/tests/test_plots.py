@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
@@ -26,9 +27,10 @@ def test_the_dots_are_where_the_agent_looked(walker):
         assert np.array_equal(axes.collections[1].get_offsets(), episode.places[:-1][episode.looks, ::-1])
 
 
-def test_each_option_is_a_point(walker):
-    looks = sum(episode.looks.sum() for episode in record_episodes(walker, 8, seed=0))
-    assert len(plots.plot_options(walker, 8).axes[0].collections[0].get_offsets()) == looks
+def test_each_distinct_option_is_a_point():
+    # Episodes of one step in one room differ only in which of the 24 other cells holds the goal.
+    agent = bhnn.BHNN(lambda: gym.make_vec("bhnn/Rooms-v0", 300, k=1, max_episode_steps=1), cost=1)
+    assert len(plots.plot_options(agent).axes[0].collections[0].get_offsets()) == 24
 
 
 def test_a_gif_frames_the_observed_steps_in_red(walker, tmp_path):

@@ -46,7 +46,10 @@ def record_episodes(agent: BHNN, count: int, seed: int) -> list[Episode]:
     check_number("episodes", count, 1, MOST_EPISODES, whole=True)
     check_number("seed", seed, 0, 2**63 - 1, whole=True)
     with closing(Environments(agent.task, count, seed)) as environments:
-        runner, copies = Runner(agent.network, environments, torch.Generator()), range(environments.copies)
+        runner, copies = (
+            Runner(agent.network, environments, torch.Generator().manual_seed(seed)),
+            range(environments.copies),
+        )
         world = _world_of(environments)
         plans = [world and world.floor_plan(copy) for copy in copies]
         goals, cells = (world.goals.copy(), [world.cells.copy()]) if world else (None, [])
@@ -98,7 +101,7 @@ def film_episode(agent: BHNN, seed: int) -> Iterator[tuple[NDArray[np.uint8], bo
         Environments(agent.task, 1, seed, render_mode="rgb_array", vectorization_mode="sync")
     ) as single:
         vector: Any = single.vector
-        runner = Runner(agent.network, single, torch.Generator())
+        runner = Runner(agent.network, single, torch.Generator().manual_seed(seed))
         if vector.render_mode != "rgb_array" or "rgb_array" not in vector.metadata.get("render_modes", ()):
             raise InputError("the environment does not draw itself: it needs the render_mode rgb_array")
         pace = vector.metadata.get("render_fps", 10)

@@ -85,23 +85,27 @@ def _draw_over_time(axes: Any, episode: Episode) -> None:
 
 
 def plot_options(agent: BHNN, episodes: int = 300, seed: int = 0) -> Figure:
-    """Draw the options by t-SNE (figure 4.5b), coloured by the goal in sight or else by first action."""
+    """Draw each distinct option by t-SNE (figure 4.5b), coloured by the goal in sight or by first action."""
     from sklearn.manifold import TSNE
 
     played = record_episodes(agent, episodes, seed)
     options = np.concatenate([episode.states[episode.looks] for episode in played])
-    if len(options) < 10 or options.shape[1] < 2:
-        raise InputError(f"t-SNE needs at least 10 options of 2 numbers, and there are {len(options)}")
+    # t-SNE would blow the many copies of one option up into a cloud.
+    distinct = np.unique(options.round(3), axis=0, return_index=True)[1]
+    if len(distinct) < 4 or options.shape[1] < 2:
+        raise InputError(
+            f"t-SNE needs 4 different options of 2 numbers or more, and there are {len(distinct)}"
+        )
     in_rooms = played[0].floor_plan is not None and ["goal"] in (part.path for part in agent.task.parts)
     colours = np.concatenate(
         [(_goal_colours if in_rooms else _action_colours)(episode) for episode in played]
     )
-    chosen = np.random.default_rng(seed).permutation(len(options))[:_MOST_OPTIONS]
+    chosen = np.random.default_rng(seed).permutation(distinct)[:_MOST_OPTIONS]
     embedding = TSNE(perplexity=min(30, len(chosen) / 3), init="random", random_state=seed % 2**32)
     figure = Figure((6, 5.4), layout="constrained")
     axes = figure.subplots()
     x, y = embedding.fit_transform(options[chosen]).T
-    axes.scatter(x, y, s=14, c=colours[chosen])
+    axes.scatter(x, y, s=24, c=colours[chosen])
     axes.set(xticks=[], yticks=[], title=f"Options, by {'the goal in sight' if in_rooms else 'first action'}")
     if in_rooms:
         key = axes.inset_axes((1.02, 0.8, 0.2, 0.2), xticks=[], yticks=[], xlabel="in the room;\ngrey: none")

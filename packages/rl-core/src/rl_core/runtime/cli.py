@@ -109,4 +109,7 @@ def _rows(results: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
         elif isinstance(value, float):
             yield name, f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
         else:
-            yield name, ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            yield (
+                name,
+                (", ".join(map(str, value)) or "none") if isinstance(value, list | tuple) else str(value),
+            )
