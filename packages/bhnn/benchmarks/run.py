@@ -132,13 +132,14 @@ def baselines(_):
 
 
 def variants(_):
-    cartpole, rooms = CASES[0], CASES[4]
+    cartpole, rooms, slippery_rooms = CASES[0], CASES[4], CASES[5]
     runs = [
         (cartpole, "--budget 0.03 --critic paid", 4),
         (cartpole, "--budget 0.06 --algorithm a3c", 2),
         (cartpole, "--cost 0.5 --preset paper", 4),
         (rooms, "--budget 0.25 --critic paid", 6),
-        (rooms, "--budget 0.5 --agent discrete", 4),
+        (rooms, "--budget 0.5 --agent discrete", 6),
+        (slippery_rooms, "--budget 0.45 --option-memory gru", 8),
     ]
     rows = (
         (case.name, f"`{flags}`", f"{steps}M", cell(run(case, flags, steps))) for case, flags, steps in runs

@@ -159,9 +159,8 @@ def mlp(data, hidden):
     X, y, X_test, y_test = standardised(data)
     with seeded(0):
         # On held-out rows, a narrow layer did far better without a sigmoid or a tanh.
-        network = torch.nn.Sequential(
-            torch.nn.Linear(128, hidden), torch.nn.BatchNorm1d(hidden), torch.nn.Linear(hidden, 1000)
-        )
+        middle = torch.nn.BatchNorm1d(hidden) if hidden < 128 else torch.nn.Sigmoid()
+        network = torch.nn.Sequential(torch.nn.Linear(128, hidden), middle, torch.nn.Linear(hidden, 1000))
         fit_by_adam(network, torch.nn.functional.cross_entropy, X, y).eval()
     return f"{100 * np.mean(network(X_test).argmax(1).numpy() == y_test):.1f}"
 

@@ -56,6 +56,9 @@ class Network(Policy):
         context = task.actions.size + (self.free_encoder.size if self.free_encoder else 0)
         self.options = make_options(settings, context + self.encoder.size, hidden)
         self.cell = nn.GRUCell(context, hidden)
+        if self.is_discrete:
+            # Starting with a GRU that holds its state lets an option last until the next look.
+            self.cell.bias_hh.data[hidden : 2 * hidden] += 3
         self.gate = make_gate(settings, hidden)
         # Discrete options must act differently from the start, or the choice among them learns nothing.
         self.actor = mlp(hidden, task.actions.size, output_gain=2.5 if self.is_discrete else 0.01)
