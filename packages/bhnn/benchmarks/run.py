@@ -13,7 +13,7 @@ from rl_core.runtime.benchmark import kept, print_table, run_json, run_sections,
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "bhnn"
 SEEDS = range(3)
-PONG_MINUTES = 8
+PONG_MINUTES = 6
 SLIP = "--slip 0.25"
 CARTPOLE = "CartPole-v1 --max-episode-steps 200"
 
