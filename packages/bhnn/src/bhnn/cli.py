@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from bhnn.settings import DEFAULT_STEPS, Kind, Settings
+from bhnn.settings import Kind, Settings, steps_to_train
 from rl_core.runtime.cli import (
     FLAGS,
     Encoding,
@@ -101,7 +101,7 @@ def train(
     from bhnn.agent import BHNN
 
     start, agent = time.process_time(), BHNN(env, **asdict(world), **chosen)
-    steps = DEFAULT_STEPS if steps is None and minutes is None else steps
+    steps = steps_to_train(steps, minutes)
     agent.learn(steps, minutes=minutes, log=log, checkpoint=checkpoint, resume=resume, threads=thread_count())
     agent.save(out)
     checkpoint.unlink(missing_ok=True)

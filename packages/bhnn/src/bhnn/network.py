@@ -86,8 +86,9 @@ class Network(Policy):
         """Return y in the wanted rows, or in all of them."""
         if not self.has_sensor:
             return observation.features if wanted is None else observation.features[wanted]
-        everyone = torch.ones(len(observation.features), dtype=torch.bool)
-        return observation.sensor(everyone if wanted is None else wanted, after_the_end)
+        if wanted is None:
+            wanted = torch.ones(len(observation.features), dtype=torch.bool)
+        return observation.sensor(wanted, after_the_end)
 
     def forecast(self, free: Tensor, memory: Memory, generator: torch.Generator, greedy: bool) -> Forecast:
         """Advance on the free observation alone, and decide whether to look."""

@@ -11,7 +11,7 @@ from rl_core.settings import OnPolicySettings
 if TYPE_CHECKING:
     from bhnn.task import SensingTask
 
-DEFAULT_STEPS = 3_000_000
+_DEFAULT_STEPS = 3_000_000
 Kind = Literal["bhnn", "discrete", "rpg", "figar", "periodic"]
 _TRAINER_FIELDS = ("discount", "copies", "rollout_steps", "epochs", "learning_rate", "entropy_weight")
 
@@ -102,6 +102,11 @@ class Settings:
         return replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
         )
+
+
+def steps_to_train(steps: int | None, minutes: float | None) -> int | None:
+    """Return a run's limit in steps: the default, unless either limit is given."""
+    return _DEFAULT_STEPS if steps is None and minutes is None else steps
 
 
 def _training_defaults(algorithm: str, task: "SensingTask") -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bhnn.agent import BHNN
-from bhnn.settings import DEFAULT_STEPS, Kind
+from bhnn.settings import Kind, steps_to_train
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.output import check_output
 from rl_core.runtime.settings import check_number
@@ -42,7 +42,7 @@ def sweep(
         Path(models).mkdir(parents=True, exist_ok=True)
         check_output(Path(models) / "agent.safetensors")
     for (kind, budget), agent in runs.items():
-        agent.learn(steps if steps or minutes else DEFAULT_STEPS, minutes=minutes, threads=threads)
+        agent.learn(steps_to_train(steps, minutes), minutes=minutes, threads=threads)
         if models is not None:
             agent.save(Path(models) / f"{kind}-{budget:g}.safetensors")
         yield {"agent": kind, "budget": budget, **agent.evaluate(episodes)}
