@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 PYTEST := DATA=$(DATA) $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
-.PHONY: install demo lint test-all test-release clean
+.PHONY: install demo lint test-all test-release fuzz dist clean
 
 install: .venv/installed
 
@@ -31,6 +31,9 @@ install: .venv/installed
 demo: install
 	@for tool in $(TOOLS); do printf '\n== %s ==\n' $$tool; $(BIN)/$$tool demo || exit 1; done
 
+dist: .venv/created
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist $(PACKAGES:%=./packages/%)
+
 lint: .venv/group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,7 +42,7 @@ lint: .venv/group-test
 test-all: lint
 	$(PYTEST)
 
-test-release: .venv/group-test
+test-release: .venv/group-release
 	$(PYTEST) --dist load -m release
 
 test-%: .venv/group-test
@@ -47,6 +50,9 @@ test-%: .venv/group-test
 	$(BIN)/ruff format --check packages/$*
 	$(BIN)/mypy packages/$*/src
 	$(PYTEST) packages/$*
+
+fuzz: .venv/group-test
+	$(BIN)/python tests/fuzzing.py $(or $(MINUTES),10) $(READERS)
 
 bench-%: .venv/group-bench-%
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \

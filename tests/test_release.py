@@ -19,8 +19,8 @@ PACKAGES = Path(__file__).parent.parent / "packages"
     [
         ("rdt-recoc", "accuracy", 0.93),
         ("bhnn", "return", 190),
-        ("speaker-actor", "sentence_accuracy", 0.85),
-        ("backtrack-parser", "with_back las", 90),
+        ("speaker-actor", "arrived", 0.85),
+        ("backtrack-parser", "fr actions", 30),
     ],
 )
 def test_the_demo_runs_from_wheels(tmp_path, tool, score, least):

@@ -9,12 +9,14 @@ import gymnasium as gym
 import numpy as np
 
 import bhnn
-from rl_core.runtime.benchmark import kept, print_table, run_json, run_sections, spread, timed
+from rl_core.runtime.benchmark import each, kept, print_table, run_json, run_sections, spread, timed
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "bhnn"
 SEEDS = range(3)
-PONG_MINUTES = 6
+PONG_STEPS = 7_000_000
 SLIP = "--slip 0.25"
+# The agent sees one room, so earlier looks matter. The thesis too gives its options a memory there.
+MEMORY = "--option-memory gru"
 CARTPOLE = "CartPole-v1 --max-episode-steps 200"
 
 
@@ -31,6 +33,11 @@ class Case:
     figar_cost: float = 1
     max_repeats: int = 10
     episodes: int = 1000
+    flags: str = ""
+
+    @property
+    def on_budget(self):
+        return f"--budget {self.budget} {self.flags}"
 
 
 CASES = [
@@ -56,7 +63,16 @@ CASES = [
         0.5,
         episodes=200,
     ),
-    Case("Rooms", "bhnn/Rooms-v0", 0.25, 6, 3, ("−3.3", "−5.0 at 68%", "−6.9 at 44%"), max_repeats=5),
+    Case(
+        "Rooms",
+        "bhnn/Rooms-v0",
+        0.25,
+        6,
+        3,
+        ("−3.3", "−5.0 at 68%", "−6.9 at 44%"),
+        max_repeats=5,
+        flags=MEMORY,
+    ),
     Case(
         "Rooms, slip",
         f"bhnn/Rooms-v0 {SLIP}",
@@ -65,8 +81,9 @@ CASES = [
         3,
         ("−14.9", "−15.4 at 98%", "−22.1 at 52%"),
         max_repeats=5,
+        flags=MEMORY,
     ),
-    Case("Rooms, slip, position free", f"bhnn/RoomsSplit-v0 {SLIP}", 0.2, 8),
+    Case("Rooms, slip, position free", f"bhnn/RoomsSplit-v0 {SLIP}", 0.2, 8, flags=MEMORY),
     Case("Oracle maze", "bhnn/OracleMaze-v0", 0.3, 2),
 ]
 
@@ -90,7 +107,7 @@ def cell(result):
 
 def targets(_):
     def row(case):
-        runs = [run(case, f"--budget {case.budget}", case.steps, seed) for seed in SEEDS]
+        runs = [run(case, case.on_budget, case.steps, seed) for seed in SEEDS]
         columns = (
             ("return", 1, 1),
             ("observation_rate", 100, 1),
@@ -109,15 +126,15 @@ def targets(_):
         "Ended before the limit (%)",
         "CPU minutes",
     ]
-    print_table(header, map(row, CASES))
+    print_table(header, each(row, CASES))
 
 
 def periodic(_):
     def row(case):
-        flags = f"--budget {case.budget}"
+        flags = case.on_budget
         return case.name, *(cell(run(case, own, case.steps)) for own in (flags, f"{flags} --agent periodic"))
 
-    print_table(["Task", "Learned gate", "Fixed period"], map(row, CASES))
+    print_table(["Task", "Learned gate", "Fixed period"], each(row, CASES))
 
 
 def baselines(_):
@@ -128,7 +145,7 @@ def baselines(_):
         return case.name, f"{case.baseline_steps}M", *map(" / ".join, zip(case.printed, reruns, strict=True))
 
     header = ["Task (printed / rerun)", "Steps", "R-PG", "FiGAR", "FiGAR with cost"]
-    print_table(header, (row(case) for case in CASES if case.printed))
+    print_table(header, each(row, (case for case in CASES if case.printed)))
 
 
 def variants(_):
@@ -139,7 +156,7 @@ def variants(_):
         (cartpole, "--cost 0.5 --preset paper", 4),
         (rooms, "--budget 0.25 --critic paid", 6),
         (rooms, "--budget 0.5 --agent discrete", 6),
-        (slippery_rooms, "--budget 0.45 --option-memory gru", 8),
+        (slippery_rooms, "--budget 0.45", 10),
     ]
     rows = (
         (case.name, f"`{flags}`", f"{steps}M", cell(run(case, flags, steps))) for case, flags, steps in runs
@@ -179,18 +196,18 @@ def speed(_):
 
 
 def pong(_):
-    """Two workers for `PONG_MINUTES` of wall time. An interrupted run is resumed."""
+    """Two workers, on the thesis's 2% of frames: 8% of steps. An interrupted run is resumed."""
     model, log = BUILD / "pong.safetensors", BUILD / "pong.csv"
 
     def train():
-        flags = ["--algorithm", "a3c", "--cost", 0.01, "--minutes", PONG_MINUTES, "--log", log]
+        flags = ["--algorithm", "a3c", "--budget", 0.08, "--steps", PONG_STEPS, "--log", log]
         flags += ["--resume"] * Path(f"{model}.checkpoint").exists()
         results, seconds = run_json("bhnn", "train", "ALE/Pong-v5", "--out", model, *flags)
         return results | {"seconds": seconds}
 
     result = kept(model.with_suffix(".json"), train)
     with log.open() as file:
-        parts = np.array_split(list(csv.DictReader(file)), 8)
+        parts = np.array_split(list(csv.DictReader(file)), 10)
     curve = (
         (
             f"{int(part[-1]['steps']):,}",

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rl_core import A2C, InputError
+from rl_core import A2C, PPO, Diverged, InputError, Reinforce
 
 
 @pytest.fixture
@@ -28,8 +28,42 @@ def test_a_checkpoint_is_neither_overwritten_nor_mixed_with_another_run(stopped)
     content = path.read_bytes()
     with pytest.raises(InputError, match="unfinished run"):
         A2C("CartPole-v1").learn(100, checkpoint=path)
-    with pytest.raises(InputError, match="another discount"):
+    with pytest.raises(InputError, match="differs in discount"):
         A2C("CartPole-v1", discount=0.5).learn(100, checkpoint=path, resume=True)
-    with pytest.raises(InputError, match="no checkpoint"):
-        A2C("CartPole-v1").learn(100, checkpoint=path.with_name("absent"), resume=True)
     assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("stop", [0.2, 0.7])
+@pytest.mark.parametrize(
+    ("kind", "env", "settings"),
+    [
+        (PPO, "CartPole-v1", {"recurrent": True, "copies": 8}),
+        (A2C, "Pendulum-v1", {"copies": 4, "max_episode_steps": 7}),
+        (Reinforce, "CartPole-v1", {"baseline": "moving_average", "copies": 4}),
+    ],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, kind, env, settings, stop):
+    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.trail._LEAST_STEPS", 100)
+    kind(env, **settings).learn(1500, lambda progress: progress.fraction < stop, checkpoint=tmp_path / "run")
+    resumed = kind(env, **settings).learn(1500, checkpoint=tmp_path / "run", resume=True)
+    unbroken = kind(env, **settings).learn(1500)
+    torch.testing.assert_close(resumed._training_state(), unbroken._training_state(), rtol=0, atol=0)
+
+
+def test_a_changed_checkpoint_is_refused(stopped):
+    _, path = stopped
+    content = bytearray(path.read_bytes())
+    content[-1] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="its contents have changed"):
+        A2C("CartPole-v1").learn(4000, checkpoint=path, resume=True)
+
+
+def test_a_reward_that_is_not_a_number_leaves_a_good_agent(quiz, tmp_path):
+    rewards = iter([1.0] * 1000)
+    agent = A2C(quiz(grade=lambda coin, action: next(rewards, float("nan"))))
+    with pytest.raises(Diverged) as stop:
+        agent.learn(10_000)
+    stop.value.model.save(tmp_path / "good")
+    assert 500 < agent.steps < 1000

@@ -106,6 +106,7 @@ def test_recurrent_minibatches_are_whole_sequences():
 def test_reinforce_takes_one_whole_episode_from_each_copy():
     learner = learner_of(PPO("CartPole-v1", copies=6))
     for _ in range(2):
+        learner.trail.begin(seed=1)
         rollout = collect(learner.policy, learner.runner, 1000, whole_episodes=True)
         assert rollout.starting[0].all()
         assert (rollout.terminated & rollout.valid).sum(0).tolist() == [1] * 6

@@ -60,3 +60,18 @@ def test_an_endless_line_is_refused(tmp_path, monkeypatch):
     path.write_text("short\n" + "x" * 500)
     with pytest.raises(InputError, match="line 2: the line has over 100 characters"):
         read_text(path)
+
+
+def test_utf8_with_one_stray_byte_is_not_taken_for_windows_1252(tmp_path):
+    (tmp_path / "mixed").write_bytes("crème brûlée\n".encode() + b"caf\xe9\n")
+    with pytest.raises(InputError, match="line 2: not valid utf"):
+        read_text(tmp_path / "mixed")
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_ALWAYS_UNPACKED", 1000)
+    (tmp_path / "plain").write_bytes(content := b"a\n" * 10**6)
+    (tmp_path / "packed").write_bytes(gzip.compress(content))
+    assert text.read_bytes(tmp_path / "plain") == content
+    with pytest.raises(InputError, match="over 200 times its size"):
+        text.read_bytes(tmp_path / "packed")

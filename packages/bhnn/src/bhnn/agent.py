@@ -3,12 +3,11 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cached_property
 from typing import Any
 
 import torch
 
-from bhnn.network import Memory, Network
+from bhnn.network import Network
 from bhnn.pricing import Pricing, calibrate
 from bhnn.sensor import Sensor, one_row
 from bhnn.settings import Settings
@@ -16,7 +15,6 @@ from bhnn.task import SensingTask
 from rl_core import InputError, Progress
 from rl_core.agents.base import Agent
 from rl_core.monitor import Monitor
-from rl_core.optimizer import Optimizer
 from rl_core.rollout import Episodes, run_episodes
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import open_model
@@ -46,11 +44,6 @@ class BHNN(Agent[Network]):
     task_type = SensingTask
     settings: Settings
     task: SensingTask
-    _memory: Memory | None = None
-    _max_looks: int | None = None
-
-    looks = 0
-    """How many observations ``act`` has bought since ``reset``."""
 
     def __init__(
         self,
@@ -72,17 +65,12 @@ class BHNN(Agent[Network]):
     def _make_network(self) -> Network:
         return Network(self.task, self.settings)
 
-    @cached_property
-    def _optimizer(self) -> Optimizer:
-        return Optimizer(self.network)
-
-    def _training_state(self) -> dict[str, torch.Tensor]:
-        return super()._training_state() | self._optimizer.tensors()
-
     def _train(self, seed: int, monitor: Monitor) -> None:
         is_new = self.steps == monitor.steps
-        monitor.listeners.insert(0, Pricing(self.network, self.settings, is_new, monitor.steps))
-        train(self.network, self._optimizer, self.task, self.settings.for_trainer(), seed, monitor)
+        monitor.listeners.insert(0, Pricing(self.network, self.settings, is_new, monitor))
+        train(
+            self.network, self._optimizer, self.task, self.settings.for_trainer(), seed, monitor, self._device
+        )
         if self.settings.budget is not None and self.settings.agent != "rpg":
             fewest, most = _CALIBRATION_EPISODES
             fewest = _FEWEST_WITH_IMAGES if self.task.has_images else fewest
@@ -125,11 +113,18 @@ class BHNN(Agent[Network]):
             raise InputError("bhnn does not read action masks, which would reveal unpaid state")
         return super().predict(observation, episode_start=episode_start)
 
+    @property
+    def looks(self) -> int:
+        """How many observations ``act`` has bought since ``reset``."""
+        return getattr(self._episode, "looks", 0)
+
     def reset(self, max_looks: int | None = None) -> None:
         """Begin an episode for ``act``, with an optional hard cap on its observations."""
         if max_looks is not None:
             check_number("max_looks", max_looks, 0, whole=True)
-        self._memory, self._max_looks, self.looks = None, max_looks, 0
+        episode = self._episode
+        episode.memory = self.network.unpack(torch.zeros(1, self.network.state_size))
+        episode.max_looks, episode.looks = max_looks, 0
 
     @torch.no_grad()
     def act(self, sense: Callable[[], Any], free: Any = None) -> Any:
@@ -139,19 +134,20 @@ class BHNN(Agent[Network]):
             sense: Returns the whole observation, or the sensor's reading. It is called only if paid for.
             free: For an agent with free parts, a dict of those keys or a vector of those indices.
         """
-        network = self.network
+        network, episode = self.network, self._episode
         if (free is None) == bool(network.free_parts):
             raise InputError(
                 "this agent is blind: give no free" if free is not None else "give free at each step"
             )
-        memory = self._memory or network.unpack(torch.zeros(1, network.state_size))
+        if not hasattr(episode, "memory"):
+            self.reset()
         x = torch.zeros(1, 0) if free is None else one_row(network.free_parts, free)
-        forecast = network.forecast(x, memory, self._generator, greedy=True)
-        if self.looks == self._max_looks:
+        forecast = network.forecast(x, episode.memory, episode.generator, greedy=True)
+        if episode.looks == episode.max_looks:
             forecast.looks.fill_(False)
         paid = one_row(self.task.paid_parts, sense()) if forecast.looks.item() else None
-        self.looks += paid is not None
-        choices, self._memory = network.conclude(forecast, paid, self._generator, greedy=True)
+        episode.looks += paid is not None
+        choices, episode.memory = network.conclude(forecast, paid, episode.generator, greedy=True)
         return self.task.actions.to_single(choices.numpy())
 
 

@@ -12,9 +12,13 @@ from cyclopts import App, Parameter
 from bhnn.settings import Kind, Settings, steps_to_train
 from rl_core.runtime.cli import (
     FLAGS,
+    Device,
     Encoding,
     InputPath,
+    Jobs,
     JsonFlag,
+    Ray,
+    Resume,
     make_app,
     print_results,
     run_app,
@@ -22,6 +26,7 @@ from rl_core.runtime.cli import (
 )
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.output import check_output, check_picture, save_picture
+from rl_core.runtime.training import train_to
 
 app = make_app("bhnn", "Train and run agents that learn when to pay for an observation.")
 plot = App(name="plot", help="Draw a trained agent's episodes or options.")
@@ -81,7 +86,8 @@ def train(
     world: World = _PLAIN,
     steps: int | None = None,
     minutes: float | None = None,
-    resume: bool = False,
+    resume: Resume = False,
+    device: Device = "cpu",
     log: Path | None = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -92,21 +98,23 @@ def train(
         out: The model file to write.
         steps: Environment steps to train for; 3 million unless --minutes is given.
         minutes: Wall time to train for.
-        resume: Go on from OUT.checkpoint, which an interrupted run leaves.
         log: A CSV file that gets a row for each update.
     """
-    chosen, checkpoint = asdict(settings or Settings()), Path(f"{out}.checkpoint")
-    check_output(out, log)
+    chosen, start = asdict(settings or Settings()), time.process_time()
     _find_local_module(env)
-    from bhnn.agent import BHNN
 
-    start, agent = time.process_time(), BHNN(env, **asdict(world), **chosen)
-    steps = steps_to_train(steps, minutes)
-    agent.learn(steps, minutes=minutes, log=log, checkpoint=checkpoint, resume=resume, threads=thread_count())
-    agent.save(out)
-    checkpoint.unlink(missing_ok=True)
-    spent = {"training_steps": agent.steps, "training_cpu_seconds": time.process_time() - start}
-    print_results(agent.evaluate(16 if agent.task.has_images else 100) | spent, as_json)
+    def learn(checkpoint: Path) -> Any:
+        from bhnn.agent import BHNN
+
+        running: Any = {"resume": resume, "threads": thread_count(), "device": device}
+        agent = BHNN(env, **asdict(world), **chosen)
+        return agent.learn(
+            steps_to_train(steps, minutes), minutes=minutes, log=log, checkpoint=checkpoint, **running
+        )
+
+    if agent := train_to(out, [log], learn):
+        spent = {"training_steps": agent.steps, "training_cpu_seconds": time.process_time() - start}
+        print_results(agent.evaluate(16 if agent.task.has_images else 100) | spent, as_json)
 
 
 @app.command
@@ -156,6 +164,9 @@ def sweep(
     steps: int | None = None,
     minutes: float | None = None,
     episodes: int = 200,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+    device: Device = "cpu",
     as_json: JsonFlag = False,
 ) -> None:
     """Train an agent at each budget, and show what observations buy.
@@ -163,7 +174,7 @@ def sweep(
     Args:
         agents: The kinds to compare; bhnn by default.
         out: A picture of return against observations.
-        models: A folder that gets each agent.
+        models: A folder that gets each agent and its scores. A run that is already there is not repeated.
         free: The Dict keys, or vector indices, that cost nothing.
         critic: What training sees: paid or state.
         steps: For each run; 3 million unless --minutes is given.
@@ -177,18 +188,22 @@ def sweep(
 
     limits = {"steps": steps, "minutes": minutes, "episodes": episodes, "threads": thread_count()}
     options: Any = {**asdict(world), **limits, "models": models, "free": free, "critic": critic}
+    options |= {"jobs": jobs, "ray": ray, "device": device}
     rows: list[dict[str, Any]] = []
-    for row in tradeoff.sweep(env, budgets, agents or ["bhnn"], **options):
-        if not as_json:
-            if not rows:
-                print(f"{'agent':<10}{'budget':>8}{'observed':>10}{'return':>11}")
-            figures = f"{row['budget']:>8.1%}{row['observation_rate']:>10.1%}{row['return']:>11.2f}"
-            print(f"{row['agent']:<10}{figures}", flush=True)
-        rows.append(row)
-    if as_json:
-        print_results({"runs": rows}, as_json)
-    if out is not None:
-        save_picture(plots.plot_tradeoff(rows), out)
+    try:
+        for row in tradeoff.sweep(env, budgets, agents or ["bhnn"], **options):
+            if not as_json:
+                if not rows:
+                    print(f"{'agent':<10}{'budget':>8}{'observed':>10}{'return':>11}")
+                figures = f"{row['budget']:>8.1%}{row['observation_rate']:>10.1%}{row['return']:>11.2f}"
+                print(f"{row['agent']:<10}{figures}", flush=True)
+            rows.append(row)
+    finally:
+        # The runs that finished are shown even if others did not.
+        if as_json and rows:
+            print_results({"runs": rows}, as_json)
+        if out is not None and rows:
+            save_picture(plots.plot_tradeoff(rows), out)
 
 
 @plot.command

@@ -113,10 +113,12 @@ class PeriodicGate(Gate):
 class RepeatGate(Gate):
     """FiGAR (Sharma et al., 2017): a look chooses how long its action is held. The urge counts down."""
 
+    log_repeats: Tensor
+
     def __init__(self, hidden: int, max_repeats: int) -> None:
         super().__init__()
         self.layer = mlp(hidden, max_repeats, output_gain=0.01)[0]
-        self.log_repeats = torch.arange(1, max_repeats + 1).log()
+        self.register_buffer("log_repeats", torch.arange(1, max_repeats + 1).log(), persistent=False)
 
     def _logits(self, hidden: Tensor, tilt: Tensor) -> Tensor:
         # Untrained, it looks on about half of the steps.

@@ -50,13 +50,14 @@ class Network(Policy):
         hidden, self.actions = settings.hidden or 0, task.actions
         self.sees_state, self.has_sensor = settings.critic == "state", bool(task.sensor_parts)
         self.holds_actions, self.is_discrete = settings.agent == "figar", settings.agent == "discrete"
+        self.has_images = task.has_images
         self.free_parts, self.free_columns = free_view(task.parts, settings.free or [])
         self.encoder = ObservationEncoder(task.paid_parts)
         self.free_encoder = ObservationEncoder(self.free_parts) if self.free_parts else None
         context = task.actions.size + (self.free_encoder.size if self.free_encoder else 0)
         self.options = make_options(settings, context + self.encoder.size, hidden)
         self.cell = nn.GRUCell(context, hidden)
-        if self.is_discrete:
+        if self.is_discrete or self.has_images:
             # Starting with a GRU that holds its state lets an option last until the next look.
             self.cell.bias_hh.data[hidden : 2 * hidden] += 3
         self.gate = make_gate(settings, hidden)

@@ -8,11 +8,13 @@ from bhnn.network import Network
 from bhnn.settings import Settings
 from rl_core import Progress
 from rl_core.budget import ramped_price, steered_price
+from rl_core.monitor import Monitor
 from rl_core.schedules import linear_schedule
 
 # An untrained gate looks on about half of the steps.
 _FIRST_RATE = 0.5
-_RAMP_END = 0.5
+# The part of a first run over which looks grow scarce. With images, it waits while the agent learns to see.
+_RAMP, _RAMP_WITH_IMAGES = (0.0, 0.5), (0.35, 0.8)
 # Limits on λ, in deviations of the return.
 _PRICE_RANGE = (1e-3, 1.0)
 _PRICE_GAIN, _EAGERNESS_GAIN, _EAGERNESS_LIMIT = 0.5, 0.5, 30.0
@@ -32,21 +34,25 @@ class Pricing:
     until the policy stops pushing back.
     """
 
-    def __init__(self, network: Network, settings: Settings, ramp: bool, steps: int) -> None:
-        self.network, self.settings, self.ramp_end = network, settings, _RAMP_END if ramp else 0.0
-        self.steps, self.episodes = steps, 0
+    def __init__(self, network: Network, settings: Settings, ramp: bool, monitor: Monitor) -> None:
+        self.network, self.settings = network, settings
+        self.ramp_start, self.ramp_end = (
+            (_RAMP_WITH_IMAGES if network.has_images else _RAMP) if ramp else (0.0, 0.0)
+        )
+        self.steps, self.episodes = monitor.steps, monitor.episodes
 
     def __call__(self, progress: Progress) -> None:
         network, budget = self.network, self.settings.budget
         if self.settings.agent == "rpg":
             return
         if budget is None:
-            network.price.fill_(ramped_price(self.settings.cost or 0.0, progress.fraction, self.ramp_end))
+            cost = self.settings.cost or 0.0
+            network.price.fill_(ramped_price(cost, progress.fraction, self.ramp_end, self.ramp_start))
             return
         first_looks = (progress.episodes - self.episodes) / max(progress.steps - self.steps, 1)
         self.steps, self.episodes = progress.steps, progress.episodes
         ends = math.log(max(_FIRST_RATE, budget)), math.log(_TRAINING_SHARE * budget if budget < 1 else 1)
-        target = math.exp(linear_schedule(progress.fraction, *ends, self.ramp_end))
+        target = math.exp(linear_schedule(progress.fraction, *ends, self.ramp_end, self.ramp_start))
         target = min(max(target, _ROOM_OVER_FIRST_LOOKS * first_looks), 1.0)
         excess = math.log(max(progress.cost_rate / target, 1 / math.e))
         network.gate.eagerness.sub_(_EAGERNESS_GAIN * min(excess, 1)).clamp_(

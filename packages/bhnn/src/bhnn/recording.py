@@ -1,6 +1,5 @@
 """Running an agent over a file of recorded observations."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +8,8 @@ import numpy as np
 from bhnn.agent import BHNN
 from bhnn.sensor import one_row
 from rl_core import InputError
-from rl_core.runtime.errors import StrPath
-from rl_core.runtime.text import read_lines
+from rl_core.runtime.errors import StrPath, at_line
+from rl_core.runtime.text import read_json_lines
 
 
 def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[dict[str, Any]]:
@@ -18,16 +17,13 @@ def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[
     if agent.task.sensor_parts:
         raise InputError("this agent has a sensor, whose readings a recording of observations lacks")
     agent.reset()
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if not line.strip():
+    for number, observation in read_json_lines(path, encoding):
+        if observation is None:
             agent.reset()
             continue
-        try:
-            yield {"line": number, **_decide(agent, json.loads(line))}
-        except json.JSONDecodeError as error:
-            raise InputError(f"not JSON: {error.msg} at column {error.colno}", path, number) from error
-        except InputError as error:
-            raise InputError(error.cause, path, number) from error
+        with at_line(path, number):
+            step = _decide(agent, observation)
+        yield {"line": number, **step}
 
 
 def _decide(agent: BHNN, observation: Any) -> dict[str, Any]:

@@ -115,7 +115,7 @@ def _training_defaults(algorithm: str, task: "SensingTask") -> dict[str, Any]:
             "copies": 16,
             "rollout_steps": 64 if algorithm == "ppo" else 20,
             "epochs": 3,
-            "learning_rate": 5e-4,
+            "learning_rate": 8e-4,
         }
     if algorithm == "reinforce":
         return {"copies": 64, "rollout_steps": 10_000, "epochs": 1, "learning_rate": 5e-3}

@@ -1,13 +1,15 @@
 """The trade-off between return and observations: one agent for each budget."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bhnn.agent import BHNN
 from bhnn.settings import Kind, steps_to_train
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.output import check_output
+from rl_core.runtime.jobs import Job, in_order, run_jobs
 from rl_core.runtime.settings import check_number
 from rl_core.task import EnvSource
 
@@ -22,27 +24,46 @@ def sweep(
     episodes: int = 200,
     models: StrPath | None = None,
     threads: int = 1,
+    device: str = "cpu",
+    jobs: int = 1,
+    ray: str | None = None,
     **settings: Any,
 ) -> Iterator[dict[str, Any]]:
     """Train each kind of agent at each budget, and yield its scores on fresh episodes.
 
+    If some runs fail, the others are yielded before ``JobsFailed`` is raised.
+
     Args:
         steps: For each run, like ``minutes``. With neither, 3 million.
-        models: A folder that gets each agent, as ``AGENT-BUDGET.safetensors``.
+        models: A folder that gets each agent, as ``AGENT-BUDGET.safetensors``, and its scores. A run that
+            is already there, on the same id with the same settings, is not repeated.
+        jobs: How many processes share the runs.
+        ray: The address of a Ray cluster to run on instead.
         settings: Other keywords of ``BHNN``.
     """
     check_number("episodes", episodes, 1, 10**7, whole=True)
+    limits = {"steps": steps_to_train(steps, minutes), "minutes": minutes}
+    runs = {}
     # All are made first, so that a wrong budget is refused before any training.
-    runs = {
-        (kind, budget): BHNN(env, **settings, agent=kind, budget=budget)
-        for kind in agents
-        for budget in ([1.0] if kind == "rpg" else budgets)
-    }
-    if models is not None:
-        Path(models).mkdir(parents=True, exist_ok=True)
-        check_output(Path(models) / "agent.safetensors")
-    for (kind, budget), agent in runs.items():
-        agent.learn(steps_to_train(steps, minutes), minutes=minutes, threads=threads)
+    for kind in agents:
+        for budget in [1.0] if kind == "rpg" else budgets:
+            agent = BHNN(env, **settings, agent=kind, budget=budget)
+            # A function cannot be compared with the one that an earlier sweep had.
+            named = isinstance(env, str) and not callable(agent.task.sensor)
+            identity = [asdict(agent.settings), agent.task.to_metadata(), agent.seed, limits, episodes]
+            run = partial(
+                _run, agent, episodes, **limits, threads=threads, device=device, show_progress=jobs == 1
+            )
+            runs[f"{kind}-{budget:g}"] = Job(run, [*identity, agent.task.sensor] if named else None)
+
+    def receive(name: str, agent_and_scores: tuple[BHNN, dict[str, Any]]) -> dict[str, Any]:
+        agent, scores = agent_and_scores
         if models is not None:
-            agent.save(Path(models) / f"{kind}-{budget:g}.safetensors")
-        yield {"agent": kind, "budget": budget, **agent.evaluate(episodes)}
+            agent.save(Path(models) / f"{name}.safetensors")
+        return {"agent": agent.settings.agent, "budget": agent.settings.budget, **scores}
+
+    yield from in_order(runs, run_jobs(runs, jobs, ray, models, receive))
+
+
+def _run(agent: BHNN, episodes: int, **limits: Any) -> tuple[BHNN, dict[str, Any]]:
+    return agent, agent.learn(**limits).evaluate(episodes)

@@ -6,5 +6,6 @@ from .agents.on_policy import PPO as PPO
 from .agents.on_policy import Reinforce as Reinforce
 from .agents.tabular import TabularQ as TabularQ
 from .monitor import Progress as Progress
+from .runtime.errors import Diverged as Diverged
 from .runtime.errors import InputError as InputError
 from .workers import WorkerError as WorkerError

@@ -14,9 +14,9 @@ def net_rewards(rewards: Tensor, costs: Tensor, price: float | Tensor) -> Tensor
     return rewards - price * costs
 
 
-def ramped_price(price: float, progress: float, until: float = 0.5) -> float:
+def ramped_price(price: float, progress: float, until: float = 0.5, after: float = 0.0) -> float:
     """Raise λ from 0: an agent charged in full from the start never learns what paying is for."""
-    return linear_schedule(progress, 0.0, price, until)
+    return linear_schedule(progress, 0.0, price, until, after)
 
 
 def steered_price(

@@ -43,7 +43,10 @@ class Environments:
     Attributes:
         observation: What to act on next.
         starting: Where that observation is an episode's first, so that memory must be cleared.
+        trail: If it is a list, it gets each step's choices.
     """
+
+    trail: list[NDArray[Any]] | None = None
 
     def __init__(self, task: Task, copies: int, seed: int, **options: Any) -> None:
         self.task, self.vector = task, task.make(copies, **options)
@@ -64,6 +67,8 @@ class Environments:
 
     def step(self, choices: Tensor) -> Transition:
         """Apply a network's choices: indices ``[B]`` or numbers ``[B, D]``."""
+        if self.trail is not None:
+            self.trail.append(choices.numpy().copy())
         raw, rewards, terminated, truncated, info = self.vector.step(
             self.task.actions.to_env(choices.numpy())
         )

@@ -3,9 +3,13 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from rl_core import ranks
 
 
 class Update(NamedTuple):
@@ -42,7 +46,12 @@ Callback = Callable[[Progress], bool | None]
 
 
 class Monitor:
-    """Turns updates into ``Progress`` for its listeners, any of which stops the run by returning False."""
+    """Turns updates into ``Progress`` for its listeners, any of which stops the run by returning False.
+
+    Attributes:
+        notes: What a resumed run's checkpoint kept.
+        note_takers: Each returns something more for a checkpoint to keep.
+    """
 
     def __init__(self, steps: float, minutes: float | None, listeners: list[Callback]) -> None:
         self.total_steps, self.listeners = steps, listeners
@@ -51,10 +60,20 @@ class Monitor:
         self.fraction = 0.0
         self._recent_returns: deque[float] = deque(maxlen=100)
         self._start = time.monotonic()
+        self.notes: Mapping[str, Any] = {}
+        self.note_takers: list[Callable[[], dict[str, Any]]] = []
 
-    def resume(self, steps: int, seconds: float) -> None:
+    def take_notes(self) -> dict[str, Any]:
+        counts = {"steps": self.steps, "updates": self.updates, "episodes": self.episodes}
+        notes = counts | {"seconds": time.monotonic() - self._start, "recent": list(self._recent_returns)}
+        return notes | {name: note for take in self.note_takers for name, note in take().items()}
+
+    def resume(self, notes: Mapping[str, Any]) -> None:
         """Count what an interrupted run had used."""
-        self.steps, self._start = steps, time.monotonic() - seconds
+        self.notes, seconds = notes, notes.get("seconds", 0.0)
+        self.steps, self.updates, self.episodes = (notes.get(n, 0) for n in ("steps", "updates", "episodes"))
+        self._recent_returns.extend(notes.get("recent", ()))
+        self._start = time.monotonic() - seconds
         self._measure_fraction(seconds)
 
     def _measure_fraction(self, seconds: float) -> None:
@@ -62,7 +81,8 @@ class Monitor:
 
     def report(self, update: Update) -> bool:
         """Record an update, and return whether to go on."""
-        recent, seconds = self._recent_returns, time.monotonic() - self._start
+        updates, clocks = zip(*ranks.gathered((update, time.monotonic() - self._start)), strict=True)
+        recent, seconds, update = self._recent_returns, clocks[0], _joined(updates)
         recent.extend(update.episode_returns)
         self.steps += update.steps
         self.updates += 1
@@ -80,4 +100,9 @@ class Monitor:
         )
         answers = [listener(progress) for listener in self.listeners]
         # numpy's False is not the built-in one, and None means go on.
-        return self.fraction < 1 and all(answer is None or answer for answer in answers)
+        return self.fraction < 1 and all(ranks.gathered(all(answer is None or answer for answer in answers)))
+
+
+def _joined(updates: Sequence[Update]) -> Update:
+    steps, returns, losses, rates = zip(*updates, strict=True)
+    return Update(sum(steps), list(chain(*returns)), fmean(losses), fmean(rates))

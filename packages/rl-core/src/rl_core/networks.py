@@ -9,13 +9,16 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from rl_core import distributions
 from rl_core.q_learning import greedy_actions
+from rl_core.runtime.errors import Diverged
 from rl_core.runtime.model_file import ModelFile
 from rl_core.spaces import Actions, Part
 
 _IMAGE_FEATURES = 256
+_BRIGHTEST, _LEAST_CONTRAST = 255.0, 4.0
 
 
 @contextmanager
@@ -33,8 +36,33 @@ def weights_of(module: nn.Module) -> dict[str, NDArray[Any]]:
 
 def load_weights(module: nn.Module, model: ModelFile) -> None:
     """Fill a module from a model file, checking each array's type and shape."""
+    if model.metadata["format_version"] == 1:
+        fix_pixel_moments(module)
+        model.arrays.update({name: own for name, own in weights_of(module).items() if ".pixels." in name})
     arrays = {name: model.array(name, own.dtype, own.shape) for name, own in weights_of(module).items()}
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+def fix_pixel_moments(module: nn.Module) -> None:
+    """Make a new module see images as format 1's did, divided by 255, however long it goes on training."""
+    for encoder in module.modules():
+        if isinstance(encoder, ImageEncoder):
+            encoder.pixels.count.fill_(1e18)
+
+
+class SizedLike(TorchFunctionMode):
+    """While a network is built from a file's metadata, refuses to allocate far more than the file holds."""
+
+    def __init__(self, model: ModelFile) -> None:
+        super().__init__()
+        self.room = 4 * model.size + 2**16
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones, torch.full, torch.randn) and args:
+            self.room -= math.prod(args[0] if isinstance(args[0], tuple | list) else args)
+            if self.room < 0:
+                raise ValueError("its settings describe a larger network than its arrays hold")
+        return func(*args, **(kwargs or {}))
 
 
 def mlp(*sizes: int, activation: type[nn.Module] = nn.Tanh, output_gain: float = 1.0) -> nn.Sequential:
@@ -64,9 +92,11 @@ class RunningMoments(nn.Module):
     def update(self, rows: Tensor) -> None:
         if len(rows) == 0:
             return
-        share = len(rows) / self.count.add_(len(rows)).item()
         mean = rows.mean(0)
         shift, variance = mean - self.mean, (rows - mean).square().mean(0)
+        if not variance.isfinite().all():
+            raise Diverged("a reward, value or observation is not finite, or is too large")
+        share = len(rows) / self.count.add_(len(rows)).item()
         variance = (1 - share) * (self.std.square() + share * shift.square()) + share * variance
         self.mean.add_(share * shift)
         self.std.copy_(variance.sqrt().clamp(min=1e-6))
@@ -79,12 +109,17 @@ class RunningMoments(nn.Module):
 
 
 class ImageEncoder(nn.Module):
-    """The thesis's four 3×3, stride-2 convolutions of 32 filters, and a linear layer."""
+    """The thesis's four 3×3, stride-2 convolutions of 32 filters, and a linear layer.
+
+    They see how a picture differs from the mean one, so that a small moving thing is not lost in the scenery.
+    """
 
     def __init__(self, shape: list[int]) -> None:
         super().__init__()
         self.shape = shape if len(shape) == 3 else [1, *shape]
         self.channels_last = self.shape[2] < self.shape[0]
+        self.pixels = RunningMoments(math.prod(shape))
+        self.pixels.std.fill_(_BRIGHTEST)
         channels, height, width = (
             self.shape[axis] for axis in ((2, 0, 1) if self.channels_last else (0, 1, 2))
         )
@@ -98,8 +133,11 @@ class ImageEncoder(nn.Module):
                 nn.init.orthogonal_(layer.weight, math.sqrt(2))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        images = pixels.reshape(-1, *self.shape) / 255.0
-        features = self.layers(images.permute(0, 3, 1, 2) if self.channels_last else images)
+        # One scale for all pixels: each one's own would magnify those that hardly change.
+        scale = self.pixels.std.square().mean().sqrt().clamp(min=_LEAST_CONTRAST)
+        images = (pixels - self.pixels.mean).div_(scale).reshape(-1, *self.shape)
+        images = images.permute(0, 3, 1, 2) if self.channels_last else images
+        features = self.layers(images.contiguous(memory_format=torch.channels_last))
         return features.reshape(*pixels.shape[:-1], _IMAGE_FEATURES)
 
 
@@ -135,8 +173,9 @@ class ObservationEncoder(nn.Module):
     def adapt(self, features: Tensor) -> None:
         """Take rows ``[N, width]`` into the running statistics."""
         for encoder, block in zip(self.encoders, features.split(self.widths, -1), strict=True):
-            if isinstance(encoder, Standardiser):
-                encoder.update(block)
+            moments = encoder.pixels if isinstance(encoder, ImageEncoder) else encoder
+            if isinstance(moments, RunningMoments):
+                moments.update(block.float())
 
 
 class ActionHead(nn.Module):

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from rl_core import ranks
+from rl_core.runtime.errors import Diverged
+
 
 class _Group:
     """Parameters that share a step size and are clipped together."""
@@ -53,15 +56,19 @@ class Optimizer:
             tensor.share_memory_()
 
     def minimise(self, loss: Tensor, module: nn.Module, learning_rate: float) -> None:
-        """Take one step down ``loss``, which was computed by ``module``: the optimised one or a copy."""
+        """Take one step down ``loss``, which was computed by ``module``: the optimised one or a copy.
+
+        With several ranks, the step is down the sum of their losses.
+        """
         gradients = torch.autograd.grad(loss, list(module.parameters()), materialize_grads=True)
         # One flat copy gives the norm, and the contiguous memory that the kernel reads and overwrites.
         flats = [
-            torch.cat([gradients[index].reshape(-1) for index in group.indices]) for group in self.groups
+            ranks.summed(torch.cat([gradients[index].reshape(-1) for index in group.indices]))
+            for group in self.groups
         ]
         norms = [flat.norm() for flat in flats]
         if not math.isfinite(sum(norm.item() for norm in norms)):
-            raise FloatingPointError("the gradient is not finite: check the rewards, or lower learning_rate")
+            raise Diverged("the gradient is not finite: check the data or rewards, or lower learning_rate")
         for group, flat, norm in zip(self.groups, flats, norms, strict=True):
             pieces = flat.split([parameter.numel() for parameter in group.parameters])
             adam(

@@ -62,10 +62,8 @@ def stack_steps(transitions: list[Transition], *fields: str) -> Iterator[Tensor]
 
 @torch.no_grad()
 def collect(policy: Policy, runner: Runner, steps: int, whole_episodes: bool = False) -> Rollout:
-    """Take ``steps`` steps in each copy, or with ``whole_episodes`` one episode of at most that many."""
+    """Take ``steps`` steps in each copy, or with ``whole_episodes`` only until its first episode ends."""
     environments = runner.environments
-    if whole_episodes:
-        environments.reset()
     state, wanted = runner.state, np.ones(environments.copies, bool)
     starts, decisions, transitions, cut_values = [], [], [], {}
     for t in range(steps):

@@ -12,9 +12,12 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from rl_core.runtime.errors import InputError
+from rl_core.runtime.settings import check_number
 
 # Smaller arrays of bytes are grids of symbols rather than pictures.
 _MIN_IMAGE_SIDE = 16
+MAX_WIDTH = 2**24
+_KINDS = ("numbers", "image", "categories")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,16 @@ class Part:
     shape: list[int]
     sizes: list[int]
     starts: list[int]
+
+    def __post_init__(self) -> None:
+        for length in (*self.shape, *self.sizes):
+            check_number("a side of the observation", length, 0, MAX_WIDTH, whole=True)
+        check_number("the observation's width", self.width, 0, MAX_WIDTH)
+        entries = math.prod(self.shape) if self.kind == "categories" else 0
+        if self.kind not in _KINDS or not len(self.sizes) == len(self.starts) == entries:
+            raise InputError("the description of the observation contradicts itself")
+        for start in self.starts:
+            check_number("a discrete space's start", start, -(2**62), 2**62, whole=True)
 
     @property
     def width(self) -> int:
@@ -117,6 +130,16 @@ class Actions:
     dtype: str
     low: list[float | None]
     high: list[float | None]
+
+    def __post_init__(self) -> None:
+        check_number("the number of actions", self.size, 1, MAX_WIDTH, whole=True)
+        check_number("the first action", self.start, -(2**62), 2**62, whole=True)
+        bounds = np.array([self.low, self.high], np.float64)
+        if not all(type(side) is int and side > 0 for side in self.shape):
+            raise InputError("the actions' shape is not a list of lengths")
+        fits = self.discrete or (bounds.shape == (2, self.size) and math.prod(self.shape) == self.size)
+        if not fits or np.dtype(self.dtype).kind not in ("iu" if self.discrete else "f"):
+            raise InputError("the description of the actions contradicts itself")
 
     @classmethod
     def of(cls, space: spaces.Space[Any]) -> "Actions":

@@ -91,7 +91,11 @@ class Task:
     def from_metadata(cls, stored: dict[str, Any]) -> Self:
         # Gymnasium imports the module in "module:Env-v0", and a file must not choose what is imported.
         source = None if stored["env"] is None or ":" in stored["env"] else str(stored["env"])
+        if stored["max_episode_steps"] is not None:
+            check_number("max_episode_steps", stored["max_episode_steps"], 1, whole=True)
         parts = [Part(**part) for part in stored["observations"]]
+        if not parts:
+            raise ValueError("it has no observations")
         return cls(source, stored["max_episode_steps"], parts, Actions(**stored["actions"]))
 
     def on(self, env: EnvSource) -> Self:

@@ -1,15 +1,17 @@
 """The one on-policy trainer. REINFORCE, A2C, A3C and PPO differ only in how a rollout is used."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from rl_core import ranks
 from rl_core.baselines import moving_average, value_loss
 from rl_core.budget import net_rewards
+from rl_core.devices import CPU, call_on
 from rl_core.environments import Environments
 from rl_core.monitor import Monitor, Update
 from rl_core.optimizer import Optimizer
@@ -17,8 +19,10 @@ from rl_core.policy import Policy, Record, Scores
 from rl_core.policy_gradient import clipped_surrogate_loss, masked_mean, policy_gradient_loss, sum_heads
 from rl_core.returns import discounted_returns, generalized_advantages
 from rl_core.rollout import Rollout, Runner, collect
+from rl_core.runtime.errors import InputError
 from rl_core.settings import OnPolicySettings
 from rl_core.task import Task
+from rl_core.trail import Trail
 from rl_core.workers import run_workers
 
 
@@ -32,22 +36,35 @@ class Targets(NamedTuple):
 
 
 def train(
-    policy: Policy, optimizer: Optimizer, task: Task, settings: OnPolicySettings, seed: int, monitor: Monitor
+    policy: Policy,
+    optimizer: Optimizer,
+    task: Task,
+    settings: OnPolicySettings,
+    seed: int,
+    monitor: Monitor,
+    device: torch.device = CPU,
 ) -> None:
-    """Improve ``policy`` until the monitor says stop."""
+    """Improve ``policy`` until the monitor says stop. It acts on the CPU, and learns on ``device``."""
     if settings.algorithm != "a3c":
+        seed += ranks.number() * settings.copies
         with closing(Environments(task, settings.copies, seed)) as environments:
-            learner = Learner(policy, policy, optimizer, environments, settings, seed)
+            learner = Learner(policy, policy, optimizer, environments, settings, seed, device)
+            # A checkpoint holds one rank's episodes, so several ranks resume with new ones.
+            if ranks.count() == 1:
+                learner.resume(monitor.notes)
+                monitor.note_takers.append(learner.take_notes)
             while monitor.report(learner.update(monitor.fraction)):
                 pass
         return
+    if ranks.count() > 1:
+        raise InputError("a3c has its own workers, and does not run under torchrun; use ppo")
 
     # Algorithm 2 of the thesis: workers write to shared weights without waiting for one another.
     policy.share_memory()
     optimizer.share_memory()
     fraction = torch.zeros(()).share_memory_()
     jobs = [
-        (policy, optimizer, task, settings, seed + n * settings.copies, fraction)
+        (policy, optimizer, task, settings, seed + n * settings.copies, fraction, device)
         for n in range(settings.workers)
     ]
     with closing(run_workers(_work, jobs)) as updates:
@@ -58,12 +75,18 @@ def train(
 
 
 def _work(
-    shared: Policy, optimizer: Optimizer, task: Task, settings: OnPolicySettings, seed: int, fraction: Tensor
+    shared: Policy,
+    optimizer: Optimizer,
+    task: Task,
+    settings: OnPolicySettings,
+    seed: int,
+    fraction: Tensor,
+    device: torch.device,
 ) -> Iterator[Update]:
     local = copy.deepcopy(shared)
     pairs = list(zip(local.state_dict().values(), shared.state_dict().values(), strict=True))
     with closing(Environments(task, settings.copies, seed)) as environments:
-        learner = Learner(local, shared, optimizer, environments, settings, seed)
+        learner = Learner(local, shared, optimizer, environments, settings, seed, device)
         while True:
             for own, latest in pairs:
                 own.copy_(latest)
@@ -84,27 +107,55 @@ class Learner:
         environments: Environments,
         settings: OnPolicySettings,
         seed: int,
+        device: torch.device = CPU,
     ) -> None:
         self.policy, self.master, self.optimizer, self.settings = policy, master, optimizer, settings
         self.generator = torch.Generator().manual_seed(seed)
         self.runner = Runner(policy, environments, self.generator)
+        self.trail, self.device = Trail(environments, seed), device
         self.average_return: float | None = None
+
+    def take_notes(self) -> dict[str, Any]:
+        tensors = {"memory": self.runner.state.numpy(), "generator": self.generator.get_state().numpy()}
+        return self.trail.take_notes() | tensors | {"average_return": self.average_return}
+
+    def resume(self, notes: Mapping[str, Any]) -> None:
+        """Go on exactly from where ``take_notes`` was called, if it was."""
+        if "trail" in notes:
+            self.trail.retrace(notes)
+            self.runner.state, self.average_return = torch.tensor(notes["memory"]), notes["average_return"]
+            self.generator.set_state(torch.tensor(notes["generator"]))
 
     def update(self, fraction: float) -> Update:
         """Collect one rollout and learn from it, ``fraction`` of the way through training."""
-        settings, is_ppo = self.settings, self.settings.algorithm == "ppo"
-        rollout = collect(self.policy, self.runner, settings.rollout_steps, settings.algorithm == "reinforce")
-        learning_rate, loss = settings.learning_rate_at(fraction), torch.zeros(())
-        if rollout.valid.any():
-            with torch.set_grad_enabled(not is_ppo):
-                scores = self.policy.score(rollout.record, rollout.state, rollout.starting)
-            targets = self.targets(rollout, scores)
-            for batch in self._minibatches(rollout, targets) if is_ppo else [(scores, targets)]:
-                loss = self.loss(*batch)
-                self.optimizer.minimise(loss, self.policy, learning_rate)
-            self.master.adapt({name: steps[rollout.valid] for name, steps in rollout.record.items()})
-        cost_rate = masked_mean(rollout.costs, rollout.valid).item()
-        return Update(*self.runner.environments.take_counts(), loss.item(), cost_rate)
+        whole_episodes = self.settings.algorithm == "reinforce"
+        if whole_episodes or self.trail.is_long:
+            self.trail.begin(int(torch.randint(2**31, (), generator=self.generator)))
+        rollout = collect(self.policy, self.runner, self.settings.rollout_steps, whole_episodes)
+        loss = self.learn(rollout, self.settings.learning_rate_at(fraction))
+        steps, returns = self.runner.environments.take_counts()
+        self.trail.episodes += len(returns)
+        return Update(steps, returns, loss, masked_mean(rollout.costs, rollout.valid).item())
+
+    def learn(self, rollout: Rollout, learning_rate: float) -> float:
+        """Learn from the rollouts of all ranks as from one, and return this rank's last loss."""
+        is_ppo = self.settings.algorithm == "ppo"
+        if not all(ranks.gathered(bool(rollout.valid.any()))):
+            return 0.0
+        with torch.set_grad_enabled(not is_ppo):
+            scores = self._score(rollout.record, rollout.state, rollout.starting)
+        targets = self.targets(rollout, scores)
+        for batch in self._minibatches(rollout, targets) if is_ppo else [(scores, targets)]:
+            loss, steps = self.loss(*batch), batch[1].valid.sum()
+            share = steps / ranks.summed(steps.clone()).clamp(min=1) if ranks.count() > 1 else None
+            self.optimizer.minimise(loss if share is None else share * loss, self.policy, learning_rate)
+        self.master.adapt(
+            {name: ranks.all_rows(steps[rollout.valid]) for name, steps in rollout.record.items()}
+        )
+        return loss.item()
+
+    def _score(self, record: Record, state: Tensor, starting: Tensor) -> Scores:
+        return call_on(self.device, self.policy, self.policy.score, record, state, starting)
 
     @torch.no_grad()
     def targets(self, rollout: Rollout, scores: Scores) -> Targets:
@@ -117,15 +168,15 @@ class Learner:
             values, next_values = moments.restore(scores.values), moments.restore(next_values)
             advantages = generalized_advantages(*steps, values, next_values, settings.trace_decay)
             returns = advantages + values
-            advantages = advantages - masked_mean(advantages, valid)
+            advantages = advantages - ranks.all_rows(advantages[valid]).mean()
         else:
             advantages = returns = discounted_returns(*steps)
             if settings.baseline == "moving_average":
                 advantages = returns - (self.average_return or 0.0)
-                self.average_return = moving_average(self.average_return, returns[valid])
-        self.master.value_moments.update(returns[valid])
+                self.average_return = moving_average(self.average_return, ranks.all_rows(returns[valid]))
+        self.master.value_moments.update(ranks.all_rows(returns[valid]))
         return Targets(
-            advantages=advantages / (masked_mean(advantages.square(), valid).sqrt() + 1e-8),
+            advantages=advantages / (ranks.all_rows(advantages[valid]).square().mean().sqrt() + 1e-8),
             values=self.master.value_moments.standardise(returns),
             old_log_probs=sum_heads(scores.log_probs, scores.decided),
             valid=valid,
@@ -157,12 +208,11 @@ class Learner:
             targets = Targets(*(steps[rollout.valid][None] for steps in targets))
             starting = starting[rollout.valid][None]
             state = state.new_zeros(starting.shape[1], 0)
+        minibatches = min(self.settings.minibatches, *ranks.gathered(len(state)))
         for _ in range(self.settings.epochs):
-            for columns in torch.randperm(len(state), generator=self.generator).chunk(
-                self.settings.minibatches
-            ):
+            for columns in torch.randperm(len(state), generator=self.generator).tensor_split(minibatches):
                 part = {name: steps.index_select(1, columns) for name, steps in record.items()}
                 yield (
-                    self.policy.score(part, state[columns], starting[:, columns]),
+                    self._score(part, state[columns], starting[:, columns]),
                     Targets(*(steps.index_select(1, columns) for steps in targets)),
                 )

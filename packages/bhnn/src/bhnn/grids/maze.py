@@ -9,6 +9,7 @@ from gymnasium import spaces
 from bhnn.grids.adapters import GridEnv, GridVectorEnv
 from bhnn.grids.world import MOVES, Array, World
 from rl_core.runtime.errors import InputError
+from rl_core.runtime.kernels import compiler
 from rl_core.runtime.settings import check_number
 
 _AROUND = np.indices((3, 3)).reshape(2, -1).T - 1
@@ -56,7 +57,7 @@ class Maze(World):
         }
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(numba)
 def _carve(all_walls: Array, all_advice: Array, copies: Array, goals: Array, draws: Array) -> None:
     """Dig each maze depth first from its goal, so that the way back is the oracle's advice."""
     size, choices = all_walls.shape[1] - 2, np.empty(4, np.int64)

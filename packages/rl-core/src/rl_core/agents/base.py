@@ -1,21 +1,26 @@
 """What all agents share: the ``learn`` call around their training loop, evaluation and saving."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import torch
 
+from rl_core import ranks
 from rl_core.checkpoint import Checkpoint
+from rl_core.devices import CPU, choose_device
 from rl_core.environments import Observation
 from rl_core.monitor import Callback, Monitor, Progress
-from rl_core.networks import load_weights, seeded, weights_of
+from rl_core.networks import SizedLike, fix_pixel_moments, load_weights, seeded, weights_of
+from rl_core.optimizer import Optimizer
 from rl_core.policy import Actor
 from rl_core.rollout import Episodes, run_episodes
-from rl_core.runtime.errors import InputError, StrPath
+from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
 from rl_core.runtime.model_file import ModelFile, save_model
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.run_log import run_log
@@ -49,6 +54,7 @@ class Agent(Generic[Network]):
     package: ClassVar[str] = "rl-core"
     kind: ClassVar[str]
     task_type: ClassVar[type[Task]] = Task
+    _device = CPU
 
     def __init__(
         self, env: EnvSource | Task, *, seed: int = 0, max_episode_steps: int | None = None, **settings: Any
@@ -59,8 +65,21 @@ class Agent(Generic[Network]):
         self.task = Task.of(env, max_episode_steps)
         with seeded(self.seed):
             self.network = self._make_network()
-        self._generator = torch.Generator().manual_seed(self.seed)
-        self._state = torch.zeros(0, 0)
+        self._episodes = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_episodes", "_optimizer")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _episodes=threading.local())
+
+    @property
+    def _episode(self) -> Any:
+        """What ``predict`` carries from step to step. Each thread plays its own episodes."""
+        if not vars(self._episodes):
+            self._episodes.generator = torch.Generator().manual_seed(self.seed)
+            self._episodes.state = torch.zeros(0, 0)
+        return self._episodes
 
     def _make_settings(self, **changes: Any) -> Any:
         raise NotImplementedError
@@ -71,9 +90,13 @@ class Agent(Generic[Network]):
     def _train(self, seed: int, monitor: Monitor) -> None:
         raise NotImplementedError
 
+    @cached_property
+    def _optimizer(self) -> Optimizer:
+        return Optimizer(self.network)
+
     def _training_state(self) -> dict[str, torch.Tensor]:
         """Return what a checkpoint keeps."""
-        return dict(self.network.state_dict())
+        return self.network.state_dict() | self._optimizer.tensors()
 
     def _figures(self, progress: Progress) -> dict[str, float]:
         """Return what the progress bar shows."""
@@ -90,6 +113,7 @@ class Agent(Generic[Network]):
         checkpoint: StrPath | None = None,
         resume: bool = False,
         threads: int = 1,
+        device: str = "cpu",
         show_progress: bool = True,
     ) -> Self:
         """Train for about ``steps`` more environment steps, or for ``minutes``. Schedules run over this call.
@@ -100,8 +124,9 @@ class Agent(Generic[Network]):
             log: A CSV file that gets a row for each update.
             tensorboard: A folder for the same figures.
             checkpoint: A file that keeps the run every half minute. Delete it once the agent is saved.
-            resume: Go on from ``checkpoint``, with new episodes (and for DQN an empty replay).
+            resume: Go on from ``checkpoint``, if it exists. A3C and the Q-learners start new episodes.
             threads: Torch threads. More than one helps only with images or wide layers.
+            device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
             show_progress: Draw a bar if stderr is a terminal.
         """
         if steps is not None or minutes is None:
@@ -109,22 +134,15 @@ class Agent(Generic[Network]):
         check_number("threads", threads, 1, 1024, whole=True)
         if minutes is not None:
             check_number("minutes", minutes, 1e-6)
-        before, monitor = (
-            self.steps,
-            Monitor(steps or math.inf, minutes, [] if callback is None else [callback]),
-        )
-        if checkpoint is not None:
-            identity = {"seed": self.seed, **asdict(self.settings), **self.task.to_metadata()}
-            keeper = Checkpoint(checkpoint, self.package, self._training_state(), identity)
-            keeper.begin(monitor, resume)
-            monitor.listeners.append(keeper)
-            self.steps += monitor.steps
-        elif resume:
-            raise InputError("resume needs a checkpoint")
+        self._device, before, is_first = choose_device(device), self.steps, ranks.number() == 0
+        monitor = Monitor(steps or math.inf, minutes, [] if callback is None else [callback])
+        self._keep(monitor, checkpoint, resume)
+        self.steps += monitor.steps
         with (
-            run_log(log, tensorboard) as write_log,
+            run_log(*((log, tensorboard) if is_first else (None, None))) as write_log,
             progress_bar(self.kind, 1.0, show=show_progress) as show,
             _torch_threads(threads),
+            keeping_last_good(lambda: self),
         ):
 
             def record(progress: Progress) -> None:
@@ -133,10 +151,26 @@ class Agent(Generic[Network]):
                 write_log(self.steps, {k: v for k, v in vars(progress).items() if k != "steps"} | figures)
 
             # Copies take consecutive seeds, so runs with neighbouring seeds must start far apart.
-            seed = int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0])
+            # A resumed run that cannot retrace its episodes gets new ones.
+            entropy = [self.seed, before if "trail" in monitor.notes else self.steps]
             monitor.listeners.insert(0, record)
-            self._train(seed, monitor)
+            self._train(int(np.random.SeedSequence(entropy).generate_state(1)[0]), monitor)
         return self
+
+    def _keep(self, monitor: Monitor, path: StrPath | None, resume: bool) -> None:
+        """Resume from the checkpoint, and have it saved as the run goes."""
+        identity = {"seed": self.seed, **asdict(self.settings), **self.task.to_metadata()}
+        checkpoint, live = Checkpoint(path, self.package, identity, resume), self._training_state()
+        if checkpoint.format_version == 1:
+            fix_pixel_moments(self.network)
+        checkpoint.restore(live)
+        monitor.resume(checkpoint.notes)
+
+        def save(progress: Progress) -> None:
+            if progress.fraction < 1 and checkpoint.is_due:
+                checkpoint.save(live, monitor.take_notes())
+
+        monitor.listeners.append(save)
 
     def evaluate(self, episodes: int = 100, *, seed: int = 0) -> dict[str, Any]:
         """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
@@ -170,14 +204,15 @@ class Agent(Generic[Network]):
                 raise InputError(
                     "action_mask needs a flag for each Discrete action, and a legal one in each row"
                 )
-        state = self._state
+        episode = self._episode
+        state = episode.state
         if state.shape != (len(features), self.network.state_size):
             state = torch.zeros(len(features), self.network.state_size)
         elif self.network.state_size:
             state = state.masked_fill(torch.from_numpy(np.array(episode_start, bool).reshape(-1, 1)), 0.0)
         with torch.no_grad():
-            decision = self.network.act(Observation(features, legal), state, self._generator, greedy=True)
-        self._state, choices = decision.state, decision.choices.numpy()
+            decision = self.network.act(Observation(features, legal), state, episode.generator, greedy=True)
+        episode.state, choices = decision.state, decision.choices.numpy()
         is_batch = parts[0].pick(observation).ndim > len(parts[0].shape)
         return actions.to_env(choices) if is_batch else actions.to_single(choices)
 
@@ -200,9 +235,9 @@ class Agent(Generic[Network]):
     def from_file(cls, model: ModelFile) -> Self:
         """Rebuild a saved agent, inside ``open_model``."""
         trained_on = model.metadata["trained_on"]
-        agent = cls(
-            cls.task_type.from_metadata(trained_on), seed=model.metadata["seed"], **model.metadata["settings"]
-        )
+        with SizedLike(model):
+            task = cls.task_type.from_metadata(trained_on)
+            agent = cls(task, seed=model.metadata["seed"], **model.metadata["settings"])
         load_weights(agent.network, model)
         agent.steps = int(trained_on["steps"])
         return agent

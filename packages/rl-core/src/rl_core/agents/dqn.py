@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from rl_core.agents.base import Agent
+from rl_core.devices import call_on
 from rl_core.environments import Environments, Observation, legal_or_all
 from rl_core.monitor import Monitor, Update
 from rl_core.networks import ObservationEncoder, RunningMoments, mlp
-from rl_core.optimizer import Optimizer
 from rl_core.policy import Actor, Decision
 from rl_core.q_learning import epsilon_greedy, greedy_actions, q_loss, q_targets
 from rl_core.replay import Replay
@@ -73,10 +73,6 @@ class DQN(Agent[QNetwork]):
         return QNetwork(self.task, self.settings.hidden)
 
     @cached_property
-    def _optimizer(self) -> Optimizer:
-        return Optimizer(self.network)
-
-    @cached_property
     def _replay(self) -> Replay:
         return Replay(self.settings.replay_size)
 
@@ -97,7 +93,12 @@ class DQN(Agent[QNetwork]):
                     *(c.split(settings.batch_size) for c in columns), strict=True
                 ):
                     # Huber's loss would play down the rare failures, which say the most.
-                    loss = q_loss(network.standard_values(features), actions, targets, "squared")
+                    loss = q_loss(
+                        call_on(self._device, network, network.standard_values, features),
+                        actions,
+                        targets,
+                        "squared",
+                    )
                     self._optimizer.minimise(loss, network, settings.learning_rate_at(monitor.fraction))
                 going_on = monitor.report(Update(*environments.take_counts(), loss.item()))
 

@@ -79,11 +79,8 @@ class OnPolicyAgent(Agent[ActorCritic]):
     def _optimizer(self) -> Optimizer:
         return Optimizer(self.network, {"critic": self.settings.critic_speed})
 
-    def _training_state(self) -> dict[str, Tensor]:
-        return super()._training_state() | self._optimizer.tensors()
-
     def _train(self, seed: int, monitor: Monitor) -> None:
-        train(self.network, self._optimizer, self.task, self.settings, seed, monitor)
+        train(self.network, self._optimizer, self.task, self.settings, seed, monitor, self._device)
 
 
 class Reinforce(OnPolicyAgent):

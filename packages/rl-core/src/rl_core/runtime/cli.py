@@ -3,15 +3,17 @@
 import io
 import json
 import os
+import signal
 import sys
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
-from cyclopts.config import Toml
+from cyclopts.config import Dict
 
+from rl_core.runtime import kernels
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_number
 
@@ -23,6 +25,10 @@ Encoding = Annotated[
 InputPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 # Annotate a settings dataclass with this to make each of its fields a flag.
 FLAGS = Parameter(name="*")
+Resume = Annotated[bool, Parameter(help="Go on from OUT.checkpoint, which an interrupted run leaves.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Parameter(help="Where gradients are computed.")]
+Jobs = Annotated[int, Parameter(help="How many processes share the work.")]
+Ray = Annotated[str | None, Parameter(help="The address of a Ray cluster to run on, or auto.")]
 
 
 def make_app(package: str, summary: str) -> App:
@@ -54,7 +60,9 @@ def make_app(package: str, summary: str) -> App:
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ[variable] = str(threads)
         if config is not None:
-            app.config = Toml(config, must_exist=True, use_commands_as_keys=False)
+            from rl_core.runtime.text import read_toml
+
+            app.config = Dict(read_toml(config), source=str(config), use_commands_as_keys=False)
         app(tokens)
 
     @app.command
@@ -76,6 +84,9 @@ def run_app(app: App) -> None:
     """Run a tool. A user's mistake exits 2 with its cause; Ctrl-C and a closed pipe end quietly."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    kernels.announces = True
+    # As an exception, SIGTERM lets half-written files be removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app.meta()
         sys.stdout.flush()

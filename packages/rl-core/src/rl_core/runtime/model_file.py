@@ -1,9 +1,13 @@
 """The one model format: a safetensors file of arrays, with JSON metadata. See docs/model-format.md."""
 
 import json
+import os
+import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,15 +17,20 @@ import safetensors.numpy
 from numpy.typing import DTypeLike, NDArray
 from safetensors import SafetensorError, safe_open
 
-from rl_core.runtime.errors import InputError, StrPath
+from rl_core.runtime.errors import Diverged, InputError, StrPath
 from rl_core.runtime.output import replacing
 
-FORMAT_VERSION = 1
-_HEADER_KEY = "model"
+FORMAT_VERSION = 2
+_HEADER_KEY, _CHECKSUM_KEY = "model", "checksum"
 
 
 def save_model(
-    path: StrPath, package: str, kind: str, arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]
+    path: StrPath,
+    package: str,
+    kind: str,
+    arrays: Mapping[str, NDArray[Any]],
+    metadata: Mapping[str, Any],
+    checksum: bool = False,
 ) -> None:
     """Write a model; an existing file is replaced only by a complete one.
 
@@ -29,6 +38,7 @@ def save_model(
         package: The pip package that reads it.
         kind: Which of that package's models it is.
         metadata: JSON values: by convention ``settings``, ``trained_on``, and any vocabulary.
+        checksum: Let the reader notice any change to the contents, for arrays that it cannot check itself.
     """
     header = {
         **metadata,
@@ -39,9 +49,26 @@ def save_model(
     }
     # The numpy writer reads raw memory, so it would scramble a non-contiguous array.
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    content = safetensors.numpy.save(contiguous, {_HEADER_KEY: json.dumps(header, default=_plain)})
+    if any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in contiguous.values()):
+        raise Diverged("a weight is not finite, so nothing was written; lower learning_rate", path)
+    entries = {_HEADER_KEY: as_json(header)}
+    if checksum:
+        entries[_CHECKSUM_KEY] = _checksum(entries[_HEADER_KEY], contiguous)
+    content = safetensors.numpy.save(contiguous, entries)
     with replacing(path) as file:
         file.write(content)
+
+
+def _checksum(header: str, arrays: Mapping[str, NDArray[Any]]) -> str:
+    checksum = zlib.crc32(header.encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).data, checksum)
+    return str(checksum)
+
+
+def as_json(value: Any) -> str:
+    """Return JSON, with numpy's numbers and arrays as plain ones."""
+    return json.dumps(value, default=_plain)
 
 
 def _plain(value: object) -> Any:
@@ -81,6 +108,28 @@ class ModelFile:
             raise ValueError(f"{name} holds a value outside [{within[0]}, {within[1]})")
         return array
 
+    @property
+    def size(self) -> int:
+        """How many numbers it holds."""
+        return sum(array.size for array in self.arrays.values())
+
+    @contextmanager
+    def blamed(self, path: StrPath) -> Iterator["ModelFile"]:
+        """Report a missing key, wrong type or failed check in the block as damage to the file."""
+        try:
+            yield self
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            raise InputError(f"the model is damaged: {cause}", path) from error
+
+
+def find_model(name: StrPath, package: str) -> StrPath:
+    """Return the file of a model that ships with the package, unless ``name`` is a file itself."""
+    if Path(name).is_file() or not re.fullmatch(r"\w+", os.fspath(name)):
+        return name
+    bundled = Path(str(resources.files(package.replace("-", "_")))) / "models" / f"{name}.safetensors"
+    return bundled if bundled.is_file() else name
+
 
 @contextmanager
 def open_model(path: StrPath, package: str, *kinds: str) -> Iterator[ModelFile]:
@@ -95,16 +144,25 @@ def open_model(path: StrPath, package: str, *kinds: str) -> Iterator[ModelFile]:
         )
     try:
         with safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})[_HEADER_KEY])
+            entries = file.metadata() or {}
+            header = json.loads(entries[_HEADER_KEY])
             _check_header(header, path, package, kinds)
             model = ModelFile(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+    except (
+        SafetensorError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        json.JSONDecodeError,
+    ) as error:
         raise InputError(f"is not a {package} model file, or is cut short", path) from error
-    try:
+    with model.blamed(path):
+        if _CHECKSUM_KEY in entries and entries[_CHECKSUM_KEY] != _checksum(
+            entries[_HEADER_KEY], model.arrays
+        ):
+            raise ValueError("its contents have changed since it was written")
         yield model
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"the model is damaged: {cause}", path) from error
 
 
 def _check_header(header: dict[str, Any], path: StrPath, package: str, kinds: tuple[str, ...]) -> None:
@@ -118,10 +176,10 @@ def _check_header(header: dict[str, Any], path: StrPath, package: str, kinds: tu
 
 def describe_model(path: StrPath, package: str) -> dict[str, Any]:
     """Return what ``info`` prints: the metadata with long lists counted, and the model's size."""
+    path = find_model(path, package)
     with open_model(path, package) as model:
         summary = {
             key: f"{len(value):,} entries" if isinstance(value, list) and len(value) > 30 else value
             for key, value in model.metadata.items()
         }
-        stored_numbers = sum(array.size for array in model.arrays.values())
-    return {**summary, "stored_numbers": stored_numbers, "file_bytes": Path(path).stat().st_size}
+    return {**summary, "stored_numbers": model.size, "file_bytes": Path(path).stat().st_size}

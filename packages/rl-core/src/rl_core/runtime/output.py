@@ -1,13 +1,18 @@
 """Writing files so that a failure loses nothing."""
 
+import io
 import os
+import re
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 from rl_core.runtime.errors import InputError, StrPath
+
+_FORMULA = re.compile(r"(?![-+]?[\d.]+([eE][-+]?\d+)?$)[-+=@\t\r]")
 
 
 def check_output(path: StrPath, *inputs: StrPath | None) -> None:
@@ -19,10 +24,29 @@ def check_output(path: StrPath, *inputs: StrPath | None) -> None:
         raise InputError(f"the folder {target.parent} does not exist", path)
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"the folder {target.parent} is not writable", path)
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError("is read-only; choose another name", path)
     if target.exists() and any(
         source and Path(source).exists() and target.samefile(source) for source in inputs
     ):
         raise InputError("is also an input, and would be overwritten; choose another name", path)
+
+
+def as_cell(value: Any) -> Any:
+    """Return a CSV cell that a spreadsheet shows as text, where it would have run it as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+@contextmanager
+def writing(path: StrPath | None) -> Iterator[TextIO]:
+    """Open UTF-8 text output: ``replacing`` a file, or else standard output."""
+    if path is None:
+        yield sys.stdout
+        return
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        yield text
+        text.detach()
 
 
 def check_picture(path: StrPath, *inputs: StrPath | None) -> None:
@@ -50,5 +74,10 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+    except OSError as error:
+        # A full disk's error names no file.
+        if error.filename in (None, str(partial)):
+            error.filename = os.fspath(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)

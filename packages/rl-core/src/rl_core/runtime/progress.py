@@ -4,11 +4,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rl_core import ranks
+
 
 @contextmanager
 def progress_bar(title: str, total: float, *, show: bool = True) -> Iterator[Callable[..., None]]:
     """Yield ``update(completed, **figures)``, which moves the bar and shows the figures beside it."""
-    if not (show and sys.stderr.isatty()):
+    if not (show and sys.stderr.isatty() and ranks.number() == 0):
         yield lambda completed, **figures: None
         return
 

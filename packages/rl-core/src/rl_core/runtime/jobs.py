@@ -1,0 +1,152 @@
+"""Many independent runs: on this machine's cores by joblib, or on a Ray cluster."""
+
+import json
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rl_core.runtime.errors import InputError, StrPath
+from rl_core.runtime.model_file import as_json
+from rl_core.runtime.output import check_output, replacing
+from rl_core.runtime.settings import check_number
+
+# How many times a run is started again after its process dies.
+_RETRIES = 2
+
+
+class Job(NamedTuple):
+    """A function, and JSON values that say what it computes. Without them, it is never skipped."""
+
+    run: Callable[[], Any]
+    identity: Any = None
+
+
+class Outcome(NamedTuple):
+    """A job's result, or else why it failed."""
+
+    name: str
+    result: Any = None
+    error: str | None = None
+
+
+class JobsFailed(InputError):
+    """Raised once all other jobs have finished."""
+
+
+def run_jobs(
+    jobs: Mapping[str, Job],
+    workers: int = 1,
+    ray: str | None = None,
+    folder: StrPath | None = None,
+    receive: Callable[[str, Any], Any] = lambda name, result: result,
+) -> Iterator[tuple[str, Any]]:
+    """Yield each job's name and result as it finishes, and then raise ``JobsFailed`` if any did.
+
+    Args:
+        workers: Processes on this machine.
+        ray: The address of a Ray cluster to use instead.
+        folder: Keeps each result as ``NAME.json``. A job with the same identity is then not run again.
+        receive: Takes each new result here, where it can write files, and returns what is kept of it.
+    """
+    check_number("jobs", workers, 1, 1024, whole=True)
+    files = {} if folder is None else {name: Path(folder) / f"{name}.json" for name in jobs}
+    if folder is not None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        check_output(Path(folder) / "result.json")
+    waiting = {}
+    for name, job in jobs.items():
+        kept = json.loads(files[name].read_text("utf-8")) if files and files[name].exists() else None
+        if kept and job.identity is not None and kept["identity"] == json.loads(as_json(job.identity)):
+            yield name, kept["result"]
+        else:
+            waiting[name] = job.run
+    failures = []
+    for name, result, error in _on_ray(waiting, ray) if ray else _on_joblib(waiting, workers):
+        if error is not None:
+            failures.append(f"{name}: {error}")
+            continue
+        result = receive(name, result)
+        if files:
+            with replacing(files[name]) as file:
+                file.write(as_json({"identity": jobs[name].identity, "result": result}).encode())
+        yield name, result
+    if failures:
+        raise JobsFailed("\n".join([f"{len(failures)} of {len(jobs)} runs failed", *failures]))
+
+
+def in_order(names: Iterable[str], results: Iterable[tuple[str, Any]]) -> Iterator[Any]:
+    """Yield results in the order of ``names``, each as soon as those before it are known."""
+    waiting, finished = deque(names), {}
+    try:
+        for name, result in results:
+            finished[name] = result
+            while waiting and waiting[0] in finished:
+                yield finished.pop(waiting.popleft())
+    except JobsFailed:
+        yield from (finished[name] for name in waiting if name in finished)
+        raise
+
+
+def _attempt(name: str, run: Callable[[], Any]) -> Outcome:
+    try:
+        return Outcome(name, run())
+    except (InputError, OSError) as error:
+        return Outcome(name, error=str(error))
+    except Exception:
+        return Outcome(name, error=traceback.format_exc())
+
+
+def _on_joblib(runs: Mapping[str, Callable[[], Any]], workers: int) -> Iterator[Outcome]:
+    if workers == 1:
+        yield from (_attempt(name, run) for name, run in runs.items())
+        return
+    from joblib import Parallel, delayed, parallel_config
+
+    def attempt(names: list[str]) -> Iterator[Outcome]:
+        with parallel_config("loky", inner_max_num_threads=1):
+            pool = Parallel(workers, return_as="generator_unordered", batch_size=1)
+            return pool(delayed(_attempt)(name, runs[name]) for name in names)
+
+    left = list(runs)
+    for _ in range(_RETRIES):
+        try:
+            for outcome in attempt(left.copy()):
+                left.remove(outcome.name)
+                yield outcome
+            return
+        except BrokenExecutor:
+            continue
+    # A process that dies takes the pool with it, so only runs made one at a time show which is to blame.
+    for name in left:
+        try:
+            yield from attempt([name])
+        except BrokenExecutor:
+            yield Outcome(name, error="its process died, perhaps for lack of memory")
+
+
+def _on_ray(runs: Mapping[str, Callable[[], Any]], address: str) -> Iterator[Outcome]:
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError("a Ray cluster needs the extra ray: pip install ray") from error
+    was_connected = ray.is_initialized()
+    try:
+        ray.init(address, logging_level="error", ignore_reinit_error=True)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
+    try:
+        remote = ray.remote(_attempt).options(num_cpus=1, max_retries=_RETRIES)
+        pending = {remote.remote(name, run): name for name, run in runs.items()}
+        while pending:
+            [finished], _ = ray.wait(list(pending))
+            name = pending.pop(finished)
+            try:
+                yield ray.get(finished)
+            except ray.exceptions.RayError as error:
+                yield Outcome(name, error=str(error))
+    finally:
+        if not was_connected:
+            ray.shutdown()

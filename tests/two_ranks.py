@@ -1,0 +1,63 @@
+"""Run by test_clusters.py under torchrun: two ranks must give the update of one on the joined batch."""
+
+import copy
+import dataclasses
+import sys
+
+import numpy as np
+import torch
+
+import backtrack_parser
+import bhnn
+import rdt_recoc
+from backtrack_parser import embeddings, learner
+from backtrack_parser.corpus import encode_corpus
+from backtrack_parser.model import lay_out
+from backtrack_parser.settings import resolve
+from rl_core import ranks
+from rl_core.environments import Environments
+from rl_core.rollout import collect
+from rl_core.trainer import Learner
+
+
+def agent():
+    made = bhnn.BHNN("CartPole-v1", cost=1, copies=7, epochs=2)
+    settings = dataclasses.replace(made.settings.for_trainer(), minibatches=1)
+    teacher = Learner(made.network, made.network, made._optimizer, Environments(made.task, 7, 0), settings, 0)
+    rollout, own = collect(made.network, teacher.runner, 40), ranks.own_part(7)
+    steps = {name: value[:, own] for name, value in vars(rollout).items() if name not in ("record", "state")}
+    record = {name: value[:, own] for name, value in rollout.record.items()}
+    teacher.learn(type(rollout)(record=record, state=rollout.state[own], **steps), 1e-3)
+    return made._training_state()
+
+
+def codes(**settings):
+    X = np.random.default_rng(0).normal(size=(70, 4))
+    model = rdt_recoc.RECOCClassifier(
+        epochs=1, n_bits=8, hidden=8, random_state=0, decoder="linear", **settings
+    )
+    return model.fit(X, np.arange(70) % 3).coder_.arrays
+
+
+def parser():
+    # Each rank draws its own noise, so there must be none.
+    learner._HIDDEN_DROPOUT, embeddings._RARITY = 0.0, 0.0
+    sentences = list(backtrack_parser.read_conllu(sys.argv[1]))[:9]
+    settings = resolve(backtrack_parser.Settings(hidden=8, embedding=8, dropout=0), 100)
+    layout = lay_out(settings, sentences)
+    student = learner.Learner(corpus := encode_corpus(sentences, layout), layout, settings, None, None)
+    student._learn(corpus.bounds.astype(np.int32), np.arange(len(corpus.gold)), np.zeros(1, np.int32), 0.5)
+    live = {name: value for name, value in student.live().items() if name not in ("numpy", "torch")}
+    return {name: torch.as_tensor(value).detach() for name, value in live.items()}
+
+
+def updates():
+    reinforce = {"gradient": "reinforce", "baseline": "moving_average"}
+    return {"bhnn": agent(), "recoc": codes(), "reinforce": codes(**reinforce), "parser": parser()}
+
+
+alone = copy.deepcopy(updates())
+with ranks.joined():
+    assert ranks.count() == 2
+    torch.testing.assert_close(updates(), alone, rtol=2e-3, atol=2e-4)
+    print(f"rank {ranks.number()} agrees")
