@@ -169,3 +169,18 @@ def test_regression_from_a_file(write):
     x = np.linspace(0, 1, 100)
     source = write(pd.DataFrame({"x": x, "target": 3 * x + 0.5}).to_csv(index=False))
     assert evaluate_file(fit_file(RDTRegressor(random_state=0), source), source)["rmse"] < 0.05
+
+
+def test_a_typographic_minus_does_not_hide_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,kind\n\u22121,\u22122,x\n3,4,y\n", "utf-8")
+    rows, schema = read_training(Source(tmp_path / "a.csv"))
+    assert (rows.X.tolist(), schema.columns) == ([[-1, -2], [3, 4]], ["a", "b"])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_rows_stream_in_order(tmp_path, order, save):
+    X = np.arange(30_000, dtype=">i4").reshape(5000, 2, 3).copy(order)
+    save(tmp_path / "a.npz", X=X, y=np.arange(5000).astype("S"))
+    rows, _ = read_training(Source(tmp_path / "a.npz"))
+    assert (rows.X.tolist(), rows.labels[4999]) == (X.reshape(5000, 6).tolist(), "4999")

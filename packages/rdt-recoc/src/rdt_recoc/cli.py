@@ -1,8 +1,8 @@
 """The ``rdt-recoc`` command."""
 
-import sys
 import time
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,9 +11,22 @@ from cyclopts import App, Parameter
 from rdt_recoc.formats.source import ReadOptions, Source
 from rdt_recoc.settings import CodeSettings, TreeSettings
 from rl_core import InputError
-from rl_core.runtime.cli import FLAGS, InputPath, JsonFlag, make_app, print_results, run_app, thread_count
+from rl_core.runtime.cli import (
+    FLAGS,
+    Device,
+    InputPath,
+    Jobs,
+    JsonFlag,
+    Ray,
+    Resume,
+    make_app,
+    print_results,
+    run_app,
+    thread_count,
+)
 from rl_core.runtime.output import check_output, check_picture, save_picture
 from rl_core.runtime.settings import check_number
+from rl_core.runtime.training import train_to
 
 app = make_app("rdt-recoc", "Train and run classifiers whose cost is logarithmic in the number of classes.")
 plot = app.command(App(name="plot", help="Draw a model, as PNG, SVG or PDF."))
@@ -47,6 +60,8 @@ def train(
     settings: Annotated[_AllSettings | None, FLAGS] = None,
     balanced: bool = False,
     seed: int = 0,
+    resume: Resume = False,
+    device: Device = "cpu",
     reading: Reading = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -73,10 +88,19 @@ def train(
         if (value := getattr(settings, f.name, f.default)) != f.default
     }
     given |= {"class_weight": "balanced"} if balanced else {}
+    given |= {"device": device} if device == "cuda" or model == "recoc" else {}
     if foreign := given.keys() - estimator.get_params().keys():
         raise InputError(f"{min(foreign)} is not a setting of {type(estimator).__name__}; see --model")
     start = time.process_time()
-    fit_file(estimator.set_params(random_state=seed, verbose=True, **given), _source(file, reading)).save(out)
+    estimator.set_params(random_state=seed, verbose=True, **given)
+    source = _source(file, reading)
+    if (
+        train_to(
+            out, [file], lambda checkpoint: fit_file(estimator, source, checkpoint=checkpoint, resume=resume)
+        )
+        is None
+    ):
+        return
     seen = {**estimator.trained_on_, "features": estimator.n_features_in_}
     seen |= {} if regression else {"classes": len(estimator.classes_)}
     print_results(seen | {"training_cpu_seconds": time.process_time() - start}, as_json)
@@ -85,22 +109,30 @@ def train(
 @app.command
 def predict(
     model: Path,
-    file: InputPath,
     /,
-    *,
+    *files: InputPath,
+    out: Path | None = None,
     top_k: int | None = None,
     scores: bool = False,
+    jobs: Jobs = 1,
+    ray: Ray = None,
     reading: Reading = None,
 ) -> None:
     """Print one label a line, in input order; with --top-k, --scores or --id, a CSV.
 
     Args:
+        files: One, or - for standard input; or several, with a folder for --out.
+        out: Write here, once all is predicted, instead of to standard output.
         top_k: Give this many classes for each row, best first.
         scores: Give each class's probability.
     """
-    from rdt_recoc.predictions import write_predictions
+    from rdt_recoc.predictions import predict_path
+    from rl_core.runtime.shards import convert_files
 
-    write_predictions(_load(model), _source(file, reading), sys.stdout, top_k, scores)
+    options: Any = {"top_k": top_k, "scores": scores, "reading": asdict(reading or ReadOptions())}
+    convert = partial(predict_path, model.resolve() if ray else model, threads=thread_count(), **options)
+    is_table = top_k is not None or scores or options["reading"]["id"] is not None
+    convert_files(convert, files, out, ".csv" if is_table else ".txt", model, options, jobs, ray)
 
 
 @app.command

@@ -4,20 +4,18 @@ from typing import Any
 
 import numba
 
+from rl_core.runtime.kernels import compiler
+
 # Sums may be reordered, which is what lets them use vector instructions; NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
 }
 
-_njit: Any = numba.njit
-
-kernel: Any = _njit(**_OPTIONS)
+kernel: Any = compiler(numba, **_OPTIONS)
 # For inner loops, which cannot allocate: counting references to each array passed would dominate them.
-inner_kernel: Any = _njit(**_OPTIONS, _nrt=False)
-inlined: Any = _njit(**_OPTIONS, _nrt=False, forceinline=True)
+inner_kernel: Any = compiler(numba, **_OPTIONS, _nrt=False)
+inlined: Any = compiler(numba, **_OPTIONS, _nrt=False, forceinline=True)
 
 # Dense or sparse arrays, and the fixed-width numbers of kernels, whose typing by numba is beyond mypy.
 Array = Any

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.compiled import Array, Scalar, inlined, inner_kernel
+from rl_core.checkpoint import fingerprint
 
 # Narrower input is treated as dense whatever its zeros.
 _ALWAYS_DENSE = 256
@@ -78,6 +79,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    def fingerprint(self) -> int:
+        values = (self.X.data, self.X.indices) if sparse.issparse(self.X) else (self.X,)
+        return fingerprint(*values, self.targets, self.weights)
 
     def draw_epoch(self, generator: np.random.Generator) -> Array:
         """Return N row numbers in proportion to the weights: with equal weights, a permutation."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rdt_recoc.compiled import Array
 from rdt_recoc.dataset import Dataset, chunks_of
 from rdt_recoc.formats.schema import Schema
-from rl_core import InputError
+from rl_core import InputError, ranks
+from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import ModelFile, save_model
 from rl_core.runtime.settings import check_number
@@ -51,7 +52,7 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _fit(self, data: Dataset, settings: Any, generator: np.random.Generator) -> None:
+    def _fit(self, data: Dataset, settings: Any, generator: np.random.Generator, keeper: Checkpoint) -> None:
         raise NotImplementedError
 
     def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
@@ -70,16 +71,41 @@ class Estimator(BaseEstimator):
             **{name: value for name, value in self.get_params().items() if name in names}
         )
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from dense or sparse rows. A weight of 2 is the same as writing the row twice."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        checkpoint: StrPath | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Learn from dense or sparse rows. A weight of 2 is the same as writing the row twice.
+
+        Args:
+            checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
+            resume: Go on from ``checkpoint``, if it exists.
+        """
         settings = self._settings()
         rows, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS)
         targets, weights = self._encode_targets(np.asarray(y), _checked_weights(sample_weight, rows.shape[0]))
         if not weights.any():
             raise InputError("every weight is zero, which leaves no row to learn from")
-        generator = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        self._fit(Dataset.of(rows, targets, weights), settings, generator)
+        if checkpoint is not None and not isinstance(self.random_state, Integral):
+            raise InputError("a run that is to be resumed needs a whole number as its random_state")
+        seed, data = (
+            ranks.gathered(check_random_state(self.random_state).randint(2**31 - 1))[0],
+            Dataset.of(rows, targets, weights),
+        )
+        identity = {
+            **asdict(settings),
+            "model": self.kind,
+            "seed": seed,
+            "data": checkpoint and data.fingerprint(),
+        }
         self.trained_on_, self.schema_ = {"rows": rows.shape[0]}, None
+        self._fit(
+            data, settings, np.random.default_rng(seed), Checkpoint(checkpoint, "rdt-recoc", identity, resume)
+        )
         return self
 
     def _rows(self, X: Any) -> Array:
@@ -137,7 +163,9 @@ class Estimator(BaseEstimator):
 
     def _metadata(self) -> dict[str, Any]:
         settings = {
-            name: value for name, value in self.get_params().items() if name not in ("n_jobs", "verbose")
+            name: value
+            for name, value in self.get_params().items()
+            if name not in ("n_jobs", "verbose", "device")
         }
         if not isinstance(self.random_state, Integral):
             settings["random_state"] = None
@@ -154,6 +182,7 @@ class Estimator(BaseEstimator):
         """Rebuild a saved estimator, inside ``open_model``."""
         stored, self = model.metadata, cls(**model.metadata["settings"])
         self._settings()
+        check_number("n_features", stored["n_features"], 1, model.size, whole=True)
         self.n_features_in_, self.trained_on_ = int(stored["n_features"]), stored["trained_on"]
         self.schema_ = Schema.from_metadata(stored)
         if stored["feature_names"] is not None:
@@ -283,6 +312,8 @@ class Classifier(ClassifierMixin, Estimator):
         if isinstance(self.class_weight, list):
             self.class_weight = dict(self.class_weight)
         class_type = np.dtype(model.metadata["class_type"])
+        if class_type.kind not in "UObiuf" or not model.metadata["classes"]:
+            raise ValueError("its classes are neither text nor numbers")
         self.classes_ = np.array(
             model.metadata["classes"], str if class_type.kind == "U" else class_type
         ).ravel()

@@ -22,13 +22,19 @@ def _source(file: Source | StrPath) -> Source:
     return file if isinstance(file, Source) else Source(file)
 
 
-def fit_file(model: Any, file: Source | StrPath) -> Any:
-    """Fit an estimator to a labelled file, and return it. It remembers how to read others like it."""
+def fit_file(model: Any, file: Source | StrPath, **options: Any) -> Any:
+    """Fit an estimator to a labelled file, and return it. It remembers how to read others like it.
+
+    ``options`` go to ``fit``.
+    """
     source = _source(file)
     rows, schema = read_training(source)
     targets = (as_numbers if is_regressor(model) else as_classes)(rows, source.path)
-    model.fit(rows.X, targets).schema_ = schema
-    return model
+    try:
+        return model.fit(rows.X, targets, **options)
+    finally:
+        # Also for the model that a diverged run leaves.
+        model.schema_ = schema
 
 
 def read_for(model: Any, file: Source | StrPath, labelled: bool) -> Iterator[Chunk]:

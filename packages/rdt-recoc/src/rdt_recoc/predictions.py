@@ -1,21 +1,16 @@
 """Writing predictions: a label a line, or a CSV."""
 
 import csv
-import re
 from typing import Any, TextIO
 
 from sklearn.base import is_regressor
 
 from rdt_recoc.files import read_for
 from rdt_recoc.formats.source import Source
+from rdt_recoc.loading import load
 from rl_core import InputError
-
-_FORMULA = re.compile(r"(?![-+]?[\d.]+([eE][-+]?\d+)?$)[-+=@\t\r]")
-
-
-def _as_text(value: Any) -> Any:
-    """Keep a spreadsheet from running a label or an id as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.output import as_cell
 
 
 def write_predictions(
@@ -31,7 +26,7 @@ def write_predictions(
         for rank in range(1, k + 1)
         for name in ("label", "score")[: 1 + scores]
     ]
-    header = [[_as_text(source.options.id)] * has_ids + names]
+    header = [[as_cell(source.options.id)] * has_ids + names]
     for chunk in read_for(model, source, labelled=False):
         if not (ranked or has_ids):
             out.write("".join(f"{label}\n" for label in model.predict(chunk.X).tolist()))
@@ -41,10 +36,17 @@ def write_predictions(
             if ranked
             else (model.predict(chunk.X)[:, None], None)
         )
-        columns = [list(map(_as_text, chunk.ids))] if chunk.ids else []
+        columns = [list(map(as_cell, chunk.ids))] if chunk.ids else []
         for rank in range(k):
-            columns.append(list(map(_as_text, labels[:, rank].tolist())))
+            columns.append(list(map(as_cell, labels[:, rank].tolist())))
             if scores and shares is not None:
                 columns.append([f"{share:.6g}" for share in shares[:, rank].tolist()])
         writer.writerows([*header, *zip(*columns, strict=True)])
         header = []
+
+
+def predict_path(
+    model: StrPath, path: StrPath, out: TextIO, threads: int, reading: dict[str, Any], **options: Any
+) -> None:
+    """Do as ``write_predictions``, in a process that has only the model's name."""
+    write_predictions(load(model).set_params(n_jobs=threads), Source(path, **reading), out, **options)

@@ -15,6 +15,9 @@ from rdt_recoc.tree.model import Tree
 from rdt_recoc.tree.pruning import prune
 from rdt_recoc.tree.recipe import choose_recipe
 from rdt_recoc.tree.training import Trainer
+from rl_core import InputError, ranks
+from rl_core.checkpoint import Checkpoint
+from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.model_file import ModelFile
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_number
@@ -31,12 +34,28 @@ class _TreeEstimator(Estimator):
     tree_: Tree
 
     def _train(
-        self, data: Dataset, settings: TreeSettings, n_classes: int, generator: np.random.Generator
-    ) -> dict[str, Array]:
+        self,
+        data: Dataset,
+        settings: TreeSettings,
+        n_classes: int,
+        generator: np.random.Generator,
+        keeper: Checkpoint,
+        more: dict[str, Array],
+    ) -> None:
+        if ranks.count() > 1:
+            raise InputError("a tree trains in one process; only RECOC runs under torchrun")
         trainer = Trainer(data, choose_recipe(settings, data, n_classes), generator)
-        with progress_bar("tree", 1.0, show=self.verbose) as show:
-            trainer.train(lambda done, loss: show(done, loss=loss))
-        return prune(trainer)
+
+        def finish() -> Any:
+            self.tree_ = Tree(prune(trainer) | more, self.n_features_in_, n_classes or 1)
+            return self
+
+        with (
+            progress_bar("tree", 1.0, show=self.verbose) as show,
+            keeping_last_good(lambda: finish() if trainer.go_back(keeper) else None),
+        ):
+            trainer.train(lambda done, loss: show(done, loss=loss), keeper)
+        finish()
 
     def _arrays(self) -> dict[str, Array]:
         return self.tree_.arrays
@@ -97,9 +116,10 @@ class RDTClassifier(_TreeEstimator, Classifier):
             verbose,
         )
 
-    def _fit(self, data: Dataset, settings: TreeSettings, generator: np.random.Generator) -> None:
-        n_classes = len(self.classes_)
-        self.tree_ = Tree(self._train(data, settings, n_classes, generator), self.n_features_in_, n_classes)
+    def _fit(
+        self, data: Dataset, settings: TreeSettings, generator: np.random.Generator, keeper: Checkpoint
+    ) -> None:
+        self._train(data, settings, len(self.classes_), generator, keeper, {})
 
     def _restore(self, model: ModelFile) -> None:
         super()._restore(model)
@@ -163,12 +183,13 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
     def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
         return y.astype(np.float64), weights
 
-    def _fit(self, data: Dataset, settings: TreeSettings, generator: np.random.Generator) -> None:
+    def _fit(
+        self, data: Dataset, settings: TreeSettings, generator: np.random.Generator, keeper: Checkpoint
+    ) -> None:
         mean = np.average(data.targets, weights=data.weights)
         deviation = np.sqrt(np.average(np.square(data.targets - mean), weights=data.weights))
         standard = Dataset(data.X, (data.targets - mean) / (deviation or 1.0), data.weights)
-        arrays = self._train(standard, settings, 0, generator)
-        self.tree_ = Tree(arrays | {"target_frame": np.array([mean, deviation])}, self.n_features_in_, 1)
+        self._train(standard, settings, 0, generator, keeper, {"target_frame": np.array([mean, deviation])})
 
     def _restore(self, model: ModelFile) -> None:
         model.array("target_frame", np.float64, (2,))

@@ -1,6 +1,6 @@
 """Reinforced error-correcting output codes as a scikit-learn estimator."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,8 @@ from rdt_recoc.compiled import Array
 from rdt_recoc.dataset import Dataset
 from rdt_recoc.estimator import Classifier
 from rdt_recoc.settings import CodeSettings, Preset
+from rl_core.checkpoint import Checkpoint
+from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.model_file import ModelFile
 from rl_core.runtime.progress import progress_bar
 
@@ -19,7 +21,10 @@ from rl_core.runtime.progress import progress_bar
 class RECOCClassifier(TransformerMixin, Classifier):
     """Learns a binary code for each row, and a decoder from codes to classes (thesis, section 3.3).
 
-    ``CodeSettings`` describes the settings, and ``RDTClassifier`` the last four arguments.
+    ``CodeSettings`` describes the settings, and ``RDTClassifier`` the other arguments.
+
+    Args:
+        device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
     """
 
     kind = "recoc"
@@ -42,7 +47,9 @@ class RECOCClassifier(TransformerMixin, Classifier):
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
+        self.device = device
         self.n_bits, self.hidden, self.gradient, self.baseline = n_bits, hidden, gradient, baseline
         self.decoder, self.regulariser, self.epochs = decoder, regulariser, epochs
         self.learning_rate, self.noise, self.preset = learning_rate, noise, preset
@@ -58,15 +65,22 @@ class RECOCClassifier(TransformerMixin, Classifier):
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def _fit(self, data: Dataset, settings: CodeSettings, generator: np.random.Generator) -> None:
+    def _fit(
+        self, data: Dataset, settings: CodeSettings, generator: np.random.Generator, keeper: Checkpoint
+    ) -> None:
         # Only training needs torch.
         from rdt_recoc.codes.training import CodeTrainer
         from rl_core.networks import seeded
 
         with seeded(int(generator.integers(2**31))), progress_bar("codes", 1.0, show=self.verbose) as show:
-            trainer = CodeTrainer(data, len(self.classes_), settings, generator)
-            trainer.train(lambda done, loss: show(done, loss=loss))
-        self.coder_ = Coder(trainer.arrays(), self.n_features_in_, len(self.classes_))
+            trainer = CodeTrainer(data, len(self.classes_), settings, generator, self.device)
+            with keeping_last_good(lambda: self._finish(trainer.arrays())):
+                trainer.train(lambda done, loss: show(done, loss=loss), keeper)
+        self._finish(trainer.arrays())
+
+    def _finish(self, arrays: dict[str, Array]) -> Self:
+        self.coder_ = Coder(arrays, self.n_features_in_, len(self.classes_))
+        return self
 
     def _arrays(self) -> dict[str, Array]:
         return self.coder_.arrays

@@ -26,18 +26,21 @@ class Encoder(nn.Module):
 
     def forward(self, rows: Array) -> Tensor:
         """Encode a float32 tensor or CSR matrix."""
+        return self.norm(self.project(rows))
+
+    def project(self, rows: Array) -> Tensor:
         if sparse.issparse(rows):
             columns, starts = (
-                torch.from_numpy(part.astype(np.int64)) for part in (rows.indices, rows.indptr[:-1])
+                torch.as_tensor(part.astype(np.int64)) for part in (rows.indices, rows.indptr[:-1])
             )
-            weights = torch.from_numpy(rows.data)
+            weights = torch.as_tensor(rows.data)
             values = functional.embedding_bag(
                 columns, self.first, starts, mode="sum", per_sample_weights=weights
             )
             values = values + self.first_bias
         else:
             values = torch.addmm(self.first_bias, rows, self.first)
-        return self.norm(values if self.second is None else self.second(values.relu_()))
+        return values if self.second is None else self.second(values.relu_())
 
     @torch.no_grad()
     def layers(self) -> list[tuple[Array, Array]]:
@@ -52,6 +55,12 @@ class Encoder(nn.Module):
         return [(weights.contiguous().numpy(), bias.numpy()) for weights, bias in layers]
 
 
+def softmax_losses(signs: Tensor, weights: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
+    """Return the losses ``[M, B]`` of M codes ``[M, B, C]`` for each of B rows."""
+    logits = functional.linear(signs.flatten(0, 1), weights, bias)
+    return functional.cross_entropy(logits, labels.repeat(len(signs)), reduction="none").view(len(signs), -1)
+
+
 class LinearDecoder(nn.Module):
     """A softmax over classes, on bits written as ±1."""
 
@@ -61,18 +70,16 @@ class LinearDecoder(nn.Module):
         self.bias = nn.Parameter(torch.zeros(n_classes))
 
     def forward(self, signs: Tensor, labels: Tensor) -> Tensor:
-        """Return the losses ``[M, B]`` of M codes ``[M, B, C]`` for each of B rows."""
-        weights: Tensor = self.weights
-        bias: Tensor = self.bias
-        if len(bias) > _MOST_CLASSES:
-            classes, places = torch.cat([labels, torch.randint(len(bias), (_DRAWN_CLASSES,))]).unique(
-                return_inverse=True
-            )
-            weights, bias, labels = weights.index_select(0, classes), bias[classes], places[: len(labels)]
-        logits = functional.linear(signs.flatten(0, 1), weights, bias)
-        return functional.cross_entropy(logits, labels.repeat(len(signs)), reduction="none").view(
-            len(signs), -1
+        return softmax_losses(signs, *self.rivals(labels))
+
+    def rivals(self, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the weights and biases of the classes in a step's softmax, and the labels' places."""
+        if len(self.bias) <= _MOST_CLASSES:
+            return self.weights, self.bias, labels
+        classes, places = torch.cat([labels, torch.randint(len(self.bias), (_DRAWN_CLASSES,))]).unique(
+            return_inverse=True
         )
+        return self.weights.index_select(0, classes), self.bias[classes], places[: len(labels)]
 
     def arrays(self) -> dict[str, Array]:
         """Return the same layer for bits written as 0 and 1."""

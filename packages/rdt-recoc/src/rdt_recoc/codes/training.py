@@ -10,12 +10,15 @@ from torch import Tensor, nn
 
 from rdt_recoc.codes.index import pack
 from rdt_recoc.codes.model import Coder, encode, store_codes
-from rdt_recoc.codes.networks import Encoder, LinearDecoder, TableDecoder, pair_regulariser
+from rdt_recoc.codes.networks import Encoder, LinearDecoder, TableDecoder, pair_regulariser, softmax_losses
 from rdt_recoc.compiled import Array
 from rdt_recoc.dataset import Dataset, chunks_of
 from rdt_recoc.frame import Frame, neighbour_noise
 from rdt_recoc.settings import CodeSettings
+from rl_core import InputError, ranks
 from rl_core.baselines import leave_one_out, moving_average
+from rl_core.checkpoint import Checkpoint
+from rl_core.devices import call_on, choose_device
 from rl_core.distributions import sample_bernoulli, score_bernoulli, straight_through
 from rl_core.optimizer import Optimizer
 from rl_core.policy_gradient import policy_gradient_loss, sum_heads
@@ -46,8 +49,16 @@ class CodeTrainer:
     """Build and run this under ``rl_core.networks.seeded``: weights and noise come from torch's stream."""
 
     def __init__(
-        self, data: Dataset, n_classes: int, settings: CodeSettings, generator: np.random.Generator
+        self,
+        data: Dataset,
+        n_classes: int,
+        settings: CodeSettings,
+        generator: np.random.Generator,
+        device: str = "cpu",
     ) -> None:
+        self.device = choose_device(device)
+        if settings.decoder == "table" and ranks.count() > 1:
+            raise InputError("the table decoder trains in one process, and not under torchrun")
         self.data, self.n_classes, self.settings, self.generator = data, n_classes, settings, generator
         self.is_paper, self.is_sparse = settings.preset == "paper", sparse.issparse(data.X)
         self.frame = Frame.fit(data, data.targets, whiten=not self.is_paper)
@@ -70,19 +81,29 @@ class CodeTrainer:
         # Rows are in the order of their hashes, so the first ones are a random sample.
         self.n_held_out = min(int(_HELD_OUT_SHARE * len(data)), 10_000) if self.weight else 0
 
-    def train(self, report: Callable[[float, float], None]) -> None:
+    def train(self, report: Callable[[float, float], None], keeper: Checkpoint | None = None) -> None:
         """Train, calling ``report(share done, loss)`` after each epoch."""
         n_rows, modules = len(self.data) - self.n_held_out, nn.ModuleList([self.encoder, self.decoder])
         batches = math.ceil(n_rows / min(2048 if n_rows > 250_000 else 512, max(32, n_rows // 32)))
         epochs = self.settings.epochs or max(min(60, math.ceil(6000 / n_rows**0.5)), _LEAST_STEPS // batches)
-        optimizer, last_score = Optimizer(modules, max_norm=math.inf, weight_decay=_WEIGHT_DECAY), 0.0
-        for epoch in range(epochs):
+        optimizer, keeper = (
+            Optimizer(modules, max_norm=math.inf, weight_decay=_WEIGHT_DECAY),
+            keeper or Checkpoint(None, "", {}),
+        )
+        table = self.decoder.table._asdict() if isinstance(self.decoder, TableDecoder) else {}
+        streams = {"numpy": self.generator, "torch": torch.default_generator}
+        self.weight, self.average_reward, last_score = keeper.notes.get("adapted", (self.weight, None, 0.0))
+        for epoch in keeper.count(
+            epochs, {**modules.state_dict(), **optimizer.tensors(), **table, **streams}
+        ):
             order = self.data.draw_epoch(self.generator)
             for step, rows in enumerate(np.array_split(order[order >= self.n_held_out], batches)):
                 done = (epoch + (step + 0.5) / batches) / epochs
                 rate = min(done / _WARM_UP, linear_schedule(done, 1.0, 0.0, after=_WARM_UP))
-                # Batch normalisation needs two rows.
-                loss = self._loss(rows if len(rows) > 1 else np.resize(order, 2), done)
+                # Batch normalisation needs two rows, and each rank one.
+                loss = self._loss(
+                    rows if len(rows) > ranks.count() else np.resize(order, ranks.count() + 1), done
+                )
                 optimizer.minimise(loss, modules, rate * _LEARNING_RATE * self.settings.learning_rate)
             if isinstance(self.decoder, TableDecoder):
                 self.decoder.forget()
@@ -92,6 +113,7 @@ class CodeTrainer:
                     adapted_weight(self.weight, self.settings.regulariser, score, last_score),
                     score,
                 )
+            keeper.notes["adapted"] = self.weight, self.average_reward, last_score
             report((epoch + 1) / epochs, loss.item())
 
     def _noisy(self, rows: Array) -> Array:
@@ -102,12 +124,29 @@ class CodeTrainer:
         return torch.from_numpy(batch).add_(torch.randn(batch.shape), alpha=self.noise)
 
     def _loss(self, rows: Array, done: float) -> Tensor:
-        logits, labels = self.encoder(self._noisy(rows)), self.labels[rows]
+        """Return this rank's share of a batch's loss.
+
+        All ranks draw the same noise and normalise the whole batch. Each encodes and decodes only its part.
+        """
+        part, labels = ranks.own_part(len(rows)), self.labels[rows]
+        values = call_on(self.device, self.encoder, self.encoder.project, self._noisy(rows)[part])
+        logits = self.encoder.norm(ranks.joined_batch(values, len(rows)))
         if self.settings.gradient == "reinforce":
-            loss = self._reinforce(logits, labels)
+            loss = self._reinforce(logits, labels, part)
         else:
-            loss = self.decoder(self._signs(logits, done)[None], labels).mean()
-        return loss + self.weight * pair_regulariser(logits.sigmoid(), labels) if self.weight else loss
+            loss = self._decode(self._signs(logits, done)[None], labels, part).mean()
+        loss = loss * ((part.stop - part.start) / len(rows))
+        return (
+            loss + self.weight / ranks.count() * pair_regulariser(logits.sigmoid(), labels)
+            if self.weight
+            else loss
+        )
+
+    def _decode(self, signs: Tensor, labels: Tensor, part: slice) -> Tensor:
+        if isinstance(self.decoder, TableDecoder):
+            return self.decoder(signs, labels)
+        weights, bias, places = self.decoder.rivals(labels)
+        return call_on(self.device, nn.Module(), softmax_losses, signs[:, part], weights, bias, places[part])
 
     def _signs(self, logits: Tensor, done: float) -> Tensor:
         if self.is_paper:
@@ -117,18 +156,21 @@ class CodeTrainer:
         soft = (logits * linear_schedule(done, 1.0, _GAIN)).tanh()
         return soft.lerp(straight_through(soft, logits.sign()), linear_schedule(done, 0.0, 1.0, until=0.7))
 
-    def _reinforce(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def _reinforce(self, logits: Tensor, labels: Tensor, part: slice) -> Tensor:
         """Return eq. 3.2's two terms: the policy gradient for the encoder, and the decoder's own loss."""
         logits = (logits * _GAIN).expand(_SAMPLES, -1, -1)
         bits = sample_bernoulli(logits, torch.default_generator)
-        losses = self.decoder(2.0 * bits - 1, labels)
+        losses = self._decode(2.0 * bits - 1, labels, part)
         rewards = advantages = -losses.detach()
         if self.baseline == "leave_one_out":
             advantages = rewards - leave_one_out(rewards)
         elif self.baseline == "moving_average":
             advantages = rewards - (self.average_reward or 0.0)
-            self.average_reward = moving_average(self.average_reward, rewards)
-        return policy_gradient_loss(sum_heads(score_bernoulli(logits, bits)[0]), advantages) + losses.mean()
+            self.average_reward = moving_average(self.average_reward, ranks.all_rows(rewards.T))
+        return (
+            policy_gradient_loss(sum_heads(score_bernoulli(logits, bits)[0])[:, part], advantages)
+            + losses.mean()
+        )
 
     def _held_out_accuracy(self) -> float:
         arrays = self.arrays(slice(self.n_held_out, None))

@@ -1,9 +1,6 @@
 """Opening a file of any format: whole for training, or in chunks for a trained model."""
 
-import io
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,15 +9,14 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.dataset import chunks_of
 from rdt_recoc.formats.labelled_text import read_labelled_text
+from rdt_recoc.formats.npz import read_npz
 from rdt_recoc.formats.schema import Schema
-from rdt_recoc.formats.source import CHUNK_ROWS, Chunk, Source, Wanted
+from rdt_recoc.formats.source import Chunk, Source, Wanted
 from rdt_recoc.formats.svmlight import read_svmlight, shifted
 from rdt_recoc.formats.table import TableReader
 from rl_core import InputError
-from rl_core.runtime.errors import StrPath
-from rl_core.runtime.text import read_bytes, read_lines
+from rl_core.runtime.text import read_lines
 
 _SVMLIGHT_ROW = re.compile(r"\s*[-+.,\deE]+\s+(qid:\d+\s+)?\d+:\S+(\s+\S+:\S+)*\s*(#.*)?\s*")
 _TEXT_ROW = re.compile(r"[^\t]+\t[^\t]*[^\W\deE][^\t]*")
@@ -52,7 +48,10 @@ def read_training(source: Source) -> tuple[Chunk, Schema]:
     """Return all of a labelled file's rows, as numbers, and how to read others like it."""
     (kind, lines), path, schema = _open(source), source.path, Schema()
     if kind == "npz":
-        return _read_npz(path, labelled=True), schema
+        parts = list(read_npz(path, labelled=True))
+        return Chunk(
+            np.concatenate([part.X for part in parts]), np.concatenate([part.labels for part in parts])
+        ), schema
     if kind == "table":
         reader = TableReader(lines, source, schema, None)
         chunks, schema = list(reader.chunks()), reader.schema
@@ -101,13 +100,12 @@ def read_chunks(source: Source, schema: Schema, wanted: Wanted) -> Iterator[Chun
             for chunk in read_svmlight(lines, source.path)
         )
     elif kind == "npz":
-        whole = _read_npz(source.path, wanted.labelled)
-        if whole.X.shape[1] != wanted.n_features:
-            raise InputError(
-                f"X has {whole.X.shape[1]} features, but the model takes {wanted.n_features}", source.path
-            )
-        for rows in chunks_of(len(whole.X), CHUNK_ROWS):
-            yield Chunk(whole.X[rows], None if whole.labels is None else whole.labels[rows])
+        for chunk in read_npz(source.path, wanted.labelled):
+            if chunk.X.shape[1] != wanted.n_features:
+                raise InputError(
+                    f"X has {chunk.X.shape[1]} features, but the model takes {wanted.n_features}", source.path
+                )
+            yield chunk
     elif schema.words is None:
         raise InputError("it holds text, and the model was trained on numbers", source.path)
     else:
@@ -115,22 +113,3 @@ def read_chunks(source: Source, schema: Schema, wanted: Wanted) -> Iterator[Chun
             replace(c, X=schema.featurise(c.X))
             for c in read_labelled_text(lines, source.path, wanted.labelled)
         )
-
-
-def _read_npz(path: StrPath, labelled: bool) -> Chunk:
-    content = io.BytesIO(read_bytes(path))
-    try:
-        with np.load(content, allow_pickle=False) as arrays:
-            X, y = arrays["X"], arrays["y"] if labelled else None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"is not an .npz file with plain arrays X{' and y' * labelled}", path) from error
-    if X.ndim < 2 or not X.size or X.dtype.kind not in "biuf":
-        raise InputError(f"X must be a matrix of numbers, not {X.dtype} {X.shape}", path)
-    X = X.reshape(len(X), -1).astype(np.promote_types(X.dtype, np.float32), copy=False)
-    if not (finite := np.isfinite(X).all(1)).all():
-        raise InputError(f"row {finite.argmin()} of X holds NaN or an infinity", path)
-    if y is not None and y.shape not in ((len(X),), (len(X), 1)):
-        raise InputError(
-            f"y has shape {y.shape}: each row needs one label, and multi-label files are not supported", path
-        )
-    return Chunk(X) if y is None else Chunk(X, y.ravel().astype(str if y.dtype.kind == "S" else y.dtype))

@@ -1,21 +1,19 @@
 """CSV and TSV: which row is the header, which column is the label, and cells as numbers."""
 
-import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-import clevercsv
 import numpy as np
 
 from rdt_recoc.compiled import Array
 from rdt_recoc.formats.schema import Schema
 from rdt_recoc.formats.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
 from rl_core import InputError
+from rl_core.runtime.tables import Records, column_key
 
 Record = tuple[int, list[str]]
 _SAMPLE = 50
@@ -26,12 +24,8 @@ _DECIMAL_COMMA = re.compile(r"[-+]?(0?,\d+|\d+,(\d{1,2}|\d{4,}))")
 _ROW_NAMES = ("", "id", "unnamed: 0")
 
 
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+    return _NUMBER.fullmatch(cell.strip().replace("\u2212", "-")) is not None
 
 
 class TableReader:
@@ -39,7 +33,8 @@ class TableReader:
 
     def __init__(self, lines: Iterator[str], source: Source, known: Schema, wanted: Wanted | None) -> None:
         self.path, self.options = source.path, source.options
-        records = self._records(lines)
+        table = Records(lines, self.path)
+        self.delimiter, records = table.delimiter, iter(table)
         sample = list(islice(records, _SAMPLE))
         self.header, body = self._split_header(sample, known)
         self.records, self.width = chain(body, records), len(self.header or body[0][1])
@@ -61,19 +56,6 @@ class TableReader:
     def _name(self, column: int) -> Any:
         return self.header[column] if self.header else column + 1
 
-    def _records(self, lines: Iterator[str]) -> Iterator[Record]:
-        head = list(islice(lines, _SAMPLE))
-        sample = "".join(line for line in head[:10] if not line.lower().startswith("sep=")).replace("\0", "")
-        dialect = (
-            clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
-        )
-        self.delimiter = (dialect and dialect.delimiter) or ","
-        reader = csv.reader(chain(head, lines), delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        try:
-            yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
-        except csv.Error as error:
-            raise InputError(f"malformed CSV: {error}", self.path, reader.line_num) from error
-
     def _split_header(self, sample: list[Record], known: Schema) -> tuple[list[str], list[Record]]:
         if not sample:
             raise InputError("there are no rows in it", self.path)
@@ -87,7 +69,7 @@ class TableReader:
         names = {
             *LABEL_NAMES,
             *(
-                _key(n)
+                column_key(n)
                 for n in (known.label, self.options.label, self.options.id)
                 if isinstance(n, str) and not n.isdigit()
             ),
@@ -97,17 +79,19 @@ class TableReader:
         # One word among numbers is a mistyped cell or a label, not a header.
         named = len(over_numbers) > 1 or (over_numbers and len(texts) >= filled[start] - 1 and body)
         same_numerals = known.columns == [cell.strip() for cell in first]
-        if not (named or same_numerals or any(_key(cell) in names for cell in first)):
+        if not (named or same_numerals or any(column_key(cell) in names for cell in first)):
             return [], sample[start:]
         header = [cell.strip() for cell in first]
-        if repeated := [name for name, count in Counter(map(_key, header)).items() if name and count > 1]:
+        if repeated := [
+            name for name, count in Counter(map(column_key, header)).items() if name and count > 1
+        ]:
             raise InputError(f"two columns are named {repeated[0]!r}", self.path, line)
         return header, body
 
     def _find(self, name: str | int) -> int:
-        keys = list(map(_key, self.header))
-        if _key(str(name)) in keys:
-            return keys.index(_key(str(name)))
+        keys = list(map(column_key, self.header))
+        if column_key(str(name)) in keys:
+            return keys.index(column_key(str(name)))
         if str(name).isdigit() and 1 <= int(name) <= self.width:
             return int(name) - 1
         has = f"the columns are {', '.join(self.header[:12])}" if self.header else "there is no header"
@@ -116,9 +100,13 @@ class TableReader:
     def _named_label(self, *names: str | int | None) -> int | None:
         if self.options.label is not None:
             return self._find(self.options.label)
-        keys = list(map(_key, self.header))
+        keys = list(map(column_key, self.header))
         return next(
-            (keys.index(_key(n)) for n in (*names, *LABEL_NAMES) if isinstance(n, str) and _key(n) in keys),
+            (
+                keys.index(column_key(n))
+                for n in (*names, *LABEL_NAMES)
+                if isinstance(n, str) and column_key(n) in keys
+            ),
             None,
         )
 
@@ -127,14 +115,14 @@ class TableReader:
             label,
             self.id,
             *map(self._find, self.options.ignore),
-            *(c for c, name in enumerate(self.header) if _key(name) in _ROW_NAMES),
+            *(c for c, name in enumerate(self.header) if column_key(name) in _ROW_NAMES),
         }
         return [column for column in range(self.width) if column not in skipped]
 
     def _training_columns(self, body: list[Record]) -> tuple[int, list[int]]:
         if (
             self.options.label is None
-            and len(rivals := [n for n in self.header if _key(n) in LABEL_NAMES]) > 1
+            and len(rivals := [n for n in self.header if column_key(n) in LABEL_NAMES]) > 1
         ):
             raise InputError(
                 f"both {rivals[0]} and {rivals[1]} could be the label; choose with --label", self.path
@@ -159,12 +147,12 @@ class TableReader:
     def _model_columns(self, known: Schema, wanted: Wanted) -> tuple[int | None, list[int]]:
         label = self._named_label(known.label)
         if self.header and known.columns and isinstance(known.columns[0], str):
-            places = {_key(name): column for column, name in enumerate(self.header)}
-            if missing := [name for name in known.columns if _key(name) not in places]:
+            places = {column_key(name): column for column, name in enumerate(self.header)}
+            if missing := [name for name in known.columns if column_key(name) not in places]:
                 raise InputError(
                     f"it lacks the column {missing[0]!r}, which the model was trained on", self.path
                 )
-            features = [places[_key(name)] for name in known.columns]
+            features = [places[column_key(name)] for name in known.columns]
         else:
             if label is None and isinstance(known.label, int) and len(self._others(None)) > wanted.n_features:
                 label = known.label - 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,8 @@ from rdt_recoc.tree.epoch import Plan, Rows, make_visits, run_epoch
 from rdt_recoc.tree.leaves import COUNTS, LOG, REGRESSION, Tally
 from rdt_recoc.tree.recipe import Recipe
 from rdt_recoc.tree.units import Pace, decay, make_units
+from rl_core import Diverged
+from rl_core.checkpoint import Checkpoint
 from rl_core.schedules import linear_schedule
 
 Report = Callable[[float, float], None]
@@ -60,21 +63,50 @@ class Trainer:
         means, totals = group_means(self.X, self.labels, self.data.weights, self.labels.max() + 1)
         return bool(totals @ np.square(means).sum(1) > 0.8 * self.row_energy * len(self.data))
 
-    def train(self, report: Report) -> None:
+    def train(self, report: Report, keeper: Checkpoint | None = None) -> None:
         """Train, calling ``report(share done, loss)`` after each epoch."""
-        recipe = self.recipe
-        if recipe.grows:
-            self._grow(report)
-        else:
+        keeper, recipe = keeper or Checkpoint(None, "", {}), self.recipe
+        levels = recipe.depth * recipe.grows
+        self._take_notes_from(keeper)
+        for done in keeper.count(levels + recipe.epochs, self._live()):
+            if done < levels:
+                self._grow(done + 1, report)
+            else:
+                self._refine(done - levels, report)
+            # Unlike the rest, these are replaced as the tree grows.
+            keeper.notes |= {"members": self.members, **self.tally._asdict()}
+
+    def _live(self) -> dict[str, Any]:
+        units = {"nodes": self.nodes, "leaves": self.leaves}
+        arrays = {
+            f"{side}/{name}": getattr(own, name) for side, own in units.items() for name in own._fields[:-1]
+        }
+        return arrays | {"homes": self.rows.homes, "generator": self.generator}
+
+    def _take_notes_from(self, keeper: Checkpoint) -> None:
+        if keeper.notes:
+            self.members = keeper.notes["members"].copy()
+            self.tally = Tally(*(keeper.notes[name].copy() for name in Tally._fields))
+
+    def go_back(self, keeper: Checkpoint) -> bool:
+        """Return to the last checkpoint, and say whether there is one of the whole tree."""
+        saved = keeper.reopened()
+        if saved.notes.get("rounds", 0) <= self.recipe.depth * self.recipe.grows:
+            return False
+        saved.restore(self._live())
+        self._take_notes_from(saved)
+        return True
+
+    def _refine(self, epoch: int, report: Report) -> None:
+        recipe, done = self.recipe, (epoch + 0.5) / self.recipe.epochs
+        if epoch == 0 and not recipe.grows:
             self._scatter()
-        if recipe.leaf_loss != COUNTS:
+        if epoch == 0 and recipe.leaf_loss != COUNTS:
             self._start_leaves()
         # Sharper nodes towards the end bring training near to prediction, which follows one path.
         final_sharpness = 2.0 if recipe.grows and recipe.leaf == "constant" else 1.0
-        for epoch in range(recipe.epochs):
-            done = (epoch + 0.5) / recipe.epochs
-            speed, sharpness = (linear_schedule(done, 1.0, end, after=0.5) for end in (0.0, final_sharpness))
-            report(0.3 + 0.7 * done, self._epoch(recipe.depth, recipe.leaf_loss, speed, sharpness))
+        speed, sharpness = (linear_schedule(done, 1.0, end, after=0.5) for end in (0.0, final_sharpness))
+        report(0.3 + 0.7 * done, self._epoch(recipe.depth, recipe.leaf_loss, speed, sharpness))
 
     def count_routes(self, sharpness: float, noisy_passes: int, clean_pass: bool) -> Tally:
         """Count where the rows go, without learning."""
@@ -88,17 +120,14 @@ class Trainer:
         n_leaves = self.recipe.width**depth
         return growth.tally_homes(self.labels, self.data.weights, self.rows.homes, n_leaves, self.tally_slots)
 
-    def _grow(self, report: Report) -> None:
+    def _grow(self, depth: int, report: Report) -> None:
         recipe = self.recipe
-        for depth in range(1, recipe.depth + 1):
-            growth.split_leaves(
-                self.X, self.rows, self.data.weights, self.nodes, recipe, depth, self.generator
-            )
-            self.tally = self._tally_homes(depth)
-            # Until a leaf can count all its classes, the clustering alone shapes the tree.
-            if self.tally.counts.sum() > 0.99 * len(self.data) or depth == recipe.depth:
-                for _ in range(math.ceil(_GROWTH_SHARE * recipe.epochs)):
-                    report(0.3 * depth / recipe.depth, self._epoch(depth, COUNTS, 1.0, 1.0))
+        growth.split_leaves(self.X, self.rows, self.data.weights, self.nodes, recipe, depth, self.generator)
+        self.tally = self._tally_homes(depth)
+        # Until a leaf can count all its classes, the clustering alone shapes the tree.
+        if self.tally.counts.sum() > 0.99 * len(self.data) or depth == recipe.depth:
+            for _ in range(math.ceil(_GROWTH_SHARE * recipe.epochs)):
+                report(0.3 * depth / recipe.depth, self._epoch(depth, COUNTS, 1.0, 1.0))
 
     def _scatter(self) -> None:
         """Start as the thesis does, from random nodes; classes too many for one leaf are dealt out."""
@@ -178,7 +207,10 @@ class Trainer:
             memory *= _MEMORY
         for units in (self.nodes, self.leaves) if not self.recipe.is_paper else ():
             decay(units, speed * _WEIGHT_DECAY)
-        return self._run(self._plan(depth, loss, speed, sharpness), self.tally, self.rows)
+        mean_loss = self._run(self._plan(depth, loss, speed, sharpness), self.tally, self.rows)
+        if not math.isfinite(mean_loss + self.nodes.bias.sum() + self.leaves.bias.sum()):
+            raise Diverged("the loss is not finite; lower learning_rate")
+        return mean_loss
 
 
 def _bins(values: Array) -> Array:
