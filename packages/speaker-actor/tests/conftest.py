@@ -1,4 +1,8 @@
+from pathlib import Path
+
 import pytest
+
+import speaker_actor as sa
 
 #  (0,0) —blue— (1,0) —blue— (2,0) sofa
 #                 | wood
@@ -32,3 +36,21 @@ def tiny_sail(tmp_path):
         SENTENCES.format(n=1, name="Tee") + twin + "</examples>", "utf-8"
     )
     return folder
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    corpus = sa.random_corpus(maps=7, paragraphs=50)
+    return corpus.split(corpus.maps[0])
+
+
+@pytest.fixture(scope="session")
+def actor(corpora):
+    return sa.train_actor(
+        corpora[0], actors=2, speakers=1, epochs=10, hidden=32, dropout=0.05, learning_rate=0.015
+    )
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return Path(__file__).parent.parent / "examples"

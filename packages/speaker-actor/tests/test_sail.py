@@ -1,7 +1,13 @@
+import hashlib
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pytest
 
 import speaker_actor as sa
 from rl_core import InputError
+from speaker_actor import downloading
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -44,3 +50,56 @@ def test_the_real_corpus_has_its_published_counts(shared_data, sentences):
     assert [len(corpus.split(name)[1].examples) for name in corpus.maps] == [874, 1293, 1070]
     assert len(corpus.paragraphs()) == 702
     assert sum(example.world.trace(example.path).actions.count(0) for example in corpus.examples) == 4209
+
+
+def test_the_real_paragraphs_and_followers(shared_data):
+    assert len(sa.load_corpus(shared_data / "sail", "Paragraph.xml").examples) == 706
+    corpus = sa.load_corpus(shared_data / "sail")
+    assert sum(example.followed is not None for example in corpus.examples) == 2444
+    assert len(corpus.followed().examples) == 2444 - 146
+    relative = corpus.with_relative_starts().examples
+    changed = [new for new, old in zip(relative, corpus.examples, strict=True) if new != old]
+    assert [new.world.trace(new.path).actions[0].name for new in changed] == ["RIGHT"] * 698
+
+
+def test_a_sideways_step_becomes_turns(tiny_sail):
+    file = tiny_sail / "SingleSentence.xml"
+    file.write_text(file.read_text("utf-8").replace("(1, 0, 180)", "(1, 1, 90)"), "utf-8")
+    path = sa.load_corpus(tiny_sail).examples[1].path
+    assert path == [(0, 0, 90), (1, 0, 90), (1, 0, 180), (1, 1, 180), (1, 1, 90)]
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    """A loopback server's folder, and its address."""
+    (folder := tmp_path / "served").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_downloads_match_their_pinned_checksums(shared_data, mirror, run_tool, tmp_path):
+    folder, host = mirror
+    for name, (address, _) in downloading.FILES.items():
+        (folder / address).parent.mkdir(parents=True, exist_ok=True)
+        (folder / address).symlink_to(shared_data / "sail" / name)
+    run_tool("speaker-actor", "download", tmp_path / "sail", "--host", host)
+    assert len(sa.load_corpus(tmp_path / "sail").followed().examples) == 2298
+
+
+def test_a_wrong_download_is_dropped_and_a_users_file_is_kept(mirror, tmp_path, monkeypatch):
+    (folder, host), target = mirror, tmp_path / "sail" / "map.xml"
+    monkeypatch.setattr(downloading, "FILES", {"map.xml": ("a.xml", hashlib.sha256(b"right").hexdigest())})
+    with pytest.raises(InputError, match="404"):
+        sa.download(target.parent, host)
+    (folder / "a.xml").write_text("wrong")
+    with pytest.raises(InputError, match="does not match"):
+        sa.download(target.parent, host)
+    assert not list(target.parent.iterdir())
+    (folder / "a.xml").write_text("right")
+    assert sa.download(target.parent, host) == [target]
+    target.write_text("mine")
+    with pytest.raises(InputError, match="would be overwritten"):
+        sa.download(target.parent, host)
+    assert target.read_text() == "mine"

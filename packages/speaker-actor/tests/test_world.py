@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 
 import speaker_actor as sa
-from speaker_actor.lexicon import link_strengths
-from speaker_actor.observation import HERE, TOUCHING, View, things_in
-from speaker_actor.vocabulary import tokenize
+from rl_core import InputError
+from speaker_actor.observation import HERE, PASSED, TOUCHING, View, roles, things_in
+from speaker_actor.vocabulary import join_sentences, split_sentences, tokenize
 from speaker_actor.world import STEPS, Action
 
 F, L, R = Action.FORWARD, Action.LEFT, Action.RIGHT
@@ -77,13 +78,58 @@ def test_generated_maps_are_connected(seed):
     assert reached == set(world.objects)
 
 
-def test_a_word_is_linked_to_the_thing_that_always_comes_with_it():
-    # Thing 0 is on 20 of 100 routes, exactly those with word 1. Word 2 and thing 1 are unrelated.
-    sentences = [[1, 2] if route < 20 else [2] for route in range(100)]
-    salient = np.array([[route < 20, route % 2] for route in range(100)], bool)
-    strengths = link_strengths(sentences, salient, ["map"] * 100, 3)
-    # No absence against 16 expected, with a prior of two.
-    np.testing.assert_allclose(strengths, [[0, 0], [1 - 2 / 18, 0], [0, 0]])
+def test_shortest_routes_and_their_legs(tee):
+    route = tee.shortest_route((0, 0, 0), (1, 1, 0))
+    assert route.actions == [R, F, R, F, R, R]
+    assert [leg.actions for leg in route.legs()] == [[R, F], [R, F, R, R]]
+    assert tee.shortest_route((0, 0, 0), (0, 0)).legs() == [sa.Route([(0, 0, 0)], [])]
+    with pytest.raises(InputError, match="no halls lead"):
+        sa.World("apart", {(0, 0): "", (1, 0): ""}, {}).shortest_route((0, 0, 0), (1, 0))
+
+
+def test_roles_by_hand(tee):
+    things = things_in([tee])
+    view, route = View(tee, things), tee.shortest_route((0, 0, 0), (2, 0, 180))
+    poses = np.array([view.numbers[pose] for pose in [*route.poses, route.poses[-1]]])[:, None]
+    [parts] = roles(view.relations, poses, np.array([R, F, F, R, 3, 3])[:, None])
+    marked = [view.relations[view.numbers[pose]] for pose in ((0, 0, 0), (0, 0, 90), (2, 0, 90), (2, 0, 180))]
+    np.testing.assert_array_equal(parts[:, :PASSED], np.concatenate(marked, 1))
+    along = dict(zip(things, parts[:, PASSED:].tolist(), strict=True))
+    assert (along["floor:blue"], along["floor:wood"], along["object:lamp"]) == (
+        [0, 1, 1],
+        [0, 1, 0],
+        [0, 0, 0],
+    )
+    assert along["object:sofa"][0] == 1
+
+
+def test_the_thesis_observations(tee):
+    view = View(tee, ["object:lamp", "object:sofa"])
+    at_junction = view.numbers[1, 0, 90]
+    # Open ahead and to the right; the lamp is to the right, and the sofa ahead.
+    assert view.glances("bag")[at_junction].tolist() == [1, 1, 0, 0, 1, 0, 1, 0, 0]
+    assert view.glances("walls")[at_junction].tolist() == [1, 1, 0]
+    assert view.glances("none").size == 0
+
+
+def test_the_environment(tiny_sail):
+    env = sa.FollowingEnv(sa.load_corpus(tiny_sail), "rgb_array")
+    check_env(env, skip_render_check=True)
+    for actions, reward in (([F, R], 1), ([F], 0), ([L, F, R, F, R], 1)):
+        _, info = env.reset(options={"example": 1})
+        assert (info["pose"], info["action_mask"].tolist()) == ((0, 0, 90), [1, 1, 1, 1])
+        assert [env.step(action)[1:3] for action in [*actions, 3]][-1] == (reward, True)
+    assert env.render().shape[2] == 3
+
+
+def test_sentences():
+    assert split_sentences("Go left.  Walk 2.5 steps!\n... 左转。直走") == [
+        "Go left.",
+        "Walk 2.5 steps!",
+        "左转。",
+        "直走",
+    ]
+    assert join_sentences([["go", "left"], ["左", "转", "3", "步"]]) == "go left. 左转3步"
 
 
 def test_words():

@@ -1,50 +1,74 @@
-"""The actor's network: words are tied to things by a learned lexicon, and read those things' relations."""
+"""The actor's network: the lexicon ties words to things, and each word reads its thing's relations."""
 
-from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from speaker_actor.observation import GEOMETRY_SIZE, KINDS, RELATION_SIZE
-from speaker_actor.sequence_model import DecoderState, Encoded, EncoderAlignerDecoder
-from speaker_actor.settings import Settings
+from rl_core.distributions import mask_logits
+from speaker_actor.atlas import Batch
+from speaker_actor.grounding import Grounded
+from speaker_actor.observation import RELATION_SIZE
+from speaker_actor.sequence_model import Decoded, DecoderState, Encoded, EncoderAlignerDecoder, resumed
 from speaker_actor.world import Action
 
 
-class ActorNetwork(nn.Module):
-    kinds: Tensor
+class Reading(NamedTuple):
+    """A sentence's encoding, how far each word names each thing ``[W, B, things]``, and the decoder."""
 
-    def __init__(self, n_words: int, things: Sequence[str], settings: Settings) -> None:
-        super().__init__()
-        hidden = settings.hidden
-        self.embedding = nn.Embedding(n_words, hidden)
-        nn.init.normal_(self.embedding.weight, std=0.3)
-        self.lexicon = nn.Embedding(n_words, len(things))
-        self.kind_embedding = nn.Linear(len(KINDS), hidden, bias=False)
-        kinds = torch.tensor([KINDS.index(thing.partition(":")[0]) for thing in things], dtype=torch.int64)
-        self.register_buffer("kinds", functional.one_hot(kinds, len(KINDS)).float(), persistent=False)
-        steps = GEOMETRY_SIZE + len(Action)
+    encoded: Encoded
+    links: Tensor
+    state: DecoderState
+
+
+class Followed(NamedTuple):
+    """Routes' log-likelihoods ``[B]``, the memory that they leave ``[B, 4H]``, and the attention."""
+
+    log_likelihoods: Tensor
+    memory: Tensor | None
+    attention: Tensor
+
+
+class ActorNetwork(Grounded):
+    def __init__(self, links: Tensor, kinds: Tensor, glance_size: int, settings: Any) -> None:
+        super().__init__(links, kinds, settings)
+        hidden, steps = settings.hidden, glance_size + len(Action)
         self.model = EncoderAlignerDecoder(
             hidden, steps, RELATION_SIZE, len(Action), hidden, settings.dropout
         )
+        self.remembers = [settings.memory in (side, "both") for side in ("encoder", "decoder")]
 
-    def read(self, words: Tensor, lengths: Tensor) -> tuple[Encoded, Tensor]:
-        """Return the encoding of words ``[W, B]``, and how far each names each thing, ``[W, B, things]``."""
-        links = self.lexicon(words).sigmoid()
-        inputs = self.model.dropout(self.embedding(words)) + self.kind_embedding(links @ self.kinds)
-        return self.model.encode(inputs, lengths), links
+    def read(self, words: Tensor, counts: Tensor, memory: Tensor | None = None) -> Reading:
+        """Encode words ``[W, B]``, after the sentence that left ``memory``."""
+        states: list[DecoderState] = [(None, None)] * 2
+        if memory is not None:
+            halves = zip(memory.chunk(2, -1), self.remembers, strict=True)
+            states = [resumed(half) if is_kept else (None, None) for half, is_kept in halves]
+        inputs, links = self.embed(words, self.model.dropout)
+        return Reading(self.model.encode(inputs, counts, states[0]), links, states[1])
 
     def forward(
-        self,
-        sentence: tuple[Encoded, Tensor],
-        geometry: Tensor,
-        relations: Tensor,
-        last_actions: Tensor,
-        state: DecoderState = (None, None),
-    ) -> tuple[Tensor, DecoderState]:
-        """Score the actions at ``[T, B]`` poses. STOP stands for the action before the first."""
-        encoded, links = sentence
-        evidence = torch.einsum("wbk,tbkr->twbr", links, relations)
-        steps = torch.cat([geometry, functional.one_hot(last_actions, len(Action))], -1)
-        return self.model.decode(encoded, steps, evidence, state)
+        self, reading: Reading, glances: Tensor, relations: Tensor, legal: Tensor, last: Tensor, runs: Tensor
+    ) -> Decoded:
+        """Return the actions' log-probabilities at ``[T, B]`` poses. STOP comes before the first."""
+        evidence = torch.einsum("wbk,tbkr->twbr", reading.links, relations)
+        steps = torch.cat([glances, functional.one_hot(last, len(Action))], -1)
+        decoded = self.model.decode(reading.encoded, steps, evidence, reading.state, self.count(runs))
+        return decoded._replace(scores=mask_logits(decoded.scores, legal).log_softmax(-1))
+
+    def score(self, batch: Batch, memory: Tensor | None = None) -> Followed:
+        reading = self.read(batch.words, batch.word_counts, memory)
+        # Every column ends in STOP, which the roll brings to the front.
+        decoded = self(
+            reading, batch.glances, batch.relations, batch.legal, batch.actions.roll(1, 0), batch.runs
+        )
+        taken = decoded.scores.gather(-1, batch.actions[..., None])[..., 0]
+        totals = (taken * (torch.arange(len(taken))[:, None] < batch.step_counts)).sum(0)
+        if not any(self.remembers):
+            return Followed(totals, None, decoded.attention)
+        columns = torch.arange(len(totals))
+        _, rightward, leftward = reading.encoded.values.chunk(3, -1)
+        ends = [outputs[batch.step_counts - 1, columns] for outputs in decoded.outputs]
+        memory = torch.cat([rightward[batch.word_counts - 1, columns], leftward[0], *ends], -1)
+        return Followed(totals, memory, decoded.attention)

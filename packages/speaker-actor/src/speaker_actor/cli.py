@@ -1,142 +1,336 @@
 """The ``speaker-actor`` command."""
 
+import json
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from rl_core import InputError
-from rl_core.runtime.cli import FLAGS, Encoding, JsonFlag, make_app, print_results, run_app
-from rl_core.runtime.output import check_output
-from speaker_actor.generator import random_corpus, random_map
-from speaker_actor.sail import SENTENCE_FILE, load_corpus, load_map
+from rl_core.runtime.cli import (
+    FLAGS,
+    Device,
+    Encoding,
+    InputPath,
+    Jobs,
+    JsonFlag,
+    Ray,
+    Resume,
+    make_app,
+    print_results,
+    run_app,
+)
+from rl_core.runtime.output import check_picture, save_picture
+from rl_core.runtime.training import train_to
+from speaker_actor import downloading
+from speaker_actor.corpus import Corpus
+from speaker_actor.files import load_corpus, load_map, load_synonyms
+from speaker_actor.generator import random_map, random_routes
+from speaker_actor.sail import SENTENCE_FILE
 from speaker_actor.settings import Settings
-from speaker_actor.world import Pose
+from speaker_actor.world import Pose, Route, World
 
-app = make_app("speaker-actor", "Train and run an actor that follows route instructions.")
-Sentences = Annotated[str, Parameter(help="The name of the file of sentences in the folder.")]
+app = make_app("speaker-actor", "Follow route instructions, and give them.")
+# The first generated map that has every object, and a sofa in sight of its first place.
+_FURNISHED = 95
+Kind = Literal["actor", "speaker", "joint"]
+Data = Annotated[InputPath, Parameter(help="A folder in SAIL's XML, or a JSON Lines file.")]
+ModelName = Annotated[Path, Parameter(help="A model file, or sail for the one that is included.")]
+SynonymFile = Annotated[Path | None, Parameter(help='A TOML file of lines like sofa = ["couch", "bench"].')]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    sentences: str = SENTENCE_FILE
+    """The name of the file of sentences in the folder."""
+    followed: bool = False
+    """Keep only the paragraphs that someone is known to have followed."""
+    relative_start: bool = False
+    """Mei et al.'s rule for unknown headings. It leaks the first action: use it only to compare with them."""
+    encoding: Encoding = None
+
+    def corpus(self, data: Path) -> Corpus:
+        corpus = load_corpus(data, self.sentences, self.encoding)
+        corpus = corpus.followed() if self.followed else corpus
+        return corpus.with_relative_starts() if self.relative_start else corpus
+
+    @property
+    def caveat(self) -> dict[str, str]:
+        return {"start": "relative, which leaks the first action"} if self.relative_start else {}
+
+
+@dataclass(frozen=True)
+class _Decoding:
+    beam: int | None = None
+    """Another width than the model's. With 1, decoding is greedy and nothing is reranked."""
+    pragmatics: float | None = None
+    """Another weight for the other side's opinion."""
+    members: int | None = None
+    """Use only this many networks of each side."""
+
+    def load(self, model: Path) -> Any:
+        from speaker_actor.loading import load
+
+        return load(model).decoding(**asdict(self))
+
+
+@dataclass(frozen=True)
+class _Setting:
+    map_file: Annotated[Path | None, Parameter(name="--map")] = None
+    """A map in SAIL's XML or in JSON Lines; by default a generated one."""
+    start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """X,Y,DEGREES (0° is towards smaller y, 90° larger x); by default the first place, at 0°."""
+    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None
+    """Answer each JSON line of this file instead, with a JSON line."""
+    picture: Path | None = None
+    """Draw the map and the route, as PNG, SVG or PDF."""
+    encoding: Encoding = None
+
+    def world_and_start(self, model: Path, *pictures: Path | None) -> tuple[World, Pose]:
+        for picture in filter(None, (self.picture, *pictures)):
+            if self.file:
+                raise InputError("a picture shows one route, so it cannot go with --file")
+            check_picture(picture, model, self.map_file)
+        world = random_map(_FURNISHED) if self.map_file is None else load_map(self.map_file, self.encoding)
+        first: Any = (*next(iter(world.objects)), 0)
+        return world, first if self.start is None else _numbers(self.start, "--start takes X,Y,DEGREES", 3)
+
+    def answer_file(self, model: Any, verb: str, world: World) -> None:
+        from speaker_actor.answering import answer_file
+
+        for answer in answer_file(model, verb, self.file or "-", world, self.encoding):
+            print(json.dumps(answer, ensure_ascii=False))
+
+    def draw(self, world: World, route: Route, text: str) -> None:
+        if self.picture:
+            from speaker_actor.pictures import plot_route
+
+            save_picture(plot_route(world, route, text), self.picture)
+
+
+Reading = Annotated[_Reading, FLAGS]
+Decoding = Annotated[_Decoding, FLAGS]
+Setting = Annotated[_Setting, FLAGS]
+_AS_IT_IS, _AS_TRAINED, _GENERATED = _Reading(), _Decoding(), _Setting()
+
+
+def _numbers(text: str, usage: str, *counts: int) -> Any:
+    try:
+        numbers = tuple(map(int, text.split(",")))
+    except ValueError:
+        numbers = ()
+    if len(numbers) not in counts:
+        raise InputError(f"{usage}, in whole numbers, not {text!r}")
+    return numbers
 
 
 @app.command
 def train(
-    model: Literal["actor"],
-    data_dir: Path,
+    model: Kind,
+    data: Data,
     /,
     *,
     out: Path,
     test_map: str | None = None,
+    init: Path | None = None,
+    synonyms: SynonymFile = None,
     settings: Annotated[Settings | None, FLAGS] = None,
     seed: int = 0,
-    sentences: Sentences = SENTENCE_FILE,
-    encoding: Encoding = None,
+    resume: Resume = False,
+    device: Device = "cpu",
+    reading: Reading = _AS_IT_IS,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train a model on a folder of maps and sentences in SAIL's XML.
+    """Train an actor, a speaker, or a speaker that is then rewarded for being followed (joint).
 
     Args:
         out: The model file to write.
         test_map: Leave this map's sentences out.
+        init: A model to fine-tune, or sail. It gains the data's words and things.
         seed: Covers the weights and every random choice.
     """
-    check_output(out, data_dir / sentences, *data_dir.glob("map-*.xml"))
-    corpus = load_corpus(data_dir, sentences, encoding)
-    if test_map is not None:
-        corpus, _ = corpus.split(test_map)
-    from speaker_actor.training import train_actor
-
     start = time.process_time()
-    actor = train_actor(corpus, seed=seed, **asdict(settings or Settings()))
-    actor.save(out)
-    print_results(actor.trained_on | {"training_cpu_seconds": time.process_time() - start}, as_json)
+
+    def learn(checkpoint: Path) -> Any:
+        corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
+        corpus = corpus if test_map is None else corpus.split(test_map)[0]
+        from speaker_actor import training
+
+        options: Any = {"seed": seed, "init": init, "synonyms": names, "resume": resume, "device": device}
+        return training.train(
+            model, corpus, checkpoint=checkpoint, **options, **asdict(settings or Settings())
+        )
+
+    inputs = [data, data / reading.sentences, *data.glob("map-*.xml"), init, synonyms]
+    if trained := train_to(out, list(inputs), learn):
+        print_results(trained.trained_on | {"training_cpu_seconds": time.process_time() - start}, as_json)
 
 
 @app.command
 def follow(
-    model: Path,
-    text: str,
+    model: ModelName,
+    text: str | None = None,
     /,
     *,
-    map_file: Annotated[Path | None, Parameter(name="--map")] = None,
-    start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    encoding: Encoding = None,
+    attention: Path | None = None,
+    setting: Setting = _GENERATED,
+    decoding: Decoding = _AS_TRAINED,
     as_json: JsonFlag = False,
 ) -> None:
-    """Follow one sentence, and print the route.
+    """Follow a sentence or a paragraph, and print the route.
 
     Args:
-        map_file: A map in SAIL's XML; by default a generated one.
-        start: X,Y,DEGREES (0° is towards smaller y, 90° larger x); by default the first place, at 0°.
+        attention: Draw the words attended to at each action, as PNG, SVG or PDF.
     """
-    world = random_map() if map_file is None else load_map(map_file, encoding)
-    pose = (*next(iter(world.objects)), 0) if start is None else _parse_pose(start)
-    from speaker_actor.actor import load
+    if (text is None) == (setting.file is None):
+        raise InputError("give either a text or --file")
+    (world, start), actor = setting.world_and_start(model, attention), decoding.load(model)
+    if text is None:
+        return setting.answer_file(actor, "follow", world)
+    from speaker_actor.answering import route_results
 
-    actor = load(model)
-    route = actor.follow(text, world, pose)
+    route = actor.follow(text, world, start)
     if unknown := actor.unknown_words(text):
         print(f"unknown words: {', '.join(unknown)}", file=sys.stderr)
-    print_results({"actions": [action.name for action in route.actions], "poses": route.poses}, as_json)
+    if absent := actor.absent_names(text, world):
+        print(f"not on this map: {', '.join(absent)}", file=sys.stderr)
+    print_results(route_results(route), as_json)
+    setting.draw(world, route, text)
+    if attention:
+        from speaker_actor.pictures import plot_attention
+
+        save_picture(plot_attention(actor, text, world, start), attention)
+    return None
 
 
-def _parse_pose(text: str) -> Pose:
-    try:
-        x, y, degrees = map(int, text.split(","))
-    except ValueError as error:
-        raise InputError(f"--start takes three whole numbers, X,Y,DEGREES, not {text!r}") from error
-    return x, y, degrees
+@app.command
+def describe(
+    model: ModelName,
+    /,
+    *,
+    goal: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    setting: Setting = _GENERATED,
+    decoding: Decoding = _AS_TRAINED,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print an instruction for the shortest route to a goal.
+
+    Args:
+        goal: X,Y or X,Y,DEGREES.
+    """
+    if (goal is None) == (setting.file is None):
+        raise InputError("give either --goal or --file")
+    world, start = setting.world_and_start(model)
+    if goal is None:
+        return setting.answer_file(decoding.load(model), "describe", world)
+    from speaker_actor.answering import route_results
+
+    route = world.shortest_route(start, _numbers(goal, "--goal takes X,Y or X,Y,DEGREES", 2, 3))
+    text = decoding.load(model).describe(route.poses, world)
+    print(json.dumps({"text": text, **route_results(route)}, ensure_ascii=False) if as_json else text)
+    return setting.draw(world, route, text)
 
 
 @app.command
 def evaluate(
-    model: Path,
-    data_dir: Path,
+    model: ModelName,
+    data: Data,
     /,
     *,
     test_map: str | None = None,
-    sentences: Sentences = SENTENCE_FILE,
-    encoding: Encoding = None,
+    judge: Path | None = None,
+    reading: Reading = _AS_IT_IS,
+    decoding: Decoding = _AS_TRAINED,
     as_json: JsonFlag = False,
 ) -> None:
-    """Report sentence and paragraph accuracy.
+    """Report an actor's sentence and paragraph accuracy, or a speaker's BLEU.
 
     Args:
         test_map: The map to score; by default, all those that the model was not trained on.
+        judge: Another model. Score this one as a speaker, and report how often the judge follows it.
     """
-    corpus = load_corpus(data_dir, sentences, encoding)
+    corpus, trained = reading.corpus(data), decoding.load(model)
     from speaker_actor import evaluation
-    from speaker_actor.actor import load
 
-    actor = load(model)
-    held_out = corpus.without(actor.trained_on["maps"]) if test_map is None else corpus.split(test_map)[1]
+    held_out = corpus.without(trained.trained_on["maps"]) if test_map is None else corpus.split(test_map)[1]
     if not held_out.examples:
         raise InputError(
             "the model was trained on every map here; name one with --test-map to score it anyway"
         )
-    print_results(evaluation.evaluate(actor, held_out), as_json)
+    print_results(
+        evaluation.evaluate(trained, held_out, _AS_TRAINED.load(judge) if judge else None) | reading.caveat,
+        as_json,
+    )
+
+
+@app.command
+def cross_validate(
+    model: Kind,
+    data: Data,
+    /,
+    *,
+    seeds: Annotated[tuple[int, ...], Parameter(consume_multiple=True)] = (0,),
+    models: Path | None = None,
+    synonyms: SynonymFile = None,
+    settings: Annotated[Settings | None, FLAGS] = None,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+    device: Device = "cpu",
+    reading: Reading = _AS_IT_IS,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train without each map in turn, score on that map, and pool the scores.
+
+    Args:
+        seeds: Each gets a run for every map.
+        models: A folder that gets each model and its scores. A run that is already there is not repeated.
+    """
+    corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
+    from speaker_actor import cross_validation
+
+    options: Any = {"models": models, "jobs": jobs, "ray": ray, "device": device, "synonyms": names}
+    results = cross_validation.cross_validate(
+        corpus, model, seeds, **options, **asdict(settings or Settings())
+    )
+    if not as_json:
+        measures = results["pooled"][0].keys() - {"seed"}
+        results = {
+            f"{run.get('test_map', 'pooled')}, seed {run['seed']}": {
+                k: v for k, v in run.items() if k in measures
+            }
+            for run in (*results["runs"], *results["pooled"])
+        }
+    print_results(results | reading.caveat, as_json)
+
+
+@app.command
+def download(folder: Path, /, *, host: str = downloading.HOST) -> None:
+    """Fetch the SAIL corpus. It states no licence: see the docs for whom to cite.
+
+    Args:
+        host: A mirror that has the same paths.
+    """
+    print(*downloading.download(folder, host), sep="\n")
 
 
 @app.command
 def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
-    """Train an actor on generated mazes and sentences, and score it on a maze that it has not seen."""
-    from speaker_actor import evaluation
-    from speaker_actor.training import train_actor
-
-    corpus = random_corpus(seed=seed)
-    training, test = corpus.split(corpus.maps[0])
-    start = time.process_time()
-    actor = train_actor(training, seed=seed, epochs=20)
-    spent = {"training_cpu_seconds": time.process_time() - start}
-    example = max(test.examples[:8], key=lambda example: len(example.path))
-    route = actor.follow(example.text, example.world, example.path[0])
-    shown = {
-        "task": "generated mazes and sentences",
-        "told": example.text,
-        "did": [a.name for a in route.actions],
+    """Let the included speaker describe routes in a generated maze, and its actor follow."""
+    world, model = random_map(seed), _AS_TRAINED.load(Path("sail"))
+    routes = random_routes(world, 50, seed)
+    texts = model.describe_all([route.poses for route in routes], world)
+    taken = model.follow_all(texts, world, [route.poses[0] for route in routes])
+    shown = max(range(5), key=lambda number: len(routes[number].actions))
+    results = {
+        "task": "50 routes in a generated maze, by the model sail",
+        "said": texts[shown],
+        "did": [action.name for action in taken[shown].actions],
+        "arrived": sum(a.poses[-1] == b.poses[-1] for a, b in zip(routes, taken, strict=True)) / len(routes),
     }
-    print_results(shown | evaluation.evaluate(actor, test) | spent, as_json)
+    print_results(results, as_json)
 
 
 def main() -> None:

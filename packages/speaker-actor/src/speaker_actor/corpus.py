@@ -1,10 +1,13 @@
 """Instructions paired with the paths that they describe."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rl_core import InputError
-from speaker_actor.world import Pose, World
+from speaker_actor.vocabulary import split_sentences
+from speaker_actor.world import UNKNOWN_HEADING, Pose, World
+
+MAX_POSES = 1000
 
 
 @dataclass(frozen=True)
@@ -14,12 +17,25 @@ class Example:
     Attributes:
         path: Poses, the start included. The first may have the heading −1, for unknown.
         paragraph: Sentences that share this name follow one another, in the corpus's order.
+        followed: Whether any person who tried its paragraph reached the goal, where that is known.
     """
 
     text: str
     world: World
     path: Sequence[Pose]
     paragraph: str
+    followed: bool | None = None
+
+
+def checked_example(
+    text: str, world: World, path: Sequence[Pose], paragraph: str, followed: bool | None = None
+) -> Example:
+    """Return an example whose text has words, and not too many, and whose path can be walked."""
+    split_sentences(text)
+    if len(path) > MAX_POSES:
+        raise InputError(f"a path may have {MAX_POSES:,} poses at most, not {len(path):,}")
+    world.trace(path)
+    return Example(" ".join(text.split()), world, path, paragraph, followed)
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,29 @@ class Corpus:
     @property
     def maps(self) -> list[str]:
         return sorted({example.world.name for example in self.examples})
+
+    @property
+    def worlds(self) -> list[World]:
+        return list(dict.fromkeys(example.world for example in self.examples))
+
+    def followed(self) -> "Corpus":
+        """Return the paragraphs that someone is known to have followed to their goal."""
+        if not (examples := [example for example in self.examples if example.followed]):
+            raise InputError(
+                "no paragraph is known to have been followed; SAIL's results are in the folder navi"
+            )
+        return Corpus(examples)
+
+    def with_relative_starts(self) -> "Corpus":
+        """Make each unknown heading one right turn short of the next (Mei et al.), which leaks it."""
+
+        def relative(example: Example) -> Example:
+            (x, y, degrees), *rest = example.path
+            if degrees != UNKNOWN_HEADING or not rest:
+                return example
+            return replace(example, path=[(x, y, (rest[0][2] - 90) % 360), *rest])
+
+        return Corpus(list(map(relative, self.examples)))
 
     def without(self, maps: Iterable[str]) -> "Corpus":
         """Return the sentences that are on none of these maps, named in any letter case."""

@@ -1,59 +1,136 @@
-"""Sentence and paragraph accuracy."""
+"""An actor's accuracy, and a speaker's BLEU and how often it is followed."""
 
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from statistics import fmean
 from typing import Any
 
 from rl_core import InputError
-from speaker_actor.actor import Actor
 from speaker_actor.corpus import Corpus, Example
-from speaker_actor.world import UNKNOWN_HEADING, Pose, Route
+from speaker_actor.model import Model
+from speaker_actor.vocabulary import split_sentences, tokenize
+from speaker_actor.world import UNKNOWN_HEADING, Pose, World
+
+LONG_ROUTE = 3
 
 
-def evaluate(actor: Actor, corpus: Corpus) -> dict[str, Any]:
-    """Score an actor. An unknown start heading becomes 0°.
+def evaluate(model: Model, corpus: Corpus, judge: Model | None = None) -> dict[str, Any]:
+    """Score an actor as ``evaluate_actor`` does, or a speaker as ``evaluate_speaker`` does."""
+    if not corpus.examples:
+        raise InputError("there is no sentence to evaluate on")
+    as_speaker = judge is not None or model.kind == "speaker"
+    return (evaluate_speaker(model, corpus, judge) if as_speaker else evaluate_actor(model, corpus)) | {
+        "training_sentences": model.trained_on.get("sentences"),
+        "maps_seen_in_training": [name for name in corpus.maps if name in model.trained_on["maps"]],
+    }
+
+
+def evaluate_actor(actor: Model, corpus: Corpus) -> dict[str, Any]:
+    """Return sentence and paragraph accuracy. An unknown start heading becomes 0°.
 
     A sentence is right if it ends at its path's last position and heading. A paragraph's sentences
     are followed one from where the other stopped; it is right if it ends at the last one's position.
     """
-    examples, paragraphs = list(corpus.examples), corpus.paragraphs()
-    if not examples:
-        raise InputError("there is no sentence to evaluate on")
-    routes = _follow(actor, examples, [_start(example) for example in examples])
-    right = sum(
-        _arrives(route.poses[-1], example.path[-1]) for route, example in zip(routes, examples, strict=True)
-    )
-    poses = [_start(sentences[0]) for sentences in paragraphs]
-    for turn in range(max(map(len, paragraphs))):
-        going = [index for index, sentences in enumerate(paragraphs) if turn < len(sentences)]
-        walked = _follow(
-            actor, [paragraphs[index][turn] for index in going], [poses[index] for index in going]
-        )
-        for index, route in zip(going, walked, strict=True):
-            poses[index] = route.poses[-1]
-    arrived = sum(
-        pose[:2] == sentences[-1].path[-1][:2] for pose, sentences in zip(poses, paragraphs, strict=True)
-    )
+    sentences, paragraphs = followed(actor, corpus.examples), arrived(actor, corpus)
     return {
-        "sentence_accuracy": right / len(examples),
-        "paragraph_accuracy": arrived / len(paragraphs),
-        "sentences": len(examples),
+        "sentence_accuracy": fmean(sentences),
+        "paragraph_accuracy": fmean(paragraphs),
+        "sentences": len(sentences),
         "paragraphs": len(paragraphs),
-        "training_sentences": actor.trained_on.get("sentences"),
-        "maps_seen_in_training": [name for name in corpus.maps if name in actor.trained_on["maps"]],
     }
 
 
-def _start(example: Example) -> Pose:
-    return example.world.trace(example.path[:1]).poses[0]
+def arrived(actor: Model, corpus: Corpus) -> list[bool]:
+    """Say whether the actor ends each paragraph at the right place."""
+    paragraphs = corpus.paragraphs()
+    texts = [
+        [sentence for example in own for sentence in split_sentences(example.text)] for own in paragraphs
+    ]
+    ends = _ends(actor, texts, [own[0] for own in paragraphs])
+    return [end[:2] == tuple(own[-1].path[-1][:2]) for end, own in zip(ends, paragraphs, strict=True)]
 
 
-def _arrives(pose: Pose, goal: Pose) -> bool:
-    return pose[:2] == goal[:2] and goal[2] in (pose[2], UNKNOWN_HEADING)
+def followed(actor: Model, examples: Sequence[Example], texts: Sequence[str] | None = None) -> list[bool]:
+    """Say whether the actor ends where each example does, given its text or else one of ``texts``."""
+    told = [example.text for example in examples] if texts is None else texts
+    ends, goals = _ends(actor, list(map(split_sentences, told)), examples), [one.path[-1] for one in examples]
+    return [
+        end[:2] == tuple(goal[:2]) and goal[2] in (end[2], UNKNOWN_HEADING)
+        for end, goal in zip(ends, goals, strict=True)
+    ]
 
 
-def _follow(actor: Actor, examples: list[Example], starts: list[Pose]) -> list[Route]:
-    routes: dict[int, Route] = {}
-    for world in {example.world for example in examples}:
-        indices = [index for index, example in enumerate(examples) if example.world is world]
-        followed = actor.follow_all([examples[i].text for i in indices], world, [starts[i] for i in indices])
-        routes.update(zip(indices, followed, strict=True))
-    return [routes[index] for index in range(len(examples))]
+def described(speaker: Model, examples: Sequence[Example]) -> list[str]:
+    """Return the speaker's instruction for each example's path."""
+    return _by_map(
+        examples, lambda world, rows: speaker.describe_all([examples[row].path for row in rows], world)
+    )
+
+
+def is_long(example: Example) -> bool:
+    return len(example.world.trace(example.path).actions) >= LONG_ROUTE
+
+
+def evaluate_speaker(speaker: Model, corpus: Corpus, judge: Model | None = None) -> dict[str, Any]:
+    """Return BLEU against the corpus's sentences and, with a ``judge``, how often that actor follows.
+
+    Sentence BLEU is sacreBLEU's, with exponential smoothing and no order longer than the sentence. The
+    lenient one takes the precision of an order without any match for 1.
+    """
+    return score_descriptions(described(speaker, corpus.examples), corpus.examples, judge)
+
+
+def score_descriptions(
+    texts: Sequence[str], examples: Sequence[Example], judge: Model | None
+) -> dict[str, Any]:
+    from sacrebleu.metrics import BLEU
+
+    def words(text: str) -> str:
+        return " ".join(word for sentence in split_sentences(text) for word in tokenize(sentence))
+
+    ours, theirs = list(map(words, texts)), [words(example.text) for example in examples]
+    one, whole = BLEU(tokenize="none", effective_order=True), BLEU(tokenize="none", force=True)
+    long = [row for row, example in enumerate(examples) if is_long(example)]
+    scores = [one.sentence_score(said, [wanted]) for said, wanted in zip(ours, theirs, strict=True)]
+    results = {
+        "sentence_bleu": fmean(score.score for score in scores) / 100,
+        "lenient_sentence_bleu": fmean(map(_lenient, scores)),
+        "corpus_bleu": whole.corpus_score(ours, [theirs]).score / 100,
+        "repeats_a_word": fmean(any(a == b for a, b in pairwise(text.split())) for text in ours),
+        "sentences": len(examples),
+        "long_routes": len(long),
+    }
+    if judge is not None:
+        right = followed(judge, examples, texts)
+        results |= {
+            "followed": fmean(right),
+            "followed_on_long_routes": fmean([right[row] for row in long] or [0]),
+        }
+    return results
+
+
+def _lenient(score: Any) -> float:
+    precisions = [right / all_ for right, all_ in zip(score.counts, score.totals, strict=True) if right]
+    return score.bp * math.prod(precisions) ** (1 / 4) if precisions else 0.0
+
+
+def _ends(actor: Model, paragraphs: Sequence[Sequence[str]], firsts: Sequence[Example]) -> list[Pose]:
+    def follow(world: World, rows: list[int]) -> list[Pose]:
+        starts = [world.trace(firsts[row].path[:1]).poses[0] for row in rows]
+        return [
+            route.poses[-1]
+            for route in actor.follow_sentences([paragraphs[row] for row in rows], world, starts)
+        ]
+
+    return _by_map(firsts, follow)
+
+
+def _by_map(examples: Sequence[Example], work: Callable[[World, list[int]], Sequence[Any]]) -> list[Any]:
+    rows: dict[World, list[int]] = {}
+    for row, example in enumerate(examples):
+        rows.setdefault(example.world, []).append(row)
+    results = {
+        row: one for world, own in rows.items() for row, one in zip(own, work(world, own), strict=True)
+    }
+    return [results[row] for row in range(len(examples))]

@@ -1,11 +1,11 @@
 """Random maps, and template sentences for routes on them: data that needs no download."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rl_core.runtime.settings import check_number
 from speaker_actor.corpus import Corpus, Example
-from speaker_actor.world import STEPS, Hall, Place, Pose, World, neighbour
+from speaker_actor.world import STEPS, Action, Hall, Place, Pose, Route, World, neighbour
 
 _OBJECTS = ("barstool", "chair", "easel", "hatrack", "lamp", "sofa")
 _FLOORS = ("blue", "brick", "concrete", "flower", "grass", "gravel", "wood", "yellow")
@@ -13,19 +13,27 @@ _PICTURES = ("butterfly", "fish", "tower")
 _COUNTS = ("one step", "two steps", "three steps", "four steps")
 
 
-def random_map(seed: int = 0, size: int = 6) -> World:
-    """Return a connected maze of ``size`` × ``size`` places, with one floor along each straight hall."""
+def random_map(seed: int = 0, size: int = 6, things: Sequence[str] | None = None) -> World:
+    """Return a connected maze of ``size`` × ``size`` places, with one floor along each straight hall.
+
+    Args:
+        things: What to furnish it with, named like ``object:sofa``. By default, SAIL's.
+    """
+    items, floors, pictures = (
+        usual if things is None else [t.removeprefix(kind) for t in things if t.startswith(kind)] or [""]
+        for kind, usual in (("object:", _OBJECTS), ("floor:", _FLOORS), ("picture:", _PICTURES))
+    )
     check_number("size", size, 2, 100, whole=True)
     draw = random.Random(seed)
     places = [(x, y) for x in range(size) for y in range(size)]
-    objects = {place: draw.choice(_OBJECTS) if draw.random() < 0.3 else "" for place in places}
+    objects = {place: draw.choice(items) if draw.random() < 0.3 else "" for place in places}
     joined = _maze(places, draw)
     halls: dict[frozenset[Place], Hall] = {}
     for place in places:
         for degrees in (90, 180):
             if (ends := frozenset((place, neighbour(place, degrees)))) in joined:
                 behind = halls.get(frozenset((place, neighbour(place, (degrees + 180) % 360))))
-                halls[ends] = behind or Hall(draw.choice(_FLOORS), draw.choice(_PICTURES))
+                halls[ends] = behind or Hall(draw.choice(floors), draw.choice(pictures))
     return World(f"random-{seed}", objects, halls)
 
 
@@ -43,6 +51,39 @@ def _maze(places: list[Place], draw: random.Random) -> set[frozenset[Place]]:
         else:
             trail.pop()
     return joined
+
+
+def random_routes(world: World, count: int, seed: int = 0, legs: int | None = None) -> list[Route]:
+    """Return shortest routes between random poses.
+
+    Args:
+        legs: Keep at most this many straight runs of each, with or without the turns before and after them.
+    """
+    draw, routes = random.Random(seed), []
+    places = list(world.objects)
+    for _ in range(count):
+        start = goal = draw.choice(places)
+        # A random walk finds a goal that can be reached, and is near however large the map.
+        for _ in range(draw.randint(2, 8)):
+            goal = draw.choice(
+                [goal, *(place for degrees in STEPS for _, place in world.sight(goal, degrees))]
+            )
+        route = world.shortest_route((*start, draw.choice(list(STEPS))), (*goal, draw.choice(list(STEPS))))
+        routes.append(route if legs is None else _shortened(route, legs, draw))
+    return routes
+
+
+def _shortened(route: Route, legs: int, draw: random.Random) -> Route:
+    forward = [action == Action.FORWARD for action in route.actions]
+    changes = [
+        0,
+        *(step for step in range(1, len(forward)) if forward[step] != forward[step - 1]),
+        len(forward),
+    ]
+    first = draw.randrange(len(changes) - 1)
+    # Stretches of turns and of steps alternate.
+    most = 2 * legs + (not forward[changes[first]] if forward else 0)
+    return route.part(changes[first], changes[min(first + draw.randint(1, most), len(changes) - 1)])
 
 
 def _legs(world: World, pose: Pose) -> Iterator[tuple[str, list[Pose]]]:

@@ -1,18 +1,18 @@
 """Readers for the SAIL corpus's XML: maps, and sentences with their paths."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from itertools import pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from rl_core import InputError
-from rl_core.runtime.errors import StrPath
-from rl_core.runtime.text import read_text
-from speaker_actor.corpus import Corpus, Example
+from rl_core.runtime.errors import StrPath, at_line
+from rl_core.runtime.text import read_lines, read_text
+from speaker_actor.corpus import Corpus, checked_example
 from speaker_actor.vocabulary import tokenize
-from speaker_actor.world import Hall, Place, Pose, World, check_hall
+from speaker_actor.world import STEPS, Hall, Place, Pose, World, check_hall, neighbour
 
 SENTENCE_FILE = "SingleSentence.xml"
 _NUMBER = r"\s*(-?\d{1,9})\s*"
@@ -43,13 +43,8 @@ class _Document:
         if self.root.tag != root_tag:
             raise InputError(f"expected <{root_tag}>, found <{self.root.tag}>", path, self.lines[self.root])
 
-    @contextmanager
-    def at(self, element: Element) -> Iterator[None]:
-        """Report a mistake made inside the block at this element's line."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(error.cause, self.path, self.lines[element]) from error
+    def at(self, element: Element) -> AbstractContextManager[None]:
+        return at_line(self.path, self.lines[element])
 
 
 def _attribute(element: Element, name: str) -> str:
@@ -73,7 +68,28 @@ def _path(text: str) -> list[Pose]:
     return poses
 
 
-def load_map(path: StrPath, encoding: str | None = None) -> World:
+def _mended(path: list[Pose]) -> list[Pose]:
+    """Turn for a step sideways, and back after it. One of SAIL's paragraphs has such a step."""
+    mended = path[:1]
+    for (x, y, degrees), pose in pairwise(path):
+        for side in ((degrees + turn) % 360 for turn in (90, 270) if degrees in STEPS):
+            if (*neighbour((x, y), side), degrees) == pose:
+                mended += [(x, y, side), (pose[0], pose[1], side)]
+        mended.append(pose)
+    return mended
+
+
+def _follower_results(folder: Path) -> dict[str, bool]:
+    """Return, by a paragraph's file name, whether anyone who tried it found the goal."""
+    return {
+        name.strip(): float(found[1]) > 0
+        for file in sorted(folder.glob("*.ccgsettrc"))
+        for name, line in pairwise(read_lines(file))
+        if (found := re.search(r"\btargetFound=\((\d+\.?\d*),", line))
+    }
+
+
+def read_map(path: StrPath, encoding: str | None = None) -> World:
     """Read a ``<map>`` of ``<node x y item>`` and ``<edge node1 node2 floor wall>`` elements."""
     document = _Document(path, "map", encoding)
     objects: dict[Place, str] = {}
@@ -97,25 +113,26 @@ def load_map(path: StrPath, encoding: str | None = None) -> World:
         return World(_attribute(document.root, "name"), objects, halls)
 
 
-def load_corpus(folder: StrPath, sentences: str = SENTENCE_FILE, encoding: str | None = None) -> Corpus:
+def read_corpus(folder: StrPath, sentences: str, encoding: str | None = None) -> Corpus:
     """Read a folder's ``map-*.xml`` files and its file of sentences, checking every path on its map."""
     document = _Document(Path(folder) / sentences, "examples", encoding)
     worlds: dict[str, World] = {}
     for file in sorted(Path(folder).glob("map-*.xml")):
-        world = load_map(file, encoding)
+        world = read_map(file, encoding)
         if worlds.setdefault(world.name.casefold(), world) is not world:
             raise InputError(f"another map in this folder is also named {world.name}", file)
-    examples = []
+    examples, results = [], _follower_results(Path(folder) / "navi")
     for element in document.root.iter("example"):
         with document.at(element):
-            name, text = _attribute(element, "map"), " ".join(element.findtext("instruction", "").split())
+            name, instruction = _attribute(element, "map"), element.find("instruction")
             if name.casefold() not in worlds:
                 raise InputError(f"no map-*.xml file in this folder holds the map {name!r}")
-            if not tokenize(text):
+            if instruction is None or not tokenize(text := "".join(instruction.itertext())):
                 raise InputError("the example has no <instruction> with words in it")
             world, path = worlds[name.casefold()], _path(element.findtext("path", ""))
-            world.trace(path)
-            examples.append(Example(text, world, path, _attribute(element, "id").rsplit("-", 1)[0]))
+            source = instruction.get("filename", "").removeprefix("Cleaned-").removesuffix(".txt")
+            paragraph = _attribute(element, "id").rsplit("-", 1)[0]
+            examples.append(checked_example(text, world, _mended(path), paragraph, results.get(source)))
     if not examples:
         raise InputError("there is no <example> in it", document.path)
     return Corpus(examples)

@@ -18,8 +18,29 @@ class Encoded(NamedTuple):
     keys: Tensor
     present: Tensor
 
-    def keep(self, columns: Tensor) -> "Encoded":
-        return Encoded(*(part[:, columns] for part in self))
+
+class Decoded(NamedTuple):
+    """Scores ``[T, B, outputs]``, attention ``[T, W, B]``, and both LSTMs' outputs and state."""
+
+    scores: Tensor
+    attention: Tensor
+    outputs: tuple[Tensor, Tensor]
+    state: DecoderState
+
+
+def drop(values: Tensor, share: float) -> Tensor:
+    """Dropout. Eight masks from one random number are several times faster than torch's own."""
+    if not share:
+        return values
+    count, threshold = values.numel(), round(256 * share)
+    draws = torch.empty(count // 8 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
+    return values * ((draws[:count] >= threshold) * (256 / (256 - threshold))).view(values.shape)
+
+
+def resumed(memory: Tensor) -> DecoderState:
+    """Return the states of two LSTMs that go on from their last outputs, ``[B, 2H]``."""
+    first, second = (half[None].contiguous() for half in memory.chunk(2, -1))
+    return (first, first), (second, second)
 
 
 class EncoderAlignerDecoder(nn.Module):
@@ -42,23 +63,34 @@ class EncoderAlignerDecoder(nn.Module):
         self.output = nn.Sequential(
             nn.Linear(values + 3 * hidden + steps, hidden), nn.ReLU(), nn.Linear(hidden, outputs)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout_share = dropout
 
-    def encode(self, inputs: Tensor, lengths: Tensor) -> Encoded:
+    def dropout(self, values: Tensor) -> Tensor:
+        return drop(values, self.dropout_share * self.training)
+
+    def encode(self, inputs: Tensor, lengths: Tensor, state: DecoderState = (None, None)) -> Encoded:
         """Encode ``[W, B, inputs]``, padded at the end."""
         positions = torch.arange(len(inputs))[:, None]
         # Each sequence is reversed within its own length, so that padding changes nothing.
         mirror = (lengths - 1 - positions) % len(inputs), torch.arange(len(lengths))
-        leftward = self.leftward(inputs[mirror])[0][mirror]
-        values = self.dropout(torch.cat([inputs, self.rightward(inputs)[0], leftward], -1))
+        leftward = self.leftward(inputs[mirror], state[1])[0][mirror]
+        values = self.dropout(torch.cat([inputs, self.rightward(inputs, state[0])[0], leftward], -1))
         return Encoded(values, self.key(values), positions < lengths)
 
     def decode(
-        self, encoded: Encoded, steps: Tensor, evidence: Tensor, state: DecoderState = (None, None)
-    ) -> tuple[Tensor, DecoderState]:
-        """Return scores ``[T, B, outputs]`` for steps ``[T, B, ·]`` and evidence ``[T, W, B, ·]``."""
+        self,
+        encoded: Encoded,
+        steps: Tensor,
+        evidence: Tensor,
+        state: DecoderState,
+        focus: Tensor | float = 0.0,
+    ) -> Decoded:
+        """Score the outputs at steps ``[T, B, ·]``, given evidence ``[T, W, B, ·]``.
+
+        ``focus`` is added to each step's query.
+        """
         queries, before = self.before(steps, state[0])
-        pairs = (encoded.keys + self.query(queries)[:, None] + self.evidence(evidence)).relu()
+        pairs = (encoded.keys + (self.query(queries) + focus)[:, None] + self.evidence(evidence)).relu()
         scores = self.alignment(pairs)
         weights = mask_logits(scores, encoded.present[..., None].expand_as(scores)).softmax(1)
         # Eq. 5.1's context, and two readings of the pairs: a sentence often names two things at once.
@@ -66,4 +98,5 @@ class EncoderAlignerDecoder(nn.Module):
         readings = torch.einsum("twbk,twbh->tbkh", weights, pairs).flatten(2)
         aligned = torch.cat([context, self.dropout(readings), steps], -1)
         memory, after = self.after(aligned, state[1])
-        return self.output(torch.cat([aligned, self.dropout(memory)], -1)), (before, after)
+        outputs = self.output(torch.cat([aligned, self.dropout(memory)], -1))
+        return Decoded(outputs, weights.mean(-1), (queries, memory), (before, after))

@@ -1,123 +1,200 @@
-"""Supervised training of the actor (thesis, eq. 5.5)."""
+"""Training actors, speakers, and the two together."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from rl_core import InputError
-from rl_core.distributions import score_categorical
-from rl_core.networks import seeded
+from rl_core.checkpoint import Checkpoint, fingerprint
+from rl_core.devices import choose_device
+from rl_core.networks import seeded, weights_of
 from rl_core.optimizer import Optimizer
-from rl_core.policy_gradient import masked_mean
+from rl_core.runtime.errors import StrPath, keeping_last_good
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_number
 from rl_core.schedules import linear_schedule
-from speaker_actor.actor import Actor, padded
+from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.corpus import Corpus
-from speaker_actor.lexicon import link_strengths, salient_things
-from speaker_actor.observation import things_in
-from speaker_actor.settings import Settings
-from speaker_actor.vocabulary import UNKNOWN, Vocabulary
-from speaker_actor.world import STEPS, UNKNOWN_HEADING, Action
+from speaker_actor.ensemble import find_sentences
+from speaker_actor.lessons import Lesson, Lessons, batches
+from speaker_actor.loading import load
+from speaker_actor.losses import SAMPLES, Network, actor_reward_loss, speaker_reward_loss, supervised_loss
+from speaker_actor.model import PACKAGE, Actor, Model, Speaker
+from speaker_actor.speaker_network import SpeakerNetwork
+from speaker_actor.starting import Synonyms, choose_settings, find_links, inherit, words_and_things
 
-_WORD_DROPOUT = 0.05
-_WEIGHT_DECAY = 0.05
-_WARM_UP = 0.1
-# A link of this strength starts at probability 1/2; the slope makes the first lexicon sparse.
-_LINK_THRESHOLD, _LINK_SLOPE = 0.5, 16.0
-
-
-class Lesson(NamedTuple):
-    """A sentence, and the numbered poses of its route with the action to take at each."""
-
-    words: list[int]
-    poses: list[int]
-    actions: list[int]
+_WEIGHT_DECAY, _WARM_UP = 0.05, 0.1
+# A small corpus gets smaller batches, so that an epoch has this many steps.
+_LEAST_STEPS = 8
+# Synthetic sentences in an epoch, for each real one.
+_SYNTHETIC_SHARE = 0.5
+# Reinforcement starts from trained weights, and moves them gently.
+_REWARD_PACE, _STEPS_PER_ROUND = 0.25, 25
 
 
-class Lessons:
-    """A corpus as numbers, over one table of all its maps' poses."""
-
-    def __init__(self, actor: Actor, corpus: Corpus) -> None:
-        views = {example.world: actor.view(example.world) for example in corpus.examples}
-        offsets = dict(
-            zip(views, np.cumsum([0, *(len(view.poses) for view in views.values())]), strict=False)
-        )
-        self.geometry = torch.from_numpy(np.concatenate([view.geometry for view in views.values()]))
-        self.relations = torch.from_numpy(np.concatenate([view.relations for view in views.values()]))
-        self.legal = torch.from_numpy(np.concatenate([view.successors >= 0 for view in views.values()]))
-        # A sentence whose start heading is unknown holds for all four, and so teaches four routes.
-        self.variants: list[list[Lesson]] = []
-        for example in corpus.examples:
-            world, words = example.world, actor.vocabulary.encode(example.text)
-            headings = list(STEPS) if example.path[0][2] == UNKNOWN_HEADING else [0]
-            routes = [world.trace(example.path, heading) for heading in headings]
-            numbered = (
-                [offsets[world] + views[world].numbers[pose] for pose in route.poses] for route in routes
-            )
-            self.variants.append(
-                [
-                    Lesson(words, poses, [*r.actions, Action.STOP])
-                    for poses, r in zip(numbered, routes, strict=True)
-                ]
-            )
-
-    def batches(self, size: int, generator: np.random.Generator) -> Iterator[list[Lesson]]:
-        """Yield one epoch, in batches of roughly similar lengths so that little is padding."""
-        lessons = [variants[generator.integers(len(variants))] for variants in self.variants]
-        work = np.array([len(lesson.words) + 2 * len(lesson.poses) for lesson in lessons])
-        order = np.argsort(work * generator.lognormal(0, 0.3, len(work)))
-        for first in generator.permutation(range(0, len(order), size)):
-            yield [lessons[index] for index in order[first : first + size]]
+def train_actor(corpus: Corpus, **options: Any) -> Actor:
+    """Train a model that follows. The keywords are those of ``train``."""
+    return train("actor", corpus, **options)
 
 
-def train_actor(corpus: Corpus, *, seed: int = 0, show_progress: bool = True, **changes: Any) -> Actor:
-    """Train an actor on every sentence of ``corpus``. Other keywords are fields of ``Settings``."""
+def train_speaker(corpus: Corpus, **options: Any) -> Speaker:
+    """Train a model that describes. The keywords are those of ``train``."""
+    return train("speaker", corpus, **options)
+
+
+def train_joint(corpus: Corpus, **options: Any) -> Speaker:
+    """Train a speaker, then reward it for being followed. With ``init``, the first part is skipped."""
+    return train("joint", corpus, **options)
+
+
+def train(
+    kind: str,
+    corpus: Corpus,
+    *,
+    seed: int = 0,
+    init: Model | StrPath | None = None,
+    synonyms: Synonyms | None = None,
+    checkpoint: StrPath | None = None,
+    resume: bool = False,
+    device: str = "cpu",
+    show_progress: bool = True,
+    **changes: Any,
+) -> Any:
+    """Train an ``actor``, a ``speaker`` or a ``joint`` speaker on every sentence of ``corpus``.
+
+    Args:
+        init: A model to fine-tune. It gains the corpus's words and things.
+        synonyms: For a thing, such as ``sofa`` or ``floor:blue``, words that name it.
+        checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
+        resume: Go on from ``checkpoint``, if it exists.
+        device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
+        changes: Fields of ``Settings``.
+    """
     check_number("seed", seed, 0, 2**63 - 1, whole=True)
-    settings, examples = Settings(**changes), corpus.examples
-    if not examples:
+    if not corpus.examples:
         raise InputError("there is no sentence to train on")
-    vocabulary = Vocabulary.of((example.text for example in examples), settings.min_count)
-    trained_on = {"maps": corpus.maps, "sentences": len(examples), "seed": seed}
-    with seeded(seed), progress_bar("actor", settings.epochs, show=show_progress) as show:
-        actor = Actor(vocabulary, things_in({example.world for example in examples}), settings, trained_on)
-        lessons, generator = Lessons(actor, corpus), np.random.default_rng(seed)
-        _start_lexicon(actor, lessons, corpus)
-        optimizer = Optimizer(actor.network.train(), weight_decay=_WEIGHT_DECAY)
-        per_epoch = math.ceil(len(examples) / settings.batch_size)
-        for epoch in range(settings.epochs):
-            for index, batch in enumerate(lessons.batches(settings.batch_size, generator)):
-                done = (epoch + (index + 0.5) / per_epoch) / settings.epochs
-                rate = min(done / _WARM_UP, linear_schedule(done, 1.0, 0.0, after=_WARM_UP))
-                loss = _loss(actor, lessons, batch)
-                optimizer.minimise(loss, actor.network, rate * settings.learning_rate)
-            show(epoch + 1, loss=loss.item())
-    actor.network.eval()
-    return actor
+    base, synonyms = init if isinstance(init, Model | None) else load(init), synonyms or {}
+    settings, place = choose_settings(kind, base, changes), choose_device(device)
+    vocabulary, things = words_and_things(corpus, settings, base, synonyms)
+    generates = kind == "joint" or settings.synthetic != "none"
+    lessons = Lessons(corpus, vocabulary, things, settings.observation, generates)
+    links = find_links(lessons, vocabulary, things, base, synonyms)
+    maps = sorted({*corpus.maps, *(base.trained_on["maps"] if base else ())})
+    trained_on = {"maps": maps, "sentences": len(corpus.examples), "seed": seed}
+    trained_on |= {"synonyms": True} if synonyms or (base and base.trained_on.get("synonyms")) else {}
+    with seeded(seed), progress_bar(kind, 1.0, show=show_progress) as show:
+        model_type = Actor if kind == "actor" else Speaker
+        model = model_type(vocabulary, things, links, settings, trained_on, n_tuned=int(kind == "joint"))
+        if base:
+            inherit(model, base)
+        course = _Course(model, lessons, seed, place)
+        rounds = list(course.rounds(base if kind == "joint" else None))
+        data = fingerprint(
+            lessons.variants, lessons.atlas.glances.numpy(), *weights_of(model.networks).values()
+        )
+        identity = {"seed": seed, "model": kind, **asdict(settings), "data": fingerprint(data, links)}
+        with keeping_last_good(lambda: model):
+            for done in Checkpoint(checkpoint, PACKAGE, identity, resume).count(len(rounds), course.live()):
+                show((done + 1) / len(rounds), loss=rounds[done]())
+    for weights in model.networks.state_dict().values():
+        weights.copy_(weights.half())
+    return model
 
 
-def _start_lexicon(actor: Actor, lessons: Lessons, corpus: Corpus) -> None:
-    firsts = [variants[0] for variants in lessons.variants]
-    salient = np.array([salient_things(lessons.relations[lesson.poses].numpy()) for lesson in firsts])
-    maps = [example.world.name for example in corpus.examples]
-    strengths = link_strengths([lesson.words for lesson in firsts], salient, maps, len(actor.vocabulary))
-    strengths[UNKNOWN] = 0
-    actor.network.lexicon.weight.detach().copy_(torch.from_numpy(_LINK_SLOPE * (strengths - _LINK_THRESHOLD)))
+class _Course:
+    """Training as a series of short rounds, between any two of which it can be saved."""
 
+    def __init__(self, model: Model, lessons: Lessons, seed: int, device: torch.device) -> None:
+        self.model, self.lessons, self.seed, self.device = model, lessons, seed, device
+        self.settings, self.generator = model.settings, np.random.default_rng(seed)
+        networks: list[Network] = [*model.speakers, *model.actors, *model.tuned]
+        self.optimizers = {network: Optimizer(network, weight_decay=_WEIGHT_DECAY) for network in networks}
+        self.batch_size = min(self.settings.batch_size, math.ceil(len(lessons.variants) / _LEAST_STEPS))
+        self.synthetic = cache(self._synthesise)
 
-def _loss(actor: Actor, lessons: Lessons, batch: list[Lesson]) -> Tensor:
-    """Return the actions' negative log-likelihood."""
-    words, poses = padded([lesson.words for lesson in batch]), padded([lesson.poses for lesson in batch])
-    actions = padded([lesson.actions for lesson in batch], fill=-1)
-    valid, actions = actions >= 0, actions % len(Action)
-    words = words.masked_fill(torch.rand(words.shape) < _WORD_DROPOUT, UNKNOWN)
-    sentence = actor.network.read(words, torch.tensor([len(lesson.words) for lesson in batch]))
-    # Every column ends in STOP, which the roll brings to the front as the action before the first.
-    scores, _ = actor.network(sentence, lessons.geometry[poses], lessons.relations[poses], actions.roll(1, 0))
-    log_probs, _ = score_categorical(scores, actions, lessons.legal[poses])
-    # By sentence rather than by action, or batches of long routes would count for less.
-    return -masked_mean(log_probs, valid) * (valid.sum() / len(batch)).sqrt()
+    def live(self) -> dict[str, Any]:
+        moments = {
+            f"{number}/{name}": tensor
+            for number, optimizer in enumerate(self.optimizers.values())
+            for name, tensor in optimizer.tensors().items()
+        }
+        return {
+            **self.model.networks.state_dict(),
+            **moments,
+            "numpy": self.generator,
+            "torch": torch.default_generator,
+        }
+
+    def rounds(self, trained: Model | None) -> Iterator[Callable[[], float]]:
+        """Yield the rounds in order. A side that ``trained`` has is taken as it is."""
+        model, settings = self.model, self.settings
+        sides: Any = [
+            () if trained and getattr(trained, side) else getattr(model, side)
+            for side in ("speakers", "actors")
+        ]
+        for network in (*sides[0], *sides[1]):
+            yield from (partial(self._study, network, epoch) for epoch in range(settings.epochs))
+        for network in (*(sides[1] if settings.synthetic == "reinforce" else ()), *model.tuned):
+            firsts = range(0, settings.joint_steps, _STEPS_PER_ROUND)
+            yield from (partial(self._practise, network, first) for first in firsts)
+
+    def _step(self, network: Network, loss: torch.Tensor, done: float, pace: float = 1.0) -> float:
+        rate = min(done / _WARM_UP, linear_schedule(done, 1.0, 0.0, after=_WARM_UP))
+        self.optimizers[network].minimise(loss, network, pace * rate * self.settings.learning_rate)
+        return loss.item()
+
+    def _supervised(self, network: Network, batch: list[Lesson]) -> torch.Tensor:
+        loss = supervised_loss(network.train(), self.lessons.atlas, batch, self.device)
+        network.eval()
+        return loss
+
+    def _study(self, network: Network, epoch: int) -> float:
+        lessons = self.lessons.draw(self.generator)
+        if isinstance(network, ActorNetwork) and self.settings.synthetic == "supervised":
+            lessons += self._draw_synthetic(round(_SYNTHETIC_SHARE * len(lessons)))
+        steps = math.ceil(len(lessons) / self.batch_size)
+        for step, batch in enumerate(batches(lessons, self.batch_size, self.generator)):
+            done = (epoch + (step + 0.5) / steps) / self.settings.epochs
+            loss = self._step(network, self._supervised(network, batch), done)
+        return loss
+
+    def _synthesise(self) -> list[Lesson]:
+        """Return a sentence of the speakers' for each generated route: the same ones in a resumed run."""
+        routes = self.lessons.routes * 2
+        with seeded(self.seed):
+            said = find_sentences(self.model.speakers, self.lessons.atlas, routes, sample=True)
+        return [Lesson(route._replace(words=own[0].symbols)) for route, own in zip(routes, said, strict=True)]
+
+    def _draw_synthetic(self, count: int) -> list[Lesson]:
+        return [
+            self.synthetic()[index] for index in self.generator.integers(len(self.synthetic()), size=count)
+        ]
+
+    def _practise(self, network: Network, first: int) -> float:
+        """Mix REINFORCE on generated routes with the supervised loss, by the weight λ."""
+        settings, atlas, problems = (
+            self.settings,
+            self.lessons.atlas,
+            math.ceil(self.settings.batch_size / SAMPLES),
+        )
+        if first == 0 and isinstance(network, SpeakerNetwork):
+            network.load_state_dict(self.model.speakers[0].state_dict())
+        real = list(batches(self.lessons.draw(self.generator), self.batch_size, self.generator))
+        for step in range(first, min(first + _STEPS_PER_ROUND, settings.joint_steps)):
+            loss = (1 - settings.reward_weight) * self._supervised(network, real[step % len(real)])
+            if settings.reward_weight and isinstance(network, SpeakerNetwork):
+                routes = self.lessons.draw_routes(problems, self.generator)
+                rewarded = speaker_reward_loss(
+                    network, self.model.actors, atlas, routes, settings.reward, self.device
+                )
+                loss = loss + settings.reward_weight * rewarded
+            elif settings.reward_weight and isinstance(network, ActorNetwork):
+                pairs = [lesson.pair for lesson in self._draw_synthetic(problems)]
+                loss = loss + settings.reward_weight * actor_reward_loss(network, atlas, pairs, self.device)
+            last = self._step(network, loss, (step + 0.5) / settings.joint_steps, _REWARD_PACE)
+        return last

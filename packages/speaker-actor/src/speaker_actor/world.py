@@ -1,8 +1,10 @@
 """A map of halls on a grid, and the rules for moving through it."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from rl_core import InputError
@@ -36,6 +38,19 @@ class Route:
 
     poses: list[Pose]
     actions: list[Action]
+
+    def part(self, first: int, last: int) -> "Route":
+        """Return the route from pose ``first`` to pose ``last``."""
+        return Route(self.poses[first : last + 1], self.actions[first:last])
+
+    def legs(self) -> list["Route"]:
+        """Cut the route after each straight run but the last."""
+        runs = [
+            step + 1
+            for step, (action, following) in enumerate(pairwise([*self.actions, Action.STOP]))
+            if action == Action.FORWARD != following
+        ]
+        return [self.part(*ends) for ends in pairwise([0, *runs[:-1], len(self.actions)])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +89,31 @@ class World:
         if (pose[0], pose[1]) not in self.objects:
             raise InputError(f"({pose[0]}, {pose[1]}) is not a place on the map {self.name}")
 
+    def shortest_route(self, start: Pose, goal: Sequence[int]) -> Route:
+        """Return a route of the fewest actions to ``(x, y)`` or ``(x, y, degrees)``."""
+        self.check_pose(start)
+        self.check_pose((*goal, 0) if len(goal) == 2 else goal)
+        first = (start[0], start[1], start[2])
+        came_from: dict[Pose, Pose | None] = {first: None}
+        frontier = deque([first])
+        while frontier:
+            pose: Pose | None = frontier.popleft()
+            if pose and pose[: len(goal)] == tuple(goal):
+                path = []
+                while pose:
+                    path.append(pose)
+                    pose = came_from[pose]
+                return self.trace(path[::-1])
+            for action in (Action.FORWARD, Action.RIGHT, Action.LEFT):
+                if pose and (after := self.move(pose, action)) and after not in came_from:
+                    came_from[after] = pose
+                    frontier.append(after)
+        raise InputError(f"no halls lead from {first[:2]} to {tuple(goal[:2])} on the map {self.name}")
+
     def trace(self, path: Sequence[Pose], unknown_heading: int = 0) -> Route:
         """Return the route along ``path``, adding the turns that an unknown start or a half turn hides."""
+        if not path or len(path[0]) != 3:
+            raise InputError("a path is a list of poses (x, y, degrees), the start included")
         poses = [
             (x, y, unknown_heading if degrees == UNKNOWN_HEADING else degrees) for x, y, degrees in path[:1]
         ]

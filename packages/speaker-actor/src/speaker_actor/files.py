@@ -1,0 +1,36 @@
+"""Opening a corpus, a map or synonyms, in whichever format they are."""
+
+from pathlib import Path
+
+from rl_core import InputError
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.text import read_toml
+from speaker_actor import json_lines, sail
+from speaker_actor.corpus import Corpus
+from speaker_actor.world import World
+
+
+def load_corpus(folder: StrPath, sentences: str = sail.SENTENCE_FILE, encoding: str | None = None) -> Corpus:
+    """Read a folder in SAIL's XML, or a JSON Lines file, checking every path on its map."""
+    if str(folder) == "-" or Path(folder).is_file() or ".jsonl" in Path(folder).suffixes:
+        if Path(folder).suffix.lower() == ".xml":
+            raise InputError(
+                "give the folder that holds it and its maps, and name it with --sentences", folder
+            )
+        return json_lines.read_corpus(folder, encoding)
+    return sail.read_corpus(folder, sentences, encoding)
+
+
+def load_map(path: StrPath, encoding: str | None = None) -> World:
+    """Read a map in SAIL's XML or, if the file is named .json or .jsonl, in JSON Lines."""
+    is_json = {".json", ".jsonl"} & {suffix.lower() for suffix in Path(path).suffixes}
+    return (json_lines.read_map if is_json else sail.read_map)(path, encoding)
+
+
+def load_synonyms(path: StrPath, encoding: str | None = None) -> dict[str, list[str]]:
+    """Read a TOML file of lines like ``sofa = ["couch", "bench"]``."""
+    synonyms = read_toml(path, encoding)
+    for thing, names in synonyms.items():
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise InputError(f'{thing} needs a list of words, like ["couch", "bench"]', path)
+    return synonyms

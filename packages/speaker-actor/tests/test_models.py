@@ -1,0 +1,246 @@
+import itertools
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+import speaker_actor as sa
+from rl_core import Diverged, InputError
+from speaker_actor import losses, training
+from speaker_actor.ensemble import find_routes, find_sentences, log_likelihoods
+from speaker_actor.evaluation import score_descriptions
+from speaker_actor.search import search
+from speaker_actor.world import Action, Hall
+
+TINY = {"actors": 1, "speakers": 1, "epochs": 2, "hidden": 8, "joint_steps": 3, "min_count": 1}
+
+
+def asked(corpus, count=30):
+    examples = corpus.examples[:count]
+    return [e.text for e in examples], examples[0].world, [e.path[0] for e in examples]
+
+
+def test_it_follows_landmarks_on_a_new_map(actor, corpora):
+    named = sa.Corpus([e for e in corpora[1].examples if "face" in e.text or "to the" in e.text])
+    assert sa.evaluate(actor, named)["sentence_accuracy"] > 0.8
+
+
+def test_the_lexicon_holds_each_name_and_no_other_word(actor):
+    lexicon = actor.lexicon()
+    assert all(words in ([], [thing.partition(":")[2]]) for thing, words in lexicon.items())
+    assert sum(map(len, lexicon.values())) >= 12
+
+
+def test_what_the_speaker_says_is_followed(actor, corpora):
+    results = sa.evaluate(actor, sa.Corpus(corpora[1].examples[:80]), judge=actor.decoding(beam=1))
+    assert results["followed_on_long_routes"] > 0.9
+    assert results["sentence_bleu"] > 0.3
+
+
+def test_a_batch_equals_single_sentences_in_threads_and_after_saving(actor, corpora, tmp_path):
+    texts, world, starts = asked(corpora[1])
+    actor.save(tmp_path / "actor")
+    loaded = pickle.loads(pickle.dumps(sa.load(tmp_path / "actor")))
+    with ThreadPoolExecutor(3) as pool:
+        singly = list(pool.map(loaded.follow, texts, [world] * len(texts), starts))
+    assert actor.follow_all(texts, world, starts) == singly
+    assert all(world.trace(route.poses) == route for route in singly)
+    paths = [route.poses for route in singly[:8]]
+    assert actor.describe_all(paths, world) == [loaded.describe(path, world) for path in paths]
+    assert actor.follow_all([], world, []) == actor.describe_all([], world) == []
+
+
+def test_decoding_step_by_step_equals_the_training_pass(actor, corpora):
+    (texts, world, starts), one = asked(corpora[1], 10), actor.decoding(members=1)
+    atlas, sentences = actor.atlas(world), list(map(actor.vocabulary.encode, texts))
+    numbers = [atlas.number(world, start) for start in starts]
+    found = [own[-1] for own in find_routes(one.actors, atlas, sentences, numbers, width=3)]
+    pairs = [
+        atlas.walk(*parts, route.symbols) for *parts, route in zip(sentences, numbers, found, strict=True)
+    ]
+    assert log_likelihoods(one.actors, atlas, pairs) == pytest.approx(
+        [route.score for route in found], abs=1e-3
+    )
+    said = [own[-1] for own in find_sentences(one.speakers, atlas, pairs, width=3)]
+    pairs = [pair._replace(words=words.symbols) for pair, words in zip(pairs, said, strict=True)]
+    assert log_likelihoods(one.speakers, atlas, pairs) == pytest.approx(
+        [words.score for words in said], abs=1e-3
+    )
+
+
+def test_the_speakers_probabilities_sum_to_one(actor, corpora):
+    example, speaker = corpora[1].examples[0], actor.speakers[0]
+    atlas = actor.atlas(example.world)
+    pair = atlas.pair(actor.vocabulary.encode(example.text), example.world, example.world.trace(example.path))
+    batch = atlas.batch([pair], with_roles=True)
+    log_probs, _ = speaker(speaker.read(batch), batch.words)
+    torch.testing.assert_close(log_probs.exp().sum(-1), torch.ones(batch.words.shape))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_beam_equals_brute_force(seed):
+    table = torch.randn(2, 3, 3, generator=torch.Generator().manual_seed(seed)).log_softmax(-1)
+    found = search(lambda state, last: (table[state[0], last], state), torch.tensor([[0, 1]]), 2, 2, 64, 3)
+    for problem, own in enumerate(found):
+        scores = {
+            symbols: sum(table[problem, a, b].item() for a, b in itertools.pairwise([2, *symbols, 2]))
+            for length in range(4)
+            for symbols in itertools.product(range(2), repeat=length)
+        }
+        assert [tuple(one.symbols) for one in own[:3]] == sorted(scores, key=scores.get, reverse=True)[:3]
+        assert own[0].score == pytest.approx(max(scores.values()))
+
+
+def test_a_later_sentence_settles_an_earlier_one(actor):
+    """Both halls are blue, and only one leads to a lamp."""
+    for lamp in (0, 2):
+        places = {(0, 0): "", (1, 0): "", (2, 0): ""} | {(lamp, 1): "lamp"}
+        halls = {((0, 0), (1, 0)): "blue", ((1, 0), (2, 0)): "blue", ((lamp, 0), (lamp, 1)): "wood"}
+        world = sa.World("fork", places, {frozenset(e): Hall(f, "fish") for e, f in halls.items()})
+        text = "Face the blue hall. Walk one step. Face the wood hall. Go to the lamp."
+        assert actor.follow(text, world, (1, 0, 0)).poses[-1][:2] == (lamp, 1)
+
+
+@pytest.mark.parametrize("memory", ["encoder", "decoder", "both"])
+def test_memory_carries_the_last_sentence(tiny_sail, memory):
+    corpus = sa.load_corpus(tiny_sail)
+    actor = sa.train_actor(corpus, **TINY, memory=memory)
+    world, network = corpus.worlds[0], actor.actors[0]
+    batch = actor.atlas(world).batch([actor.atlas(world).walk([1, 2], 1, [Action.FORWARD])])
+    first = network.score(batch)
+    assert network.score(batch, 0 * first.memory).log_likelihoods == first.log_likelihoods
+    for half, side in enumerate(("encoder", "decoder")):
+        only = first.memory * (torch.arange(32) // 16 == half)
+        assert (network.score(batch, only).log_likelihoods != first.log_likelihoods) == (
+            memory in (side, "both")
+        )
+    assert sa.evaluate(actor, corpus)["paragraphs"] == 2
+
+
+@pytest.mark.parametrize("reward", ["success", "likelihood"])
+def test_rewards_alone_make_a_speaker_easier_to_follow(actor, corpora, reward):
+    corpus, world = corpora[0], corpora[1].worlds[0]
+    fresh = sa.train_speaker(corpus, actors=0, speakers=1, epochs=1, hidden=32)
+    mixed = sa.Actor(actor.vocabulary, actor.things, actor.links, actor.settings, actor.trained_on)
+    mixed.networks.load_state_dict(actor.networks.state_dict())
+    mixed.speakers[0].load_state_dict(fresh.speakers[0].state_dict())
+    tuned = sa.train_joint(
+        corpus, init=mixed, reward=reward, reward_weight=1, joint_steps=25, learning_rate=0.02
+    )
+    atlas = actor.atlas(world)
+    routes = [atlas.pair((), world, route) for route in sa.random_routes(world, 300, legs=1)]
+
+    def followed(speakers):
+        torch.manual_seed(0)
+        said = find_sentences(speakers, atlas, routes, sample=True)
+        pairs = [route._replace(words=own[0].symbols) for route, own in zip(routes, said, strict=True)]
+        return np.exp(log_likelihoods(actor.actors, atlas, pairs)).mean()
+
+    assert followed(tuned.tuned) > followed(tuned.speakers) + 0.05
+    torch.testing.assert_close(tuned.actors[0].state_dict(), actor.actors[0].state_dict())
+
+
+@pytest.mark.parametrize("observation", ["bag", "walls", "none"])
+def test_the_thesis_observations_learn_plain_turns(corpora, observation):
+    turns = sa.Corpus([e for e in corpora[0].examples if e.text in ("turn left", "turn right")])
+    actor = sa.train_actor(turns, preset="paper", observation=observation, epochs=8, hidden=16)
+    assert (len(actor.actors), len(actor.speakers), actor.links.any()) == (1, 0, False)
+    assert actor.follow("turn left", sa.random_map(), (0, 0, 0)).actions == [Action.LEFT]
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"), [("joint", {"synthetic": "reinforce"}), ("actor", {"synthetic": "supervised"})]
+)
+def test_one_seed_gives_one_model_however_often_it_is_interrupted(
+    tiny_sail, tmp_path, monkeypatch, kind, changes
+):
+    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("speaker_actor.lessons._GENERATED_MAPS", 1)
+    corpus, save = sa.load_corpus(tiny_sail), training.Checkpoint.save
+    unbroken, other = (training.train(kind, corpus, seed=seed, **TINY, **changes) for seed in (1, 2))
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training.Checkpoint, "save", save_and_stop)
+    for _ in range(10):
+        try:
+            resumed = training.train(
+                kind, corpus, seed=1, checkpoint=tmp_path / "run", resume=True, **TINY, **changes
+            )
+            break
+        except KeyboardInterrupt:
+            continue
+    torch.testing.assert_close(resumed.networks.state_dict(), unbroken.networks.state_dict(), rtol=0, atol=0)
+    assert not torch.equal(unbroken.actors[0].embedding.weight, other.actors[0].embedding.weight)
+
+
+def test_a_loss_that_is_not_a_number_leaves_a_model(tiny_sail, monkeypatch):
+    factors = itertools.chain([1] * 3, itertools.repeat(math.nan))
+    monkeypatch.setattr(
+        training, "supervised_loss", lambda *given: next(factors) * losses.supervised_loss(*given)
+    )
+    with pytest.raises(Diverged) as stop:
+        sa.train_actor(sa.load_corpus(tiny_sail), **TINY)
+    assert all(weights.isfinite().all() for weights in stop.value.model.networks.parameters())
+
+
+def test_fine_tuning_adds_things_and_keeps_the_old(actor, examples):
+    office = sa.load_corpus(examples / "office.jsonl")
+    tuned = sa.train_actor(office, init=actor, synonyms={"printer": ["copier"], "desk": ["desk"]}, epochs=2)
+    assert tuned.lexicon()["object:printer"][-1] == "copier"
+    assert tuned.lexicon()["floor:blue"] == ["blue"]
+    assert tuned.follow("go to the copier", office.worlds[0], (0, 0, 90)).poses[-1] == (2, 0, 90)
+    for wrong, cause in (
+        ({"hidden": 5}, "cannot change hidden"),
+        ({"synonyms": {"oven": ["a"]}}, "on no map"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            sa.train_actor(office, init=actor, **wrong)
+
+
+def test_scores_by_hand(tiny_sail):
+    class Turner:
+        """Turns right once for each sentence, whatever it says."""
+
+        kind, trained_on = "actor", {"maps": ["Tee"]}
+
+        def follow_sentences(self, paragraphs, world, starts):
+            ends = [
+                (x, y, (degrees + 90 * len(own)) % 360)
+                for own, (x, y, degrees) in zip(paragraphs, starts, strict=True)
+            ]
+            return [world.trace(path) for path in zip(starts, ends, strict=True)]
+
+    world = sa.load_map(tiny_sail / "map-tee.xml")
+    paths = {
+        "a": [[(0, 0, -1), (0, 0, 90)], [(0, 0, 90), (0, 0, 0)]],  # right from 0°; wrong heading, right place
+        "b": [[(1, 0, -1)], [(1, 0, 90), (2, 0, 90)]],  # any heading is right; wrong place
+    }
+    corpus = sa.Corpus([sa.Example("go on", world, path, name) for name in paths for path in paths[name]])
+    results = sa.evaluate(Turner(), corpus)
+    assert (results["sentence_accuracy"], results["paragraph_accuracy"]) == (2 / 4, 1 / 2)
+    assert results["maps_seen_in_training"] == ["Tee"]
+    # "go" has all its words right and half the length; "go go" has one of two words, and a smoothed pair.
+    scores = score_descriptions(["Go on.", "go", "go go", "stop"], corpus.examples, None)
+    assert scores["sentence_bleu"] == pytest.approx((1 + math.exp(-1) + math.sqrt(1 / 2 * 1 / 2) + 0) / 4)
+    assert scores["lenient_sentence_bleu"] == pytest.approx((1 + math.exp(-1) + 0.5**0.25 + 0) / 4)
+    assert scores["repeats_a_word"] == 1 / 4
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "cause"),
+    [
+        ("...", (0, 0, 0), "no words"),
+        ("go " * 201, (0, 0, 0), "200 words at most"),
+        ("go. " * 1001, (0, 0, 0), "1,000 sentences at most"),
+        ("go", (9, 9, 0), "not a place"),
+    ],
+)
+def test_wrong_requests_are_named(actor, text, start, cause):
+    with pytest.raises(InputError, match=cause):
+        actor.follow(text, sa.random_map(), start)
