@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import garden_paths
+import raw_text
 import slides
 import speed
 from runs import BUILD, mean, official_scores, p_value, read, run, seeds_of
@@ -109,6 +111,21 @@ def timing(data: Path) -> None:
     speed.report(data / "ud")
 
 
+def from_text(data: Path) -> None:
+    raw_text.accuracy(data / "ud")
+
+
+def text_timing(data: Path) -> None:
+    for name in TREEBANKS[:2]:
+        spacy_scores(data / "ud" / name)
+    raw_text.speed(data / "ud")
+
+
+def reading(data: Path) -> None:
+    garden_paths.english(data)
+    garden_paths.french(data)
+
+
 def slides_tables(data: Path) -> None:
     slides.report(data / "ud")
 
@@ -118,4 +135,6 @@ def paper(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(accuracy, equal_time, ways_back, slides_tables, paper, timing)
+    run_sections(
+        accuracy, from_text, reading, equal_time, ways_back, slides_tables, paper, timing, text_timing
+    )

@@ -25,7 +25,7 @@ def read(treebank: Path, split: str) -> list[Sentence]:
 
 
 @cache
-def _official_gold(treebank: Path):
+def official_gold(treebank: Path):
     with lzma.open(treebank / "test.conllu.xz", "rt", encoding="utf-8") as file:
         return udeval.load_conllu(file, "gold", {})
 
@@ -37,7 +37,7 @@ def official_scores(treebank: Path, parsed: list[Sentence]) -> dict[str, float]:
         file.seek(0)
         # spaCy's output is scored even if a sentence has several roots.
         system = udeval.load_conllu(file, "parsed", {"multiple_roots_okay": True})
-    scores = udeval.evaluate(_official_gold(treebank), system)
+    scores = udeval.evaluate(official_gold(treebank), system)
     return {name.lower(): 100 * scores[name].f1 for name in ("UPOS", "UAS", "LAS")}
 
 
@@ -49,6 +49,7 @@ def run(treebank: Path, beam: int = 1, **changes) -> dict:
 
     def score() -> dict:
         if not model.exists():
+            model.parent.mkdir(parents=True, exist_ok=True)
             backtrack_parser.train(read(treebank, "train"), read(treebank, "dev"), settings).save(model)
         parser, test = backtrack_parser.load(model), read(treebank, "test")
         ours = backtrack_parser.evaluate(parser, test, beam=beam)

@@ -72,3 +72,25 @@ def columns(doc: Doc) -> tuple[list[str], list[int], list[str]]:
     heads = [0 if token.head == token else token.head.i + 1 for token in doc]
     labels = [token.dep_ if head else "root" for token, head in zip(doc, heads, strict=True)]
     return [token.tag_ for token in doc], heads, labels
+
+
+def parse_file(folder: str, language: str, path: str, out: str) -> None:
+    """Parse running text into CoNLL-U, with spaCy's own tokenizer for the language."""
+    nlp = load(Path(folder))
+    rules = spacy.blank(language).tokenizer
+    nlp.tokenizer = spacy.tokenizer.Tokenizer(nlp.vocab).from_bytes(
+        rules.to_bytes(exclude=["vocab"]), exclude=["vocab"]
+    )
+    paragraphs = (" ".join(paragraph.split()) for paragraph in Path(path).read_text("utf-8").split("\n\n"))
+    with Path(out).open("w", encoding="utf-8") as file:
+        for sentence in (sentence for doc in nlp.pipe(paragraphs, batch_size=32) for sentence in doc.sents):
+            before, lines = sentence.start - 1, [f"# text = {sentence.text}\n"]
+            for word in sentence:
+                head, note = (
+                    0 if word.head == word else word.head.i - before,
+                    "_" if word.whitespace_ else "SpaceAfter=No",
+                )
+                lines.append(
+                    f"{word.i - before}\t{word.text}\t_\t{word.tag_}\t_\t_\t{head}\t{word.dep_}\t_\t{note}\n"
+                )
+            file.write("".join(lines) + "\n")

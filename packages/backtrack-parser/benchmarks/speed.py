@@ -3,22 +3,16 @@
 import gc
 import lzma
 import statistics
-import subprocess
-import sys
 from pathlib import Path
 
 from runs import BUILD, read, run
 
 import backtrack_parser
-from rl_core.runtime.benchmark import print_table, spread, timed
+from rl_core.runtime.benchmark import measure, print_table, spread, timed
 
 # Each model meets text that it was not trained on.
 TEXTS = {"fr_sequoia": ("fr_gsd", "dev"), "en_ewt": ("en_ewt", "test")}
 REPEATS = 3
-# A child's peak memory starts from its parent's, so commands are started by a small process.
-LAUNCHER = """import os, sys
-_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
-print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
 
 
 def _one_round(model: Path, peer: Path, sentences: list[list[str]]) -> list[float]:
@@ -45,12 +39,8 @@ def _one_round(model: Path, peer: Path, sentences: list[list[str]]) -> list[floa
 
 def _command(*arguments) -> list[str]:
     """Return a command's CPU seconds and peak memory."""
-    tool = Path(sys.executable).parent / "backtrack-parser"
-    output = subprocess.check_output([sys.executable, "-c", LAUNCHER, tool, *map(str, arguments)], text=True)
-    status, seconds, kilobytes = map(float, output.splitlines()[-1].split())
-    if status:
-        raise RuntimeError(f"backtrack-parser {arguments[0]} failed")
-    return [f"{seconds:.1f}", f"{kilobytes / 1024:.0f}"]
+    used = measure("backtrack-parser", *arguments)
+    return [f"{used.cpu:.1f}", f"{used.megabytes:.0f}"]
 
 
 def report(data: Path) -> None:

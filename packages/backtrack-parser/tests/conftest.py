@@ -1,8 +1,13 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from backtrack_parser import Settings, grammar, train
+from backtrack_parser import Settings, train
 from backtrack_parser.projective import lift
+
+generate = runpy.run_path(str(Path(__file__).with_name("grammar.py")))["generate"]
 
 
 @pytest.fixture(scope="session")
@@ -15,12 +20,12 @@ def small():
 
 @pytest.fixture(scope="session")
 def treebank():
-    return grammar.generate(700, seed=1)
+    return generate(700, seed=1)
 
 
 @pytest.fixture(scope="session")
 def unseen():
-    return grammar.generate(200, seed=2)
+    return generate(200, seed=2)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""A small generated language for the demo, in which many words are ambiguous until later ones are read."""
+"""A small generated language in which many words are ambiguous until later ones are read."""
 
 import random
 from dataclasses import dataclass, field

@@ -5,7 +5,6 @@ import pytest
 
 from backtrack_parser import load, read_conllu
 from rl_core import InputError
-from rl_core.runtime.model_file import open_model, save_model
 
 
 def test_a_saved_model_gives_the_same_answers(parser, unseen, tmp_path):
@@ -30,14 +29,14 @@ def test_a_saved_model_gives_the_same_answers(parser, unseen, tmp_path):
         lambda arrays, metadata: metadata["features"].clear(),
         lambda arrays, metadata: metadata["rules"].update(reach=10**9),
         lambda arrays, metadata: metadata["rules"].update(lookahead=-1),
+        lambda arrays, metadata: arrays.update(segmenter=arrays["segmenter"][:100]),
+        lambda arrays, metadata: metadata["segmenter"].update(multiwords={"du": []}),
     ],
 )
-def test_a_damaged_model_is_refused(parser, tmp_path, damage):
-    parser.save(path := tmp_path / "model")
-    with open_model(path, "backtrack-parser") as file:
-        damage(file.arrays, file.metadata)
-    save_model(path, "backtrack-parser", file.kind, file.arrays, file.metadata)
-    with pytest.raises(InputError, match="damaged"):
+def test_a_damaged_model_is_refused(parser, tmp_path, damage_model, damage):
+    parser.save(tmp_path / "model")
+    path = damage_model(tmp_path / "model", tmp_path / "damaged", damage)
+    with pytest.raises(InputError, match="is damaged"):
         load(path)
 
 
@@ -48,3 +47,10 @@ def test_a_model_of_format_1_still_gives_its_answers():
     assert parsed == expected
     recorded = [float(word["misc"]["ArcConfidence"]) for s in expected for word in s.to_tokenlist()]
     assert np.concatenate([s.arc_confidence for s in parsed]) == pytest.approx(recorded, abs=0.002)
+
+
+def test_a_model_of_format_1_takes_words_but_not_running_text():
+    parser = load(Path(__file__).parent / "format-1" / "model.safetensors")
+    assert parser.parse("the old man", split="words") == parser.parse([["the", "old", "man"]])
+    with pytest.raises(InputError, match="train it again"):
+        parser.parse("the old man")

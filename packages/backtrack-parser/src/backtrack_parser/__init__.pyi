@@ -3,6 +3,7 @@ from .evaluation import compare as compare
 from .evaluation import evaluate as evaluate
 from .parser import Parser as Parser
 from .parser import load as load
+from .reading import read as read
 from .sentence import Sentence as Sentence
 from .settings import Settings as Settings
 from .training import train as train

@@ -1,16 +1,41 @@
 """The ``backtrack-parser`` command. Commands import what they need, so that help is instant."""
 
 import sys
-from contextlib import nullcontext
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from backtrack_parser.settings import Settings
-from rl_core.runtime.cli import FLAGS, Encoding, InputPath, JsonFlag, make_app, print_results, run_app
-from rl_core.runtime.output import check_output, replacing
+from cyclopts import Parameter
 
-app = make_app("backtrack-parser", "A tagger and dependency parser that learns when to go back.")
+from backtrack_parser.settings import Input, Settings
+from rl_core.runtime.cli import (
+    FLAGS,
+    Device,
+    Encoding,
+    InputPath,
+    Jobs,
+    JsonFlag,
+    Ray,
+    Resume,
+    make_app,
+    print_results,
+    run_app,
+    thread_count,
+)
+from rl_core.runtime.output import check_output, writing
+from rl_core.runtime.training import train_to
+
+_PACKAGE = "backtrack-parser"
+app = make_app(_PACKAGE, "A tagger and dependency parser that learns when to go back.")
+ModelName = Annotated[Path, Parameter(help="A model file, or en or fr for one that is included.")]
+_DEMO = {
+    "en": ["She didn't think the old plan would work.", "The book that you lent me is on John's desk."],
+    "fr": ["Le chat du voisin n'aime pas la pluie.", "Nous irons au marché s'il fait beau."],
+}
+_NOT_INCREMENTAL = (
+    "this model looks ahead, or waits before it goes back, so its counts miss the word that caused them. "
+    "For a model of reading, train with --lookahead 0 --back-to least-certain"
+)
 
 
 @app.command
@@ -23,6 +48,8 @@ def train(
     init: Path | None = None,
     vectors: Path | None = None,
     settings: Annotated[Settings | None, FLAGS] = None,
+    resume: Resume = False,
+    device: Device = "cpu",
     encoding: Encoding = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -31,50 +58,134 @@ def train(
     Args:
         out: The model file, written when training completes.
         dev: Chooses the epoch that is kept. Without it, a part of the treebank is held out.
-        init: A model to fine-tune. It keeps its machine, sizes, look-ahead and way of going back.
+        init: A model to fine-tune, or en or fr. It keeps its machine, sizes, look-ahead and BACK.
         vectors: Pretrained word vectors, in the text format of word2vec, GloVe or fastText.
     """
-    check_output(out, treebank, dev, init, vectors)
-    from backtrack_parser import training
 
-    parser = training.train(
-        treebank, dev, settings, init=init, vectors=vectors, encoding=encoding, progress=True
-    )
-    parser.save(out)
-    print_results({"dev": parser.info["dev_scores"], **parser.info["trained_on"]}, as_json)
+    def learn(checkpoint: Path) -> Any:
+        from backtrack_parser import training
+
+        given: Any = {
+            "init": init,
+            "vectors": vectors,
+            "encoding": encoding,
+            "resume": resume,
+            "device": device,
+        }
+        return training.train(treebank, dev, settings, checkpoint=checkpoint, progress=True, **given)
+
+    if parser := train_to(out, [treebank, dev, init, vectors], learn):
+        print_results({"dev": parser.info["dev_scores"], **parser.info["trained_on"]}, as_json)
 
 
 @app.command
 def parse(
-    model: Path,
-    file: InputPath,
+    model: ModelName,
     /,
-    *,
+    *files: InputPath,
     out: Path | None = None,
+    kind: Annotated[Input, Parameter(name="--input")] = "auto",
+    output: Literal["conllu", "json"] = "conllu",
     beam: int = 1,
     confidence: bool = False,
+    jobs: Jobs = 1,
+    ray: Ray = None,
     encoding: Encoding = None,
 ) -> None:
-    """Fill in UPOS, HEAD and DEPREL in a CoNLL-U file, and keep all else as it is.
+    """Tag and parse text. In a CoNLL-U file, fill in UPOS, HEAD and DEPREL, and keep all else as it is.
 
     Args:
+        files: One, or - for standard input; or several, with a folder for --out.
         out: Write here, once all is parsed, instead of to standard output.
+        kind: Running text, a sentence on each line, lines of words between spaces, or CoNLL-U. By default,
+            the file's name and start decide between text and CoNLL-U.
+        output: CoNLL-U, or a line of JSON for each sentence.
         beam: Above 1, search with a beam of this width instead of going back.
         confidence: Add UposConfidence and ArcConfidence to the MISC column.
     """
+    from backtrack_parser.files import parse_path
+    from rl_core.runtime.model_file import find_model
+    from rl_core.runtime.shards import convert_files
+
+    options: Any = {
+        "kind": kind,
+        "output": output,
+        "beam": beam,
+        "confidence": confidence,
+        "encoding": encoding,
+    }
+    path = Path(find_model(model, _PACKAGE))
+    convert = partial(parse_path, path.resolve() if ray else path, threads=thread_count(), **options)
+    convert_files(convert, files, out, ".jsonl" if output == "json" else ".conllu", path, options, jobs, ray)
+
+
+@app.command
+def trace(
+    model: ModelName,
+    text: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    kind: Annotated[Input, Parameter(name="--input")] = "auto",
+    html: Path | None = None,
+    svg: Path | None = None,
+) -> None:
+    """Show each action on a text, with the stack and the Q-values.
+
+    Args:
+        text: The text itself, or - to read it or CoNLL-U from standard input.
+        kind: As for parse.
+        html: Also write a page that steps through the tree and the reading path.
+        svg: Also write a picture of the final trees.
+    """
+    for path in filter(None, (html, svg)):
+        check_output(path, model)
+    from backtrack_parser import drawing, load
+    from backtrack_parser.files import read_input
+
+    parser = load(model)
+    split: Any = "text" if kind == "auto" else kind
+    traces = parser.trace(read_input(parser, "-", kind) if text == "-" else text, split)
+    if html:
+        with writing(html) as file:
+            file.write(drawing.trace_html(traces))
+    if svg:
+        with writing(svg) as file:
+            file.write(drawing.trees_svg([one.sentence for one in traces]))
+    print("\n\n".join("\n".join(drawing.trace_lines(one)) for one in traces))
+
+
+@app.command
+def read(
+    model: ModelName,
+    file: InputPath,
+    /,
+    *,
+    column: str | None = None,
+    out: Path | None = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write a CSV row for each displayed word: its actions, BACKs, revisions and confidence.
+
+    Args:
+        file: A table of items, whose columns pass through, or a text with an item on each line.
+        column: The table's column of texts, if it is not named sentence or text.
+        out: Write here instead of to standard output.
+    """
     if out:
         check_output(out, model, file)
-    from backtrack_parser import load, read_conllu
+    from backtrack_parser import load
+    from backtrack_parser.reading import read_file
 
-    sentences = load(model).stream(read_conllu(file, encoding), beam=beam)
-    with replacing(out) if out else nullcontext(sys.stdout.buffer) as output:
-        for sentence in sentences:
-            output.write(sentence.to_conllu(confidence=confidence).encode())
+    parser = load(model)
+    if (rules := parser._model.layout.rules).lookahead or rules.waits:
+        print(_NOT_INCREMENTAL, file=sys.stderr)
+    with writing(out) as output:
+        read_file(parser, file, output, column, encoding)
 
 
 @app.command
 def evaluate(
-    model: Path,
+    model: ModelName,
     gold: InputPath,
     /,
     *,
@@ -102,17 +213,24 @@ def evaluate(
 
 @app.command
 def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
-    """Train on generated sentences, without look-ahead, and show what BACK gains and what it costs."""
-    plain = Settings(regime="rl", lookahead=0, epochs=6, hidden=64, embedding=32, seed=seed)
-    from backtrack_parser import evaluation, grammar, training
+    """Parse an English and a French sentence with the included models.
 
-    treebank, test = grammar.generate(2_000, seed), grammar.generate(500, seed + 1)
+    Args:
+        seed: Chooses the sentences.
+    """
+    from backtrack_parser import load
+
     results = {}
-    for name, settings in (("without_back", plain), ("with_back", replace(plain, regime="rlb"))):
-        scores = evaluation.evaluate(training.train(treebank, settings=settings, progress=True), test)
-        results[name] = {
-            key: scores[key] for key in ("upos", "las", "backs", "actions_per_word", "words_per_second")
+    for name, texts in _DEMO.items():
+        text = texts[seed % len(texts)]
+        [sentence] = load(name).parse(text, split="lines")
+        words, heads = sentence.words, sentence.heads or []
+        arcs = zip(words, sentence.upos or (), sentence.deprels or (), heads, strict=True)
+        tree = {
+            f"{n} {word}": f"{tag:<6}{label}" + f" of {words[head - 1]}" * (head > 0)
+            for n, (word, tag, label, head) in enumerate(arcs, 1)
         }
+        results[name] = {"text": text, **tree, "actions": sentence.actions, "backs": sentence.backs}
     print_results(results, as_json)
 
 

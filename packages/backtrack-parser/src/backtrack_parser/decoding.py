@@ -128,7 +128,7 @@ def _decode(
         forget(policy, work)
         while now.phase != DONE:
             draw = draws[taken % len(draws)] if len(draws) else 0
-            choice = _choose(state, rules, policy, work, draw)
+            choice = choose(state, rules, policy, work, draw)
             if taken < len(trace.steps):
                 judge = Oracle(oracle.gold[begin:end], oracle.errors, oracle.back_price)
                 _record(state, work, judge, choice.action, trace, taken)
@@ -150,7 +150,7 @@ def _decode(
 
 
 @kernel
-def _choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: int) -> _Choice:
+def choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: int) -> _Choice:
     if has_echo(state):
         step = state.undone[state.now[0].echo]
         sure, label_sure = np.float64(step.certainty), np.float64(step.label_certainty)

@@ -13,6 +13,7 @@ from backtrack_parser.lexicon import FORM, add_embeddings, find_rows, index_keys
 from backtrack_parser.model import Model
 from backtrack_parser.policy import Floats, Integers
 from backtrack_parser.vectors import Vectors
+from rl_core import ranks
 
 _EMBEDDING_RATE = 0.05
 # A part that occurs this many times is left out half of the time.
@@ -87,10 +88,13 @@ class Embeddings:
 
     def update(self, pace: float) -> None:
         words, rows, sums = self._last
-        assert sums.grad is not None
-        sizes = sums.grad.square().mean(1, keepdim=True).sqrt()
-        self.pushes[words] = (sums.grad / (sizes + 0.3 * sizes.mean() + 1e-12)).half().numpy()
-        _adagrad(self.weights, self.squares, rows, sums.grad.numpy(), pace * _EMBEDDING_RATE)
+        own = words, rows, (torch.zeros_like(sums) if sums.grad is None else sums.grad).numpy()
+        words, rows, gradients = map(np.concatenate, zip(*ranks.gathered(own), strict=True))
+        sizes = torch.from_numpy(gradients).square().mean(1, keepdim=True).sqrt()
+        self.pushes[words] = (
+            (torch.from_numpy(gradients) / (sizes + 0.3 * sizes.mean() + 1e-12)).half().numpy()
+        )
+        _adagrad(self.weights, self.squares, rows, gradients, pace * _EMBEDDING_RATE)
 
     def export(self) -> Floats:
         """Return the weights with the pretrained vectors folded in."""

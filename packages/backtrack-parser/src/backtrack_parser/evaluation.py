@@ -13,6 +13,7 @@ from backtrack_parser.decoding import Trace, decode
 from backtrack_parser.model import relation
 from backtrack_parser.parser import Parser, chunks
 from backtrack_parser.sentence import Sentence
+from backtrack_parser.text.learning import score_segmenter
 from backtrack_parser.transitions import BACK, NO_BACK
 from backtrack_parser.treebank import Sentences, read_annotated
 from rl_core.runtime.errors import InputError
@@ -27,7 +28,7 @@ def evaluate(
 
     Returns:
         Percentages for what the model predicts (``upos``; ``uas``, ``las``, ``las_with_subtypes``), what it
-        spent, and ``back_statistics`` if it can go back.
+        spent, the F1 of its segmentation ``from_text``, and ``back_statistics`` if it can go back.
     """
     rules = parser._model.layout.rules
     sentences = read_annotated(gold, tags=True, trees=rules.parsing, encoding=encoding)
@@ -43,6 +44,8 @@ def evaluate(
         "actions_per_word": sum(sentence.actions for sentence in parsed) / words,
         "words_per_second": words / max(seconds, 1e-9),
     }
+    if segmenter := parser._model.segmenter:
+        results["from_text"] = score_segmenter(segmenter, sentences)
     if rules.backs and beam == 1:
         results["back_statistics"] = _back_statistics(parser, sentences)
     return results

@@ -9,19 +9,19 @@ from typing import Any
 import numba
 import numpy as np
 
+from rl_core.runtime.kernels import compiler
+
 # Callers allocate everything, so kernels do without reference counts (_nrt), which would cost
 # more than a transition does.
 _OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "forceinline": True,
 }
 
-kernel = numba.njit(**_OPTIONS)
+kernel = compiler(numba, **_OPTIONS)
 # numba compiles a kernel again for each literal and each width of integer that it is passed.
 integer: Any = np.int64
 # For sums of floats, which become vector instructions only if they may be reordered.
-vector_kernel = numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
+vector_kernel = compiler(numba, fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)

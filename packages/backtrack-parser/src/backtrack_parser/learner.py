@@ -1,5 +1,6 @@
 """One model in training: the compiled decoder plays a batch of sentences, and torch learns from its trace."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,8 +17,10 @@ from backtrack_parser.network import Network, action_loss, dropout, label_loss, 
 from backtrack_parser.policy import Integers
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.vectors import Vectors
+from rl_core import ranks
+from rl_core.devices import CPU, call_on, choose_device
 from rl_core.q_learning import epsilon_greedy
-from rl_core.runtime.errors import InputError
+from rl_core.runtime.errors import Diverged
 from rl_core.schedules import linear_schedule
 
 _BATCH_WORDS, _DRAWS = 250, 8_191
@@ -32,10 +35,17 @@ class Learner:
     """Holds the weights, the optimisers and the random state."""
 
     def __init__(
-        self, corpus: Corpus, layout: Layout, settings: Any, init: Model | None, vectors: Vectors | None
+        self,
+        corpus: Corpus,
+        layout: Layout,
+        settings: Any,
+        init: Model | None,
+        vectors: Vectors | None,
+        device: str = "cpu",
     ) -> None:
         self.corpus, self.layout, self.settings = corpus, layout, settings
-        self.random = np.random.default_rng(settings.seed)
+        self.device = choose_device(device)
+        self.random = self.noise = np.random.default_rng(settings.seed)
         self.generator = torch.Generator().manual_seed(settings.seed)
         sizes = settings.embedding, settings.hidden, corpus.traits.shape[1]
         self.network = Network(layout, *sizes, self.generator)
@@ -45,9 +55,22 @@ class Learner:
             blocks = self._view().blocks()
             for name, block in init.blocks().items():
                 blocks[name][: len(block)] = block
-        weights = [*self.network.parameters(), self.embeddings.pretrained_map]
+        self.weights = weights = [*self.network.parameters(), self.embeddings.pretrained_map]
         decay = 0 if init else _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
         self.optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=decay, fused=True)
+        for weight in weights:
+            moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
+            self.optimizer.state[weight] = {"step": torch.zeros(()), **moments}
+
+    def live(self) -> dict[str, Any]:
+        """Return all that training changes."""
+        dense = {
+            f"{number}/{name}": tensor
+            for number, weight in enumerate(self.weights)
+            for name, tensor in {"weight": weight, **self.optimizer.state[weight]}.items()
+        }
+        sparse = {name: getattr(self.embeddings, name) for name in ("weights", "squares", "pushes")}
+        return dense | sparse | {"numpy": self.random, "torch": self.generator}
 
     def _view(self) -> Model:
         """Return a model whose dense weights are the network's own."""
@@ -65,7 +88,10 @@ class Learner:
         settings, done = self.settings, 0
         epsilon = settings.exploration * linear_schedule(epoch / settings.epochs, 1, 0.2, until=0.7)
         draws = self._draw_exploration(epsilon)
-        for bounds, words in self.corpus.batches(_BATCH_WORDS, self.random):
+        if ranks.count() > 1:
+            # All ranks draw the same batches, and each its own noise.
+            self.noise = np.random.default_rng([settings.seed, epoch, ranks.number()])
+        for bounds, words in self.corpus.batches(_BATCH_WORDS * ranks.count(), self.random):
             done += len(words)
             progress = (epoch + (done - len(words) / 2) / len(self.corpus.gold)) / settings.epochs
             self._learn(bounds, words, np.roll(draws, self.random.integers(_DRAWS)), progress)
@@ -81,14 +107,24 @@ class Learner:
         return epsilon_greedy(values, epsilon, self.generator).int().numpy()
 
     def _learn(self, bounds: Integers, words: NDArray[Any], draws: Integers, progress: float) -> None:
-        vectors = dropout(self.embeddings.look_up(words, self.random), self.settings.dropout, self.random)
-        loss = self._play(bounds, words, vectors, draws, progress)
-        if loss is None:
+        """Take one step on a batch, of whose sentences this rank plays its part."""
+        part = ranks.own_part(len(bounds) - 1)
+        words, bounds = (
+            words[bounds[part.start] : bounds[part.stop]],
+            bounds[part.start : part.stop + 1] - bounds[part.start],
+        )
+        vectors = dropout(self.embeddings.look_up(words, self.noise), self.settings.dropout, self.noise)
+        loss = self._play(bounds, words, vectors, draws, progress) if len(words) else None
+        losses = [own for own in ranks.gathered(None if loss is None else loss.item()) if own is not None]
+        if not losses:
             return
-        if not loss.isfinite():
-            raise InputError("training diverged; lower the learning rate")
+        if not math.isfinite(sum(losses)):
+            raise Diverged("the loss is not finite; lower the learning rate")
         self.optimizer.zero_grad()
-        loss.backward()
+        if loss is not None:
+            loss.backward()
+        for weight in self.weights if ranks.count() > 1 else ():
+            weight.grad = ranks.summed(torch.zeros_like(weight) if weight.grad is None else weight.grad)
         pace = min(
             linear_schedule(progress, 0.1, 1, until=0.02),
             linear_schedule(progress, 1, 0.01, after=0.3),
@@ -114,9 +150,14 @@ class Learner:
         if not len(decisions):
             return None
         trace = Trace._make(array[decisions] for array in trace)
-        hidden = dropout(network(table, trace.rows), _HIDDEN_DROPOUT, self.random)
-        loss = action_loss(network.q_values(hidden), trace, self.settings)
-        if rules.parsing:
-            loss = loss + label_loss(network, hidden, trace, gold)
-        traits = torch.from_numpy(self.corpus.traits[self.corpus.analyses[words]])
-        return loss + trait_loss(network, vectors, traits)
+
+        def loss(vectors: Tensor) -> Tensor:
+            own_table = table if self.device == CPU else network.project(vectors)
+            hidden = dropout(network(own_table, trace.rows), _HIDDEN_DROPOUT, self.noise)
+            total = action_loss(network.q_values(hidden), trace, self.settings)
+            if rules.parsing:
+                total = total + label_loss(network, hidden, trace, gold)
+            traits = torch.as_tensor(self.corpus.traits[self.corpus.analyses[words]])
+            return total + trait_loss(network, vectors, traits)
+
+        return call_on(self.device, network, loss, vectors)

@@ -19,9 +19,10 @@ from backtrack_parser.policy import Floats, Integers, Policy
 from backtrack_parser.projective import lift
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.settings import RULE_LIMITS, Machine
+from backtrack_parser.text.segmenter import Segmenter
 from backtrack_parser.transitions import FIRST_TAG, N_MARKERS, Rules
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.model_file import ModelFile, open_model, save_model
+from rl_core.runtime.model_file import ModelFile, find_model, open_model, save_model
 from rl_core.runtime.settings import check_number
 
 PACKAGE = "backtrack-parser"
@@ -171,6 +172,7 @@ class Model:
         symbols: ``[values, 2H]``.
         output: ``[outputs, H]``, with its ``bias``.
         calibration: Slope and intercept, on logits, from certainty to confidence: tags, then arcs.
+        segmenter: What turns text into words. Models of format 1 have none.
     """
 
     layout: Layout
@@ -183,6 +185,7 @@ class Model:
     bias: Floats
     calibration: Floats = field(default_factory=lambda: np.array([[1, 0], [1, 0]], np.float32))
     description: dict[str, Any] = field(default_factory=dict)
+    segmenter: Segmenter | None = None
 
     @property
     def machine(self) -> str:
@@ -228,11 +231,16 @@ def write_model(model: Model, path: StrPath) -> None:
         "features": layout.features,
         **vars(layout.inventory),
     }
+    if model.segmenter:
+        arrays["segmenter"], metadata["segmenter"] = (
+            model.segmenter.weights.astype(np.float16),
+            model.segmenter.to_metadata(),
+        )
     save_model(path, PACKAGE, model.machine, {**arrays, "calibration": model.calibration}, metadata)
 
 
 def read_model(path: StrPath) -> Model:
-    with open_model(path, PACKAGE, *get_args(Machine)) as file:
+    with open_model(find_model(path, PACKAGE), PACKAGE, *get_args(Machine)) as file:
         layout = _read_layout(file)
         keys = file.array("keys", np.int64, (None,))
         embeddings = file.array("embeddings", np.float16, (len(keys), None)).astype(np.float32)
@@ -258,7 +266,8 @@ def read_model(path: StrPath) -> Model:
             joined("output", layout.output_sizes, hidden),
             joined("bias", layout.output_sizes),
             file.array("calibration", np.float32, (2, 2)),
-            {name: file.metadata[name] for name in ("settings", "trained_on", "dev_scores")},
+            {name: dict(file.metadata[name]) for name in ("settings", "trained_on", "dev_scores")},
+            Segmenter.from_file(file) if "segmenter" in file.metadata else None,
         )
 
 

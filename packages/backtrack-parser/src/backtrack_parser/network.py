@@ -11,7 +11,7 @@ from torch.nn import functional
 from backtrack_parser.decoding import Trace
 from backtrack_parser.model import Layout
 from backtrack_parser.policy import TEMPERATURE, Policy
-from backtrack_parser.row_sums import RowSums
+from backtrack_parser.row_sums import RowSums, plain_row_sums
 from backtrack_parser.transitions import BACK, N_MARKERS, NO_BACK, RIGHT
 from rl_core.q_learning import q_loss, q_targets
 
@@ -29,7 +29,7 @@ def dropout(values: Tensor, share: float, random: np.random.Generator) -> Tensor
     threshold = round(256 * share)
     draws = random.bit_generator.random_raw(values.numel() // 8 + 1).view(np.uint8)[: values.numel()]
     mask = (draws >= threshold) * np.float32(256 / (256 - threshold))
-    return values * torch.from_numpy(mask).view(values.shape)
+    return values * torch.as_tensor(mask).view(values.shape)
 
 
 class Network(nn.Module):
@@ -63,7 +63,8 @@ class Network(nn.Module):
     def forward(self, table: Tensor, rows: NDArray[np.int32]) -> Tensor:
         """Return the hidden layer, ``[decisions, H]``, for the rows that each decision's features picked."""
         slots = len(self.layout.word_features)
-        sums = RowSums.apply(table, self.symbols, rows[:, :slots].copy(), rows[:, slots:].copy())
+        parts = rows[:, :slots].copy(), rows[:, slots:].copy()
+        sums = (RowSums.apply if table.is_cpu else plain_row_sums)(table, self.symbols, *parts)
         gates, inputs = sums.chunk(2, dim=1)
         return gates.relu() * inputs
 
@@ -78,13 +79,13 @@ class Network(nn.Module):
 
 def action_loss(q: Tensor, trace: Trace, settings: Any) -> Tensor:
     """Return the loss on the Q-values ``[decisions, actions]``, summed over the decisions."""
-    costs = torch.from_numpy(trace.costs)
+    costs = torch.as_tensor(trace.costs)
     legal, loss = costs.isfinite(), q.new_zeros(())
     if settings.regime != "sl":
-        actions = torch.from_numpy(trace.steps["action"].astype(np.int64))
+        actions = torch.as_tensor(trace.steps["action"].astype(np.int64))
         rewards = -costs.gather(1, actions[:, None])[:, 0]
         starts = trace.steps["start"]
-        last = torch.from_numpy(np.append(starts[1:] != starts[:-1], True))
+        last = torch.as_tensor(np.append(starts[1:] != starts[:-1], True))
         targets = q_targets(rewards, q.detach().roll(-1, 0), last, settings.discount, legal.roll(-1, 0))
         loss = len(q) * q_loss(q, actions, targets, "l1" if settings.preset == "paper" else "huber")
     imitation = 1.0 if settings.regime == "sl" else settings.imitation
@@ -117,10 +118,10 @@ def label_loss(network: Network, hidden: Tensor, trace: Trace, gold: NDArray[Any
     leftward = gold["head"][start + top - 1] == front
     joined = leftward | (gold["head"][start + front - 1] == top)
     children = gold[(start + np.where(leftward, top, front) - 1)[joined]]
-    scores = network.scores(hidden.index_select(0, torch.from_numpy(moves[joined])), sizes["actions"], None)
+    scores = network.scores(hidden.index_select(0, torch.as_tensor(moves[joined])), sizes["actions"], None)
     left, right, lifted, lifts = scores.split([sizes["left"], sizes["right"], 1, sizes["lifts"] - 1], dim=1)
-    labels = torch.where(torch.from_numpy(leftward[joined])[:, None], left, right)
-    label, lift = (torch.from_numpy(children[name].astype(np.int64) - 1) for name in ("label", "lift"))
+    labels = torch.where(torch.as_tensor(leftward[joined])[:, None], left, right)
+    label, lift = (torch.as_tensor(children[name].astype(np.int64) - 1) for name in ("label", "lift"))
     loss = functional.cross_entropy(labels, label, reduction="sum")
     if sizes["lifts"] > 1:
         loss += functional.binary_cross_entropy_with_logits(

@@ -1,22 +1,30 @@
 """Parsing with a trained model. Nothing here imports torch."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backtrack_parser.decoding import Batch, Result, decode
-from backtrack_parser.lexicon import add_embeddings, find_rows, index_keys, part_keys
+from backtrack_parser.lexicon import FORM, add_embeddings, find_rows, index_keys, part_keys
 from backtrack_parser.model import Model, numbered, read_model, relation, write_model
 from backtrack_parser.policy import Policy
 from backtrack_parser.projective import lower
 from backtrack_parser.sentence import MAX_WORDS, Sentence
+from backtrack_parser.settings import Split
+from backtrack_parser.text.characters import PLAIN_SIGNS
+from backtrack_parser.text.splitting import split_text
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.treebank import as_sentence, check_column
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.settings import check_number
+from rl_core.runtime.threads import map_in_order
+
+if TYPE_CHECKING:
+    from backtrack_parser.tracing import Reader, Trace
 
 MAX_BEAM = 64
 _NOT_A_STRING = "every word must be a string"
@@ -25,7 +33,7 @@ _CHUNK_FORMS, _CHUNK_WORDS = 6_000, 30_000
 
 
 def load(path: StrPath) -> "Parser":
-    """Open a model file."""
+    """Open a model file, or one that is included: ``"en"`` or ``"fr"``."""
     return Parser(read_model(path))
 
 
@@ -59,6 +67,12 @@ class Parser:
         self._tag_numbers = numbered(inventory.tags)
         self._tag_names = np.array(["_", *inventory.tags], object)
         self._label_names = np.array([inventory.root_label, *inventory.labels], object)
+        # A typographic sign that the treebank lacks is read as the plain one.
+        signs = PLAIN_SIGNS | {"–": "-", "—": "-", "…": "..."} if model.segmenter else {}
+        known = find_rows(model.keys, self._index, part_keys(list(signs)))[:, FORM] >= 0
+        self._plain_signs = {
+            sign: signs[sign] for sign, is_known in zip(signs, known, strict=True) if not is_known
+        }
         lifts = numbered(inventory.lifts)
         self._lift_of_label = np.array([lifts.get(relation(name), 0) for name in self._label_names], np.int32)
 
@@ -75,20 +89,55 @@ class Parser:
     def save(self, path: StrPath) -> None:
         write_model(self._model, path)
 
-    def parse(self, sentences: Iterable[Any], *, beam: int = 1) -> list[Sentence]:
-        """Analyse sentences, each a list of words, a ``conllu.TokenList`` or a `Sentence`.
+    def parse(
+        self, sentences: str | Iterable[Any], *, split: Split = "text", beam: int = 1, threads: int = 1
+    ) -> list[Sentence]:
+        """Analyse a text, or sentences: each a list of words, a ``conllu.TokenList`` or a `Sentence`.
 
         Args:
+            split: A text is running ``text``, a sentence on each of its ``lines``, or lines of ``words``.
             beam: Above 1, search with a beam of this width instead of going back.
+            threads: How many share the work. The result is the same.
         """
-        return list(self.stream(sentences, beam=beam))
+        return list(self.stream(sentences, split=split, beam=beam, threads=threads))
 
-    def stream(self, sentences: Iterable[Any], *, beam: int = 1) -> Iterator[Sentence]:
-        """Do as `parse`, but hold only 30,000 words or so at a time."""
+    def stream(
+        self, sentences: str | Iterable[Any], *, split: Split = "text", beam: int = 1, threads: int = 1
+    ) -> Iterator[Sentence]:
+        """Do as `parse`, but hold only 30,000 words or so at a time, for each thread."""
         check_number("beam", beam, 1, MAX_BEAM, whole=True)
-        if isinstance(sentences, str):
-            raise InputError("text must be split into sentences and words: pass [['Two', 'words'], ...]")
-        return chain.from_iterable(self._parse(chunk, beam) for chunk in chunks(map(as_sentence, sentences)))
+        check_number("threads", threads, 1, 1024, whole=True)
+        given = self.segment(sentences, split) if isinstance(sentences, str) else map(as_sentence, sentences)
+        return chain.from_iterable(map_in_order(partial(self._parse, beam=beam), chunks(given), threads))
+
+    def segment(self, text: str | Iterable[str], split: Split = "text") -> Iterator[Sentence]:
+        """Yield the sentences of a text, or of an open file, without analysing them."""
+        segmenter = self._model.segmenter
+        if split not in get_args(Split):
+            raise InputError(f"split must be one of {', '.join(get_args(Split))}, not {split!r}")
+        if self.machine == "parser":
+            raise InputError("this model needs tags, which text lacks: give it CoNLL-U, or use a tagparser")
+        if segmenter is None and split != "words":
+            raise InputError(
+                "this model is from before text could be read: train it again, or give it words already split"
+            )
+        return split_text(
+            [text] if isinstance(text, str) else text,
+            None if split == "words" else segmenter,
+            split == "lines",
+        )
+
+    def trace(self, text: str | Iterable[Any], split: Split = "text") -> "list[Trace]":
+        """Return each sentence's analysis with every action that led to it."""
+        from backtrack_parser.tracing import trace
+
+        return trace(self, self.segment(text, split) if isinstance(text, str) else map(as_sentence, text))
+
+    def reader(self) -> "Reader":
+        """Begin a sentence that is fed a word at a time."""
+        from backtrack_parser.tracing import Reader
+
+        return Reader(self)
 
     def _parse(self, sentences: Sequence[Sentence], beam: int) -> list[Sentence]:
         batch, policy = self._prepare(sentences)
@@ -108,7 +157,7 @@ class Parser:
         words = list(chain.from_iterable(sentence.words for sentence in sentences))
         try:
             forms = list(dict.fromkeys(words))
-            keys = part_keys(forms)
+            keys = part_keys(list(map(self._plain_signs.get, forms, forms)))
         except TypeError as error:
             raise InputError(_NOT_A_STRING) from error
         rows = dict(zip(forms, range(N_MARKERS, N_MARKERS + len(forms)), strict=True))
@@ -140,7 +189,9 @@ class Parser:
         heads, parsed = analysis["head"].tolist(), []
         spent = zip(result.actions.tolist(), result.backs.tolist(), strict=True)
         for old, (begin, end), counts in zip(sentences, pairwise(batch.bounds.tolist()), spent, strict=True):
-            new = Sentence(old.words, old.upos, old.heads, old.deprels, None, None, *counts, old._source)
+            new = Sentence(
+                old.words, old.upos, old.heads, old.deprels, None, None, *counts, old._source, old._placement
+            )
             if rules.tagging:
                 new.upos, new.upos_confidence = tags[begin:end], tag_confidence[begin:end]
             if rules.parsing:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from backtrack_parser.kernel import vector_kernel
 from backtrack_parser.policy import Floats, Integers
@@ -44,6 +45,15 @@ def _spread(totals: Floats, rows: Integers, gradient: Floats) -> None:
                 for unit in range(gradient.shape[1]):
                     gradient[row, unit] += totals[step + 1, unit] - totals[begin, unit]
                 begin = step + 1
+
+
+def plain_row_sums(words: Tensor, symbols: Tensor, word_rows: Integers, symbol_rows: Integers) -> Tensor:
+    """The same sums by torch, for a device that the kernels cannot reach."""
+    of_words, of_symbols = (
+        functional.embedding_bag(torch.as_tensor(rows), table, mode="sum")
+        for rows, table in ((word_rows, words), (symbol_rows, symbols))
+    )
+    return of_words + of_symbols
 
 
 class RowSums(torch.autograd.Function):

@@ -7,6 +7,8 @@ from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_settings
 
 Machine = Literal["tagger", "parser", "tagparser"]
+Split = Literal["text", "lines", "words"]
+Input = Literal["auto", "conllu", "text", "lines", "words"]
 RULE_LIMITS = {"lookahead": (0, 3), "backs": (0, 8), "reach": (1, 64)}
 
 _PRESETS: dict[str, dict[str, Any]] = {

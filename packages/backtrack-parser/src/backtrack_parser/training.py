@@ -1,6 +1,7 @@
 """Training a model from a treebank."""
 
 import os
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -12,14 +13,18 @@ from numpy.typing import NDArray
 
 from backtrack_parser.corpus import encode_corpus
 from backtrack_parser.evaluation import mark_words, percentages
-from backtrack_parser.model import ALWAYS, Model, lay_out
+from backtrack_parser.model import ALWAYS, PACKAGE, Model, lay_out
 from backtrack_parser.parser import Parser, load, logit
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.settings import Settings, resolve
+from backtrack_parser.text.learning import learn_segmenter, score_segmenter
 from backtrack_parser.treebank import Sentences, read_annotated
 from backtrack_parser.vectors import read_vectors
-from rl_core.runtime.errors import InputError, StrPath
+from rl_core.checkpoint import Checkpoint, fingerprint
+from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
 from rl_core.runtime.progress import progress_bar
+
+_WEIGHTS = ("embeddings", "markers", "projection", "symbols", "output", "bias")
 
 
 def train(
@@ -31,6 +36,9 @@ def train(
     vectors: StrPath | None = None,
     encoding: str | None = None,
     progress: bool = False,
+    checkpoint: StrPath | None = None,
+    resume: bool = False,
+    device: str = "cpu",
 ) -> Parser:
     """Train on a CoNLL-U file or on annotated sentences.
 
@@ -41,6 +49,9 @@ def train(
             sizes, its look-ahead and its way of going back.
         vectors: A text file of pretrained word vectors.
         progress: Show a bar, if standard error is a terminal.
+        checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
+        resume: Go on from ``checkpoint``, if it exists.
+        device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
     """
     started, settings = time.process_time(), settings or Settings()
     base = None if init is None else (init if isinstance(init, Parser) else load(init))._model
@@ -59,8 +70,20 @@ def train(
     # torch takes seconds to import, so mistakes in the files are reported first.
     from backtrack_parser.learner import Learner
 
-    learner = Learner(encode_corpus(sentences, layout), layout, resolved, base, pretrained)
-    model, scores = _fit(learner, held_out, progress)
+    corpus = encode_corpus(sentences, layout)
+    learner = Learner(corpus, layout, resolved, base, pretrained, device)
+    first = learner.snapshot()
+    data = fingerprint(
+        corpus.gold, corpus.forms, corpus.keys, first.embeddings, first.output, [s.words for s in held_out]
+    )
+    keeper = Checkpoint(checkpoint, PACKAGE, asdict(resolved) | {"data": data}, resume)
+    segmenter = learn_segmenter(sentences, held_out, resolved.seed, base.segmenter if base else None)
+    unfinished: dict[str, Any] = {"settings": asdict(resolved), "trained_on": {}, "dev_scores": {}}
+    with keeping_last_good(
+        lambda: Parser(replace(learner.snapshot(), description=unfinished, segmenter=segmenter))
+    ):
+        model, scores = _fit(learner, first, held_out, keeper, progress)
+    scores |= {f"{name}_f1": f1 for name, f1 in score_segmenter(segmenter, held_out).items()}
     trained_on = {
         **({"file": Path(treebank).name} if isinstance(treebank, str | os.PathLike) else {}),
         "sentences": len(sentences),
@@ -71,7 +94,9 @@ def train(
         **({"init": base.description["trained_on"]} if base else {}),
     }
     description = {"settings": asdict(resolved), "trained_on": trained_on, "dev_scores": scores}
-    return Parser(replace(model, calibration=_calibrate(model, held_out), description=description))
+    return Parser(
+        replace(model, calibration=_calibrate(model, held_out), description=description, segmenter=segmenter)
+    )
 
 
 def _inherit_settings(settings: Settings, base: Model) -> Settings:
@@ -106,23 +131,26 @@ def _hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]
     ]
 
 
-def _fit(learner: Any, dev: Sequence[Sentence], show: bool) -> tuple[Model, dict[str, float]]:
-    """Return the best model on ``dev`` of the last epochs, and its scores."""
+def _fit(
+    learner: Any, best: Model, dev: Sequence[Sentence], keeper: Checkpoint, show: bool
+) -> tuple[Model, dict[str, float]]:
+    """Fill ``best`` with the best model on ``dev`` of the last epochs, and return it with its scores."""
     epochs, scores = learner.settings.epochs, dict[str, float]()
-    best: tuple[Model, dict[str, float]] | None = None
+    kept = {f"best/{name}": getattr(best, name) for name in _WEIGHTS}
     with progress_bar("Training", 1.0, show=show) as update:
-        for epoch in range(epochs):
+        for epoch in keeper.count(epochs, learner.live() | kept):
             for done in learner.run_epoch(epoch):
                 update(done, **{name: scores[name] for name in ("upos", "las") if name in scores})
             # While the learning rate is high, a good score on a small dev set is only luck.
             candidate = epoch + 1 >= 0.85 * epochs
-            if candidate or show:
+            if candidate or (show and sys.stderr.isatty()):
                 model = learner.snapshot()
                 scores = percentages(mark_words(Parser(model).parse(dev), dev))
-            if candidate and (best is None or sum(scores.values()) >= sum(best[1].values())):
-                best = model, scores
-    assert best is not None
-    return best
+            if candidate and sum(scores.values()) >= sum(keeper.notes.get("scores", {}).values()):
+                keeper.notes["scores"] = scores
+                for name in _WEIGHTS:
+                    getattr(best, name)[:] = getattr(model, name)
+    return best, keeper.notes["scores"]
 
 
 def _calibrate(model: Model, dev: Sequence[Sentence]) -> NDArray[np.float32]:

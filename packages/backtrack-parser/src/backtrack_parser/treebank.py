@@ -29,10 +29,10 @@ _OTHER_ID = re.compile(r"[0-9]+[-.][0-9]+")
 
 def read_conllu(path: StrPath, encoding: str | None = None) -> Iterator[Sentence]:
     """Stream the sentences of a CoNLL-U file, which may be compressed; ``-`` is standard input."""
-    return _read_sentences(read_lines(path, encoding), path)
+    return read_sentences(read_lines(path, encoding), path)
 
 
-def _read_sentences(lines: Iterable[str], path: StrPath | None) -> Iterator[Sentence]:
+def read_sentences(lines: Iterable[str], path: StrPath | None) -> Iterator[Sentence]:
     block: list[str] = []
     first_line, has_words = 1, False
     for number, line in enumerate(lines, 1):
@@ -111,7 +111,9 @@ def as_sentence(item: Any) -> Sentence:
     if hasattr(item, "serialize"):
         return _from_tokenlist(item)
     if isinstance(item, str) or not isinstance(item, Iterable):
-        raise InputError(f"a sentence is a list of words, not {item!r:.40}; pass [['Two', 'words'], ...]")
+        raise InputError(
+            f"a sentence is a list of words, not {item!r:.40}; pass one text, or [['Two', 'words'], ...]"
+        )
     return Sentence(list(item))
 
 
@@ -123,7 +125,7 @@ def _from_tokenlist(tokens: Any) -> Sentence:
     complete = TokenList(
         [Token({name: token.get(name) for name in DEFAULT_FIELDS}) for token in tokens], tokens.metadata
     )
-    return next(_read_sentences(complete.serialize().split("\n"), None)) if tokens else Sentence([])
+    return next(read_sentences(complete.serialize().split("\n"), None)) if tokens else Sentence([])
 
 
 def read_annotated(source: Sentences, tags: bool, trees: bool, encoding: str | None = None) -> list[Sentence]:
