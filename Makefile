@@ -4,6 +4,7 @@ TOOLS := rdt-recoc bhnn speaker-actor backtrack-parser
 PACKAGES := rl-core $(TOOLS)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
+BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python
 PYTEST := DATA=$(DATA) $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
 .PHONY: install demo lint test-all test-release fuzz dist clean
@@ -54,9 +55,11 @@ test-%: .venv/group-test
 fuzz: .venv/group-test
 	$(BIN)/python tests/fuzzing.py $(or $(MINUTES),10) $(READERS)
 
+bench-scaling: .venv/group-release
+	$(BENCH) benchmarks/scaling.py --data $(DATA) $(ARGS)
+
 bench-%: .venv/group-bench-%
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
-	  $(BIN)/python packages/$*/benchmarks/run.py --data $(DATA) $(ARGS)
+	$(BENCH) packages/$*/benchmarks/run.py --data $(DATA) $(ARGS)
 
 clean:
 	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache .hypothesis

@@ -9,7 +9,7 @@ import speed
 from runs import BUILD, mean, official_scores, p_value, read, run, seeds_of
 
 from backtrack_parser import Sentence
-from rl_core.runtime.benchmark import kept, print_table, run_sections
+from rl_core.runtime.benchmark import each, kept, print_table, run_sections
 
 TREEBANKS = ("fr_sequoia", "en_ewt", "grc_ptnk", "la_circse", "ug_udt")
 SEEDS = (0, 1)
@@ -47,8 +47,7 @@ def spacy_scores(treebank: Path) -> dict:
 
 
 def accuracy(data: Path) -> None:
-    rows = []
-    for treebank in (data / "ud" / name for name in TREEBANKS):
+    def row(treebank):
         ours = [run(treebank, seed=seed) for seed in (SEEDS if treebank.name == "fr_sequoia" else SEEDS[:1])]
         theirs = spacy_scores(treebank)
         scores = [seeds_of(ours, name) for name in ("upos", "uas", "las")]
@@ -58,7 +57,9 @@ def accuracy(data: Path) -> None:
             f"{mean(ours, 'cpu_seconds'):.0f}",
             f"{ours[0]['model'].stat().st_size / 1e6:.1f}",
         ]
-        rows.append([treebank.name, *scores, peer, f"{mean(ours, 'las') - theirs['las']:+.2f}", *costs])
+        return [treebank.name, *scores, peer, f"{mean(ours, 'las') - theirs['las']:+.2f}", *costs]
+
+    rows = each(row, [data / "ud" / name for name in TREEBANKS])
     header = ["Treebank", "UPOS", "UAS", "LAS", "spaCy UPOS / UAS / LAS", "LAS gain"]
     print("The default model", end=":\n\n")
     print_table([*header, "Actions a word", "Training, CPU s", "File, MB"], rows)

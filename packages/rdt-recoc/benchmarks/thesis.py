@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from rdt_recoc import RDTClassifier, RECOCClassifier
 from rl_core.networks import seeded
 from rl_core.optimizer import Optimizer
-from rl_core.runtime.benchmark import print_table, spread
+from rl_core.runtime.benchmark import each, print_table, spread
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 # Every network on ALOI stops here, to keep the tables within minutes.
@@ -53,7 +53,7 @@ def svm(**settings):
 
 def toy_tables(_):
     def cell(model, n_classes, printed=0):
-        scores = (accuracy(model, *toy(n_classes, seed), seed) for seed in range(3))
+        scores = each(lambda seed: accuracy(model, *toy(n_classes, seed), seed), range(3))
         return "" if printed is None else spread(scores, 0, statistics.mean)
 
     def row(n_classes, width, depth, printed):

@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 import rl_core
-from rl_core.runtime.benchmark import print_table, run_sections, spread, timed
+from rl_core.runtime.benchmark import each, print_table, run_sections, spread, timed
 
 GOAL, CHECK_EVERY, CHECK_EPISODES = 475, 1000, 20
 
@@ -107,7 +107,7 @@ def defaults(_):
         returns = [agent.evaluate(100, seed=10**6)["return"] for agent, _ in runs]
         return name, env, f"{steps:,}", spread(returns), spread((seconds for _, seconds in runs), 0)
 
-    print_table(["Agent", "Task", "Steps", "Greedy return", "CPU s"], (row(*task) for task in TASKS))
+    print_table(["Agent", "Task", "Steps", "Greedy return", "CPU s"], each(lambda task: row(*task), TASKS))
 
 
 def a3c(_):
