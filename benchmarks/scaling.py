@@ -1,6 +1,7 @@
 """The table of docs/clusters.md: what a second thread, process or rank gains. Run it on an idle machine."""
 
 import os
+import secrets
 import shutil
 import sys
 import tempfile
@@ -91,6 +92,7 @@ def overheads(_):
     from ray.cluster_utils import Cluster
 
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()
     node = {"num_cpus": 2, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
     cluster = Cluster(initialize_head=True, head_node_args=node)
     with tempfile.TemporaryDirectory() as folder:

@@ -25,12 +25,12 @@ def trainings(samples):
     """The commands, less ``--out``. Each takes a second or two, in many rounds."""
     office = PACKAGES / "speaker-actor/examples/office.jsonl"
     commands = {
-        "rdt": ["rdt-recoc", "train", samples / "table.csv", "--epochs 150 --depth 5"],
+        "rdt": ["rdt-recoc", "train", samples / "table.csv", "--epochs 400 --depth 5"],
         "recoc": [
             "rdt-recoc",
             "train",
             samples / "table.csv",
-            "--model recoc --epochs 20 --hidden 16 --bits 8",
+            "--model recoc --epochs 30 --hidden 16 --bits 8",
         ],
         "bhnn": [
             "bhnn",
@@ -38,12 +38,12 @@ def trainings(samples):
             "bhnn/Rooms-v0",
             "--cost 1 --slip 0.1 --copies 8 --rollout-steps 16 --steps 6000 --max-episode-steps 20",
         ],
-        "actor": ["speaker-actor", "train actor", office, "--actors 1 --speakers 1 --epochs 12 --hidden 8"],
+        "actor": ["speaker-actor", "train actor", office, "--actors 1 --speakers 1 --epochs 20 --hidden 8"],
         "parser": [
             "backtrack-parser",
             "train",
             samples / "trees.conllu",
-            "--epochs 20 --hidden 16 --embedding 8",
+            "--epochs 35 --hidden 16 --embedding 8",
         ],
     }
     return {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -69,6 +70,7 @@ def cluster():
         # Without multi-node mode, Ray neither looks for this machine's address nor listens on it.
         for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
             patch.setenv(name, "0")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100 * 2**20}
         nodes = Cluster(
             initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **node}

@@ -41,3 +41,9 @@ def test_a_misspelt_flag_or_setting_exits_2(run_tool, tool, tmp_path):
     assert "--sead" in run_tool(tool, "demo", "--sead", 1, status=2).stderr
     (tmp_path / "settings.toml").write_text("sead = 1\n")
     assert "sead" in run_tool(tool, "demo", "--config", tmp_path / "settings.toml", status=2).stderr
+
+
+def test_a_flag_after_files_is_not_taken_for_one(run_tool, tool):
+    if verb := {"rdt-recoc": "predict", "backtrack-parser": "parse"}.get(tool):
+        assert "threads must be" in run_tool(tool, verb, "model", "a", "b", "--threads", 0, status=2).stderr
+    assert "--thraeds" in run_tool(tool, verb or "info", "model", "--thraeds", 2, status=2).stderr

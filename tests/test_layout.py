@@ -57,3 +57,35 @@ def test_links_in_the_docs_lead_somewhere():
     ]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def modules(package):
+    """Return each module's name, and the modules that it imports anywhere."""
+    source, found = ROOT / "packages" / package / "src", {}
+    for file in source.rglob("*.py"):
+        imports = found[".".join(file.relative_to(source).with_suffix("").parts)] = set()
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imports |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imports |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return found
+
+
+DOMAINS = {
+    "rdt-recoc": ["formats.reading", "tree.model", "tree.training", "codes.model"],
+    "bhnn": ["grids.maze", "grids.rooms", "slip"],
+    "speaker-actor": ["files", "generator", "lexicon", "observation"],
+    "backtrack-parser": ["treebank", "decoding", "beam", "text.learning", "text.splitting"],
+}
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_imports_run_from_the_command_to_the_domain(tool):
+    graph, name = modules(tool), tool.replace("-", "_")
+    assert not any(f"{name}.cli" in imports for imports in graph.values())
+    reached = {f"{name}.{module}" for module in DOMAINS[tool]}
+    assert reached <= graph.keys()
+    for _ in graph:
+        reached |= {other for module in reached for other in graph.get(module, ())}
+    assert not reached & {"torch", "rich", "cyclopts", "matplotlib", f"{name}.training", f"{name}.evaluation"}

@@ -86,15 +86,15 @@ def speaker(data):
         return speaker_figures(examples, [example.text for example in examples], right)
 
     speakers = {
-        "Supervised, greedy": {"decoding": GREEDY},
-        "Supervised, reranked": {},
-        "Joint, reranked": {"kind": "joint"},
+        "Default": ({}, SEEDS),
+        "Greedy, so not reranked (seed 0)": ({"decoding": GREEDY}, [0]),
+        "After joint training (seed 0)": ({"kind": "joint"}, [0]),
     }
     rows = [
-        row(name, [speaker_figures(*describing(data, seed, **own)) for seed in SEEDS])
-        for name, own in speakers.items()
+        row(name, [speaker_figures(*describing(data, seed, **own)) for seed in seeds])
+        for name, (own, seeds) in speakers.items()
     ]
-    rows.append(row("People", list(map(people, SEEDS))))
+    rows.append(row("People", [people(1)]))
     print_table(
         [
             "Speaker",

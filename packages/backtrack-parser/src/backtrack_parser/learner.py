@@ -123,7 +123,7 @@ class Learner:
         self.optimizer.zero_grad()
         if loss is not None:
             loss.backward()
-        for weight in self.weights if ranks.count() > 1 else ():
+        for weight in filter(torch.numel, self.weights) if ranks.count() > 1 else ():
             weight.grad = ranks.summed(torch.zeros_like(weight) if weight.grad is None else weight.grad)
         pace = min(
             linear_schedule(progress, 0.1, 1, until=0.02),

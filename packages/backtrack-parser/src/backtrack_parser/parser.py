@@ -1,5 +1,6 @@
 """Parsing with a trained model. Nothing here imports torch."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain, pairwise
@@ -108,7 +109,9 @@ class Parser:
         check_number("beam", beam, 1, MAX_BEAM, whole=True)
         check_number("threads", threads, 1, 1024, whole=True)
         given = self.segment(sentences, split) if isinstance(sentences, str) else map(as_sentence, sentences)
-        return chain.from_iterable(map_in_order(partial(self._parse, beam=beam), chunks(given), threads))
+        return chain.from_iterable(
+            map_in_order(partial(self._parse, beam=beam, room=threading.local()), chunks(given), threads)
+        )
 
     def segment(self, text: str | Iterable[str], split: Split = "text") -> Iterator[Sentence]:
         """Yield the sentences of a text, or of an open file, without analysing them."""
@@ -139,8 +142,8 @@ class Parser:
 
         return Reader(self)
 
-    def _parse(self, sentences: Sequence[Sentence], beam: int) -> list[Sentence]:
-        batch, policy = self._prepare(sentences)
+    def _parse(self, sentences: Sequence[Sentence], beam: int, room: Any) -> list[Sentence]:
+        batch, policy = self._prepare(sentences, vars(room))
         if beam == 1:
             result, _ = decode(batch, self._model.layout.rules, policy)
         else:
@@ -149,8 +152,14 @@ class Parser:
             result = search(batch, self._model.layout.rules, policy, beam)
         return self._annotate(sentences, batch, result)
 
-    def _prepare(self, sentences: Sequence[Sentence]) -> tuple[Batch, Policy]:
-        """Give each distinct word its rows, once for the whole batch."""
+    def _prepare(
+        self, sentences: Sequence[Sentence], room: dict[str, Any] | None = None
+    ) -> tuple[Batch, Policy]:
+        """Give each distinct word its rows, once for the whole batch.
+
+        Args:
+            room: Keeps the table's memory for the next batch. New pages cost as much as the product itself.
+        """
         model, lengths = self._model, [len(sentence.words) for sentence in sentences]
         if max(lengths) > MAX_WORDS:
             raise InputError(f"a sentence has {max(lengths):,} words; the limit is {MAX_WORDS:,}")
@@ -165,7 +174,12 @@ class Parser:
         vectors = np.zeros((N_MARKERS + len(forms), model.markers.shape[1]), np.float32)
         vectors[:N_MARKERS] = model.markers
         add_embeddings(model.embeddings, find_rows(model.keys, self._index, keys), vectors[N_MARKERS:])
-        table = (vectors @ model.projection).reshape(-1, model.symbols.shape[1])
+        room = {} if room is None else room
+        if len(room.get("table", ())) < len(vectors):
+            room["table"] = np.empty((len(vectors) * 9 // 8, model.projection.shape[1]), np.float32)
+        table = np.matmul(vectors, model.projection, out=room["table"][: len(vectors)]).reshape(
+            -1, model.symbols.shape[1]
+        )
         tags = tokens if model.layout.rules.tagging else self._given_tags(sentences)
         batch = Batch(np.fromiter(accumulate(lengths, initial=0), np.int32), tokens, tags)
         return batch, model.layout.policy(table, model.symbols, model.output, model.bias)

@@ -15,7 +15,7 @@ from rdt_recoc.tree.model import Tree
 from rdt_recoc.tree.pruning import prune
 from rdt_recoc.tree.recipe import choose_recipe
 from rdt_recoc.tree.training import Trainer
-from rl_core import InputError, ranks
+from rl_core import ranks
 from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.model_file import ModelFile
@@ -42,8 +42,7 @@ class _TreeEstimator(Estimator):
         keeper: Checkpoint,
         more: dict[str, Array],
     ) -> None:
-        if ranks.count() > 1:
-            raise InputError("a tree trains in one process; only RECOC runs under torchrun")
+        ranks.refuse("a tree, unlike RECOC,")
         trainer = Trainer(data, choose_recipe(settings, data, n_classes), generator)
 
         def finish() -> Any:

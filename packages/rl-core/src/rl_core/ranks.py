@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from rl_core.runtime.errors import InputError
+
 Value = TypeVar("Value")
 _number, _count = 0, 1
 
@@ -37,6 +39,12 @@ def number() -> int:
 
 def count() -> int:
     return _count
+
+
+def refuse(what: str) -> None:
+    """Stop a kind of training that would only be repeated by each rank."""
+    if _count > 1:
+        raise InputError(f"{what} does not train across ranks; run it without torchrun")
 
 
 def own_part(length: int) -> slice:
@@ -77,8 +85,7 @@ def joined_batch(rows: Any, length: int) -> Any:
     """Return a whole batch from each rank's ``own_part``. Every rank's gradient flows back to each row."""
     if _count == 1:
         return rows
-    from torch.distributed.nn.functional import all_reduce
-
-    whole = rows.new_zeros(length, *rows.shape[1:])
+    whole = all_rows(rows.detach())
     whole[own_part(length)] = rows
-    return all_reduce(whole)
+    whole.register_hook(lambda gradient: summed(gradient.contiguous().clone()))
+    return whole

@@ -19,7 +19,6 @@ from rl_core.policy import Policy, Record, Scores
 from rl_core.policy_gradient import clipped_surrogate_loss, masked_mean, policy_gradient_loss, sum_heads
 from rl_core.returns import discounted_returns, generalized_advantages
 from rl_core.rollout import Rollout, Runner, collect
-from rl_core.runtime.errors import InputError
 from rl_core.settings import OnPolicySettings
 from rl_core.task import Task
 from rl_core.trail import Trail
@@ -56,8 +55,7 @@ def train(
             while monitor.report(learner.update(monitor.fraction)):
                 pass
         return
-    if ranks.count() > 1:
-        raise InputError("a3c has its own workers, and does not run under torchrun; use ppo")
+    ranks.refuse("a3c, which has its own workers,")
 
     # Algorithm 2 of the thesis: workers write to shared weights without waiting for one another.
     policy.share_memory()

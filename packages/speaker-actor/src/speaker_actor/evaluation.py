@@ -105,7 +105,7 @@ def score_descriptions(
         right = followed(judge, examples, texts)
         results |= {
             "followed": fmean(right),
-            "followed_on_long_routes": fmean([right[row] for row in long] or [0]),
+            "followed_on_long_routes": fmean(right[row] for row in long) if long else None,
         }
     return results
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_core import InputError
+from rl_core import InputError, ranks
 from rl_core.checkpoint import Checkpoint, fingerprint
 from rl_core.devices import choose_device
 from rl_core.networks import seeded, weights_of
@@ -76,6 +76,7 @@ def train(
         changes: Fields of ``Settings``.
     """
     check_number("seed", seed, 0, 2**63 - 1, whole=True)
+    ranks.refuse("speaker-actor")
     if not corpus.examples:
         raise InputError("there is no sentence to train on")
     base, synonyms = init if isinstance(init, Model | None) else load(init), synonyms or {}

@@ -11,7 +11,7 @@ from backtrack_parser.text.characters import code_points
 from backtrack_parser.text.segmenter import Cut, Segmenter
 from rl_core.runtime.errors import InputError
 
-_BLOCK, MAX_STRETCH = 2**17, 2**24
+_BLOCK, MAX_STRETCH = 2**17, 2**22
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"}
 _WORD = re.compile(r"\S+")
 
@@ -22,8 +22,13 @@ def split_text(pieces: Iterable[str], segmenter: Segmenter | None, by_line: bool
     Without a segmenter, each line is a sentence and white space alone parts its words.
     """
     offset, number, begins_paragraph, held = 0, 1, True, ""
+    waiting: list[str] = []
     for block, is_last in _blocks(pieces):
-        text = held + block
+        waiting.append(block)
+        # Text in which no sentence ends is cut again only once it has doubled, which keeps time linear.
+        if not is_last and _BLOCK * len(waiting) < len(held):
+            continue
+        text, waiting = "".join([held, *waiting]), []
         cut = _at_spaces(text) if segmenter is None else segmenter.cut(text, by_line)
         lasts = np.flatnonzero(cut.ends_sentence)
         # What follows may change the last two sentences, so they wait for it.

@@ -15,7 +15,7 @@ from rdt_recoc.compiled import Array
 from rdt_recoc.dataset import Dataset, chunks_of
 from rdt_recoc.frame import Frame, neighbour_noise
 from rdt_recoc.settings import CodeSettings
-from rl_core import InputError, ranks
+from rl_core import ranks
 from rl_core.baselines import leave_one_out, moving_average
 from rl_core.checkpoint import Checkpoint
 from rl_core.devices import call_on, choose_device
@@ -57,8 +57,8 @@ class CodeTrainer:
         device: str = "cpu",
     ) -> None:
         self.device = choose_device(device)
-        if settings.decoder == "table" and ranks.count() > 1:
-            raise InputError("the table decoder trains in one process, and not under torchrun")
+        if settings.decoder == "table":
+            ranks.refuse("the table decoder")
         self.data, self.n_classes, self.settings, self.generator = data, n_classes, settings, generator
         self.is_paper, self.is_sparse = settings.preset == "paper", sparse.issparse(data.X)
         self.frame = Frame.fit(data, data.targets, whiten=not self.is_paper)

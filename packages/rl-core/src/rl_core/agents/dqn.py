@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rl_core import ranks
 from rl_core.agents.base import Agent
 from rl_core.devices import call_on
 from rl_core.environments import Environments, Observation, legal_or_all
@@ -77,6 +78,7 @@ class DQN(Agent[QNetwork]):
         return Replay(self.settings.replay_size)
 
     def _train(self, seed: int, monitor: Monitor) -> None:
+        ranks.refuse(self.kind)
         settings, network, target = self.settings, self.network, copy.deepcopy(self.network)
         generator, going_on = torch.Generator().manual_seed(seed), True
         with closing(Environments(self.task, settings.copies, seed)) as environments:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rl_core import ranks
 from rl_core.agents.base import Agent
 from rl_core.agents.dqn import QFunction
 from rl_core.environments import Environments
@@ -58,6 +59,7 @@ class TabularQ(Agent[QTable]):
         return QTable(self.task)
 
     def _train(self, seed: int, monitor: Monitor) -> None:
+        ranks.refuse(self.kind)
         settings, network, going_on = self.settings, self.network, True
         with closing(Environments(self.task, settings.copies, seed)) as environments:
             runner = Runner(network, environments, torch.Generator().manual_seed(seed))

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,7 +23,7 @@ Encoding = Annotated[
     str | None, Parameter(help="The input's encoding, if not UTF-8, UTF-16 or Windows-1252.")
 ]
 # A path, or "-" for standard input.
-InputPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+InputPath = Path
 # Annotate a settings dataclass with this to make each of its fields a flag.
 FLAGS = Parameter(name="*")
 Resume = Annotated[bool, Parameter(help="Go on from OUT.checkpoint, which an interrupted run leaves.")]
@@ -80,21 +81,38 @@ def thread_count() -> int:
     return int(os.environ["OMP_NUM_THREADS"])
 
 
+@contextmanager
+def _ended_by_signals() -> Iterator[None]:
+    """Unwind on Ctrl-C or SIGTERM, which removes half-written files, and exit with the signal's status."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: Any) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        # Compiled code may have turned the interruption into another error.
+        if received:
+            sys.exit(128 + received[0])
+
+
 def run_app(app: App) -> None:
     """Run a tool. A user's mistake exits 2 with its cause; Ctrl-C and a closed pipe end quietly."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     kernels.announces = True
-    # As an exception, SIGTERM lets half-written files be removed.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        app.meta()
-        sys.stdout.flush()
+        with _ended_by_signals():
+            app.meta()
+            sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes stdout again on exit, which would report the pipe a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        sys.exit(130)
     except (InputError, CycloptsError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named and isinstance(error, OSError) else error

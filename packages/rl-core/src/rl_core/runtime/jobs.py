@@ -1,10 +1,12 @@
 """Many independent runs: on this machine's cores by joblib, or on a Ray cluster."""
 
 import json
+import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -134,14 +136,16 @@ def _on_ray(runs: Mapping[str, Callable[[], Any]], address: str) -> Iterator[Out
         raise InputError("a Ray cluster needs the extra ray: pip install ray") from error
     was_connected = ray.is_initialized()
     try:
-        ray.init(address, logging_level="error", ignore_reinit_error=True)
+        ray.init(address, logging_level="error", log_to_driver=False, ignore_reinit_error=True)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
     try:
         remote = ray.remote(_attempt).options(num_cpus=1, max_retries=_RETRIES)
         pending = {remote.remote(name, run): name for name, run in runs.items()}
         while pending:
-            [finished], _ = ray.wait(list(pending))
+            # Ray reports a worker's death on standard output, which is for results.
+            with redirect_stdout(sys.stderr):
+                [finished], _ = ray.wait(list(pending))
             name = pending.pop(finished)
             try:
                 yield ray.get(finished)
