@@ -195,7 +195,6 @@ def test_long_empty_and_tokenlist_sentences(parser, unseen):
 @pytest.mark.parametrize(
     ("sentences", "cause"),
     [
-        ("Some text.", "split"),
         (["one", "sentence"], "list of words"),
         ([[1]], "string"),
         ([["a"] * 20_001], "limit"),

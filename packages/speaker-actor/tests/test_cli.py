@@ -145,3 +145,10 @@ def test_users_words_stay_text_in_pictures(tmp_path):
     ):
         save_picture(figure, tmp_path / "picture.svg")
         assert ElementTree.parse(tmp_path / "picture.svg").getroot().tag.endswith("svg")
+
+
+def test_a_plain_turn_is_taken_even_towards_a_wall():
+    world = sa.random_map(size=3)
+    starts = [(x, y, degrees) for x, y in world.objects for degrees in (0, 90, 180, 270)]
+    routes = sa.load("sail").follow_all(["turn left"] * len(starts), world, starts)
+    assert {action.name for route in routes for action in route.actions} == {"LEFT"}

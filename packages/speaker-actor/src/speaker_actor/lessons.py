@@ -1,9 +1,12 @@
 """What the networks learn from: a corpus as numbers, and generated routes."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from speaker_actor.atlas import Atlas, Pair, similar
 from speaker_actor.corpus import Corpus
@@ -12,6 +15,8 @@ from speaker_actor.vocabulary import Vocabulary
 from speaker_actor.world import STEPS, UNKNOWN_HEADING
 
 _GENERATED_MAPS, _ROUTES_PER_MAP = 24, 120
+# A plain command was said at this many poses with one meaning, which is this share of its uses.
+_LEAST_PLACES, _LEAST_AGREEMENT = 4, 0.75
 # Batches of exactly one length would each teach when to stop.
 _LENGTH_NOISE = 0.5
 
@@ -58,6 +63,27 @@ class Lessons:
         """Return each sentence once."""
         draws = generator.integers(len(STEPS), size=len(self.variants)).tolist()
         return [variants[draw % len(variants)] for variants, draw in zip(self.variants, draws, strict=True)]
+
+    def plain_commands(self, links: NDArray[np.float32]) -> list[Pair]:
+        """Return the sentences without a name that mean the same actions wherever they were said."""
+        uses = defaultdict(set)
+        for pair in (variants[0].pair for variants in self.variants if len(variants) == 1):
+            uses[tuple(pair.words)].add((pair.poses[0], tuple(pair.actions)))
+        commands = []
+        for words, own in uses.items():
+            [(actions, count)] = Counter(actions for _, actions in own).most_common(1)
+            if count >= max(_LEAST_PLACES, _LEAST_AGREEMENT * len(own)) and not links[list(words)].any():
+                commands.append(Pair(words, (), actions[:-1]))
+        return commands
+
+    def drills(self, commands: Sequence[Pair], count: int, generator: np.random.Generator) -> list[Lesson]:
+        """Return up to ``count`` commands, carried out from random poses."""
+        draws = generator.integers([len(commands), len(self.atlas.poses)], size=(count, 2)).tolist()
+        pairs = (
+            self.atlas.walk(commands[number].words, start, commands[number].actions)
+            for number, start in draws
+        )
+        return [Lesson(pair) for pair in pairs if all(a != b for a, b in pairwise(pair.poses))]
 
     def draw_routes(self, count: int, generator: np.random.Generator) -> list[Pair]:
         return [self.routes[index] for index in generator.integers(len(self.routes), size=count)]

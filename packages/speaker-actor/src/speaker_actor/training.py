@@ -33,6 +33,7 @@ _WEIGHT_DECAY, _WARM_UP = 0.05, 0.1
 _LEAST_STEPS = 8
 # Synthetic sentences in an epoch, for each real one.
 _SYNTHETIC_SHARE = 0.5
+_DRILL_EPOCHS, _DRILL_SHARE, _DRILL_PACE = 2, 0.5, 0.3
 # Reinforcement starts from trained weights, and moves them gently.
 _REWARD_PACE, _STEPS_PER_ROUND = 0.25, 25
 
@@ -116,6 +117,7 @@ class _Course:
         networks: list[Network] = [*model.speakers, *model.actors, *model.tuned]
         self.optimizers = {network: Optimizer(network, weight_decay=_WEIGHT_DECAY) for network in networks}
         self.batch_size = min(self.settings.batch_size, math.ceil(len(lessons.variants) / _LEAST_STEPS))
+        self.commands = lessons.plain_commands(model.links) if self.settings.observation == "grounded" else []
         self.synthetic = cache(self._synthesise)
 
     def live(self) -> dict[str, Any]:
@@ -140,6 +142,7 @@ class _Course:
         ]
         for network in (*sides[0], *sides[1]):
             yield from (partial(self._study, network, epoch) for epoch in range(settings.epochs))
+            yield from [partial(self._drill, network)] * bool(self.commands)
         for network in (*(sides[1] if settings.synthetic == "reinforce" else ()), *model.tuned):
             firsts = range(0, settings.joint_steps, _STEPS_PER_ROUND)
             yield from (partial(self._practise, network, first) for first in firsts)
@@ -162,6 +165,17 @@ class _Course:
         for step, batch in enumerate(batches(lessons, self.batch_size, self.generator)):
             done = (epoch + (step + 0.5) / steps) / self.settings.epochs
             loss = self._step(network, self._supervised(network, batch), done)
+        return loss
+
+    def _drill(self, network: Network) -> float:
+        """End on plain commands at any pose. A corpus has "turn left" only where a hall is."""
+        for moment in self.optimizers[network].tensors().values():
+            moment.zero_()
+        lessons = [lesson for _ in range(_DRILL_EPOCHS) for lesson in self.lessons.draw(self.generator)]
+        lessons += self.lessons.drills(self.commands, round(_DRILL_SHARE * len(lessons)), self.generator)
+        steps = math.ceil(len(lessons) / self.batch_size)
+        for step, batch in enumerate(batches(lessons, self.batch_size, self.generator)):
+            loss = self._step(network, self._supervised(network, batch), (step + 0.5) / steps, _DRILL_PACE)
         return loss
 
     def _synthesise(self) -> list[Lesson]:

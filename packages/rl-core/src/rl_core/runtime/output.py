@@ -76,7 +76,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         partial.replace(target)
     except OSError as error:
         # A full disk's error names no file.
-        if error.filename in (None, str(partial)):
+        if error.errno and error.filename in (None, str(partial)):
             error.filename = os.fspath(path)
         raise
     finally:
