@@ -78,7 +78,7 @@ CASES = [
         f"bhnn/Rooms-v0 {SLIP}",
         0.45,
         10,
-        3,
+        6,
         ("−14.9", "−15.4 at 98%", "−22.1 at 52%"),
         max_repeats=5,
         flags=MEMORY,
