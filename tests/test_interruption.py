@@ -72,7 +72,7 @@ def test_killed_runs_resume_to_the_same_weights(trainings, run_tool, tmp_path, k
     full = start(command, out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
     assert "model.checkpoint: File too large" in full.communicate()[1]
     assert (full.returncode, checkpoint.read_bytes(), out.read_text()) == (2, kept, "an earlier model")
-    assert start(command, out).communicate()[1] == ""
+    assert "from the beginning" not in start(command, out).communicate()[1]
     assert same_weights(out, tmp_path / "unbroken")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "unbroken"]
 

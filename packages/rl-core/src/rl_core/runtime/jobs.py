@@ -1,6 +1,7 @@
 """Many independent runs: on this machine's cores by joblib, or on a Ray cluster."""
 
 import json
+import logging
 import sys
 import traceback
 from collections import deque
@@ -136,7 +137,7 @@ def _on_ray(runs: Mapping[str, Callable[[], Any]], address: str) -> Iterator[Out
         raise InputError("a Ray cluster needs the extra ray: pip install ray") from error
     was_connected = ray.is_initialized()
     try:
-        ray.init(address, logging_level="error", log_to_driver=False, ignore_reinit_error=True)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, ignore_reinit_error=True)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from error
     try:
