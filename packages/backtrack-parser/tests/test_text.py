@@ -196,3 +196,8 @@ def test_the_included_models_by_the_official_scorer(shared_data, name, treebank,
     assert [ours["tokens"], ours["sentences"]] == pytest.approx(
         [100 * scores[m].f1 for m in ("Tokens", "Sentences")]
     )
+
+
+def test_an_endless_range_of_words_is_refused():
+    with pytest.raises(InputError, match="the ID is"):
+        list(read_sentences(["1-" + "9" * 5000 + "\tdu" + "\t_" * 8, "1\tde" + "\t_" * 8], None))

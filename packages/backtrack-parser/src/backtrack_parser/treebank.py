@@ -24,7 +24,7 @@ from rl_core.runtime.text import read_lines
 Sentences = StrPath | Iterable[Any]
 # Lifting and the oracle take more than linear time.
 MAX_ANNOTATED_WORDS = 1_000
-_OTHER_ID = re.compile(r"[0-9]+[-.][0-9]+")
+_OTHER_ID = re.compile(r"[0-9]{1,9}[-.][0-9]{1,9}")
 
 
 def read_conllu(path: StrPath, encoding: str | None = None) -> Iterator[Sentence]:
