@@ -58,6 +58,12 @@ fuzz: .venv/group-test
 bench-scaling: .venv/group-release
 	$(BENCH) benchmarks/scaling.py --data $(DATA) $(ARGS)
 
+bench-breadth: .venv/group-bench-breadth
+	$(BENCH) benchmarks/breadth/run.py --data $(DATA) $(ARGS)
+
+bench-devices: .venv/group-bench-bhnn
+	$(BENCH) benchmarks/devices.py --data $(DATA)
+
 bench-%: .venv/group-bench-%
 	$(BENCH) packages/$*/benchmarks/run.py --data $(DATA) $(ARGS)
 

@@ -101,6 +101,7 @@ TRAINERS = {
     "dqn": agent(rl_core.DQN, "CartPole-v1"),
     "bhnn": agent(bhnn.BHNN, "bhnn/RoomsSplit-v0", cost=1, option_memory="lstm", **SHORT),
     "discrete": agent(bhnn.BHNN, "CartPole-v1", cost=1, agent="discrete", **SHORT),
+    "images": agent(bhnn.BHNN, "ALE/Pong-v5", cost=1, hidden=16, **SHORT),
     "figar": agent(bhnn.BHNN, "CartPole-v1", agent="figar", **SHORT),
     "recoc": codes(np.random.default_rng(0).normal(size=(64, 4)), hidden=8),
     "sparse recoc": codes(sparse.random(64, 300, 0.03, "csr", random_state=0)),
@@ -145,8 +146,11 @@ def test_the_pretended_device_catches_a_stray_tensor():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", [name for name in TRAINERS if name != "speaker-actor"])
-def test_a_gpu_agrees_with_the_cpu(name, samples):
+@pytest.mark.parametrize("name", TRAINERS)
+def test_a_gpu_agrees_with_the_cpu(name, samples, monkeypatch):
+    # A GPU has its own random numbers.
+    monkeypatch.setattr("speaker_actor.grounding._WORD_DROPOUT", 0)
+    monkeypatch.setattr("speaker_actor.grounding._NAME_DROPOUT", 0)
     assert_close(TRAINERS[name]("cuda", samples), TRAINERS[name]("cpu", samples))
 
 

@@ -73,7 +73,7 @@ def modules(package):
 
 
 DOMAINS = {
-    "rdt-recoc": ["formats.reading", "tree.model", "tree.training", "codes.model"],
+    "rdt-recoc": ["formats.reading", "predictor", "tree.model", "tree.training", "codes.model"],
     "bhnn": ["grids.maze", "grids.rooms", "slip"],
     "speaker-actor": ["files", "generator", "lexicon", "observation"],
     "backtrack-parser": ["treebank", "decoding", "beam", "text.learning", "text.splitting"],

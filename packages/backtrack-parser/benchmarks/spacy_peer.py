@@ -74,13 +74,19 @@ def columns(doc: Doc) -> tuple[list[str], list[int], list[str]]:
     return [token.tag_ for token in doc], heads, labels
 
 
-def parse_file(folder: str, language: str, path: str, out: str) -> None:
-    """Parse running text into CoNLL-U, with spaCy's own tokenizer for the language."""
-    nlp = load(Path(folder))
+def load_for_text(folder: Path, language: str) -> spacy.Language:
+    """Return the pipeline with spaCy's own tokenizer for the language."""
+    nlp = load(folder)
     rules = spacy.blank(language).tokenizer
     nlp.tokenizer = spacy.tokenizer.Tokenizer(nlp.vocab).from_bytes(
         rules.to_bytes(exclude=["vocab"]), exclude=["vocab"]
     )
+    return nlp
+
+
+def parse_file(folder: str, language: str, path: str, out: str) -> None:
+    """Parse running text into CoNLL-U."""
+    nlp = load_for_text(Path(folder), language)
     paragraphs = (" ".join(paragraph.split()) for paragraph in Path(path).read_text("utf-8").split("\n\n"))
     with Path(out).open("w", encoding="utf-8") as file:
         for sentence in (sentence for doc in nlp.pipe(paragraphs, batch_size=32) for sentence in doc.sents):

@@ -6,7 +6,6 @@ from backtrack_parser import compare, evaluate, read_conllu, train
 from backtrack_parser import transitions as t
 from backtrack_parser.decoding import Trace
 from backtrack_parser.evaluation import count_backs, paired_bootstrap
-from backtrack_parser.training import fit_logistic
 
 
 def assert_official(parser, gold, folder):
@@ -60,10 +59,3 @@ def test_back_statistics_of_a_scripted_reading():
     costs = np.array([[row[3]] * 7 for row in script])
     outcomes = {"error_to_correct": 1, "correct_to_error": 1, "correct_to_correct": 1}
     assert count_backs(Trace(steps, None, costs)) == {"errors": 3, "undone_errors": 1, **outcomes}
-
-
-def test_calibration_recovers_a_known_curve():
-    rng = np.random.default_rng(0)
-    logits = rng.normal(4, 5, 20_000)
-    right = rng.random(20_000) < 1 / (1 + np.exp(-(0.5 * logits - 1)))
-    assert fit_logistic(logits, right) == pytest.approx([0.5, -1], abs=0.06)

@@ -31,6 +31,21 @@ def test_predict_replays_episodes_and_names_a_bad_line(run_tool, model):
     assert "standard input, line 4: the observation has shape (2,)" in done.stderr
 
 
+def test_predict_writes_a_file_but_not_over_its_input(run_tool, model, tmp_path):
+    (steps := tmp_path / "steps").write_text("[0, 0, 0, 0]\n")
+    run_tool("bhnn", "predict", model, steps, "--out", tmp_path / "out")
+    assert (tmp_path / "out").read_text() == run_tool("bhnn", "predict", model, steps).stdout != ""
+    assert "also an input" in run_tool("bhnn", "predict", model, steps, "--out", steps, status=2).stderr
+
+
+def test_init_trains_an_agent_further(run_tool, model, tmp_path):
+    command = "bhnn", "train", "CartPole-v1", "--init", model, "--out", tmp_path / "more", "--steps", 100
+    run_tool(*command, "--slip", 0.1)
+    before, after = bhnn.load(model), bhnn.load(tmp_path / "more")
+    assert (after.settings, after.task.slip, after.steps > before.steps) == (before.settings, 0.1, True)
+    assert "keeps its budget" in run_tool(*command, "--budget", 0.1, status=2).stderr
+
+
 def test_train_needs_a_budget_or_a_cost(run_tool, tmp_path):
     assert (
         "either a budget"

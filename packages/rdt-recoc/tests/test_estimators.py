@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils import estimator_checks
 
 from rdt_recoc import RDTClassifier, RDTRegressor, RECOCClassifier, load
 
@@ -32,7 +33,25 @@ CLASSIFIERS = pytest.mark.parametrize(
     ids=str,
 )
 def test_scikit_learns_checks(model):
-    check_estimator(model, on_skip=None)
+    estimator_checks.check_estimator(model, on_skip=None)
+    estimator_checks.check_dataframe_column_names_consistency("model", model)
+    with pytest.raises(NotFittedError):
+        model.predict_one(np.zeros(2))
+
+
+@pytest.mark.parametrize(
+    "check",
+    ["get_feature_names_out_error", "transformer_get_feature_names_out_pandas", "set_output_transform"],
+)
+def test_codes_are_named_as_scikit_learn_expects(check):
+    getattr(estimator_checks, f"check_{check}")("codes", RECOCClassifier(n_bits=4, hidden=0, epochs=1))
+
+
+def test_class_weights_may_name_a_class_that_a_fold_lacks():
+    X, y = np.eye(4), ["a", "b"] * 2
+    assert RDTClassifier(class_weight={"a": 1, "b": 2, "c": 3}).fit(X, y).classes_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="class_weight must be"):
+        RDTClassifier(class_weight={"a": 1, "B": 2}).fit(X, y)
 
 
 @CLASSIFIERS

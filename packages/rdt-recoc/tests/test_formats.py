@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from rdt_recoc import RDTClassifier, RDTRegressor, Source, evaluate_file, fit_file, load, predict_file
+from rdt_recoc.formats.plain_lines import PlainLines
 from rdt_recoc.formats.reading import read_chunks, read_training
 from rdt_recoc.formats.schema import Schema
 from rdt_recoc.formats.source import Wanted
@@ -184,3 +185,47 @@ def test_npz_rows_stream_in_order(tmp_path, order, save):
     save(tmp_path / "a.npz", X=X, y=np.arange(5000).astype("S"))
     rows, _ = read_training(Source(tmp_path / "a.npz"))
     assert (rows.X.tolist(), rows.labels[4999]) == (X.reshape(5000, 6).tolist(), "4999")
+
+
+CELLS = [
+    "1",
+    "-2.5",
+    "0,5",
+    " 3 ",
+    "1e3",
+    '"4"',
+    "x",
+    '"x"',
+    '"a{}b"',
+    '"a\nb"',
+    '"a""b"',
+    ' "a"',
+    "",
+    "nan",
+    "#",
+]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_numpys_parser_changes_no_row_and_no_error(write, monkeypatch, delimiter):
+    def outcome(source):
+        try:
+            chunks = list(read_chunks(source, Schema("label", ["c", "a", "b"]), Wanted(3, labelled=True)))
+        except InputError as error:
+            return str(error)
+        return [row for c in chunks for row in zip(c.X.tolist(), c.labels, c.ids, c.lines, strict=True)]
+
+    draw, read, used = np.random.default_rng(0), PlainLines.read, []
+    monkeypatch.setattr("rdt_recoc.formats.table.CHUNK_ROWS", 16)
+    for _ in range(150):
+        usual = ["n1", draw.choice(["1.5", "2"] + ["1,5"] * (delimiter == ";")), "7", "y", "skipped", "-3"]
+        rows = [["id", "a", "b", "label", "note", "c"], *(usual.copy() for _ in range(100))]
+        for row, column in draw.integers([51, 0], [101, 6], (draw.integers(3), 2)):
+            rows[row][column] = draw.choice(CELLS).format(delimiter)
+        rows[draw.integers(51, 101)] = [usual, [], usual[:5], [*usual, "9"], usual, usual][draw.integers(6)]
+        source = write("".join(delimiter.join(row) + "\n" for row in rows), id="id", format="table")
+        monkeypatch.setattr(PlainLines, "read", lambda *given: used.append(read(*given)) or used[-1])
+        fast = outcome(source)
+        monkeypatch.setattr(PlainLines, "read", lambda *_: None)
+        assert fast == outcome(source)
+    assert sum(chunk is not None for chunk in used) > 100

@@ -4,7 +4,7 @@ from scipy import sparse, special
 from sklearn.datasets import make_friedman1
 
 from rdt_recoc import RDTClassifier, RDTRegressor
-from rdt_recoc.tree.model import Tree
+from rdt_recoc.tree.model import Tree, TreeSearch
 from rdt_recoc.tree.units import decay, make_units
 from rl_core import InputError
 
@@ -46,7 +46,10 @@ def test_the_search_equals_a_walk_over_every_path(blobs, topics, settings):
     full = tree.search(rows, 12, beam=1, dives=tree.n_leaves)
     for number, x in enumerate(rows.toarray() if tree.is_sparse else rows):
         outcomes = list(walk(tree, x))
-        assert (outcomes[0][0], outcomes[0][2]) == (tree.classify(rows, 1)[number], model.apply(rows)[number])
+        assert (outcomes[0][0], outcomes[0][2]) == (
+            TreeSearch(tree, 1).classify(rows)[number],
+            model.apply(rows)[number],
+        )
         masses = np.bincount([label for label, *_ in outcomes], [mass for _, mass, _ in outcomes], 12)
         # The first class is the greedy path's, and the rest are in the order of their mass.
         others, scores = full.classes[number, 1:4], full.scores[number, 1:4]

@@ -12,7 +12,6 @@ from rl_core.runtime.cli import (
     FLAGS,
     Device,
     Encoding,
-    InputPath,
     Jobs,
     JsonFlag,
     Ray,
@@ -40,7 +39,7 @@ _NOT_INCREMENTAL = (
 
 @app.command
 def train(
-    treebank: InputPath,
+    treebank: Path,
     /,
     *,
     out: Path,
@@ -72,7 +71,7 @@ def train(
             "resume": resume,
             "device": device,
         }
-        return training.train(treebank, dev, settings, checkpoint=checkpoint, progress=True, **given)
+        return training.train(treebank, dev, settings, checkpoint=checkpoint, **given)
 
     if parser := train_to(out, [treebank, dev, init, vectors], learn):
         print_results({"dev": parser.info["dev_scores"], **parser.info["trained_on"]}, as_json)
@@ -82,7 +81,7 @@ def train(
 def parse(
     model: ModelName,
     /,
-    *files: InputPath,
+    *files: Path,
     out: Path | None = None,
     kind: Annotated[Input, Parameter(name="--input")] = "auto",
     output: Literal["conllu", "json"] = "conllu",
@@ -91,6 +90,7 @@ def parse(
     jobs: Jobs = 1,
     ray: Ray = None,
     encoding: Encoding = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Tag and parse text. In a CoNLL-U file, fill in UPOS, HEAD and DEPREL, and keep all else as it is.
 
@@ -102,11 +102,13 @@ def parse(
         output: CoNLL-U, or a line of JSON for each sentence.
         beam: Above 1, search with a beam of this width instead of going back.
         confidence: Add UposConfidence and ArcConfidence to the MISC column.
+        as_json: Short for --output json.
     """
     from backtrack_parser.files import parse_path
     from rl_core.runtime.model_file import find_model
     from rl_core.runtime.shards import convert_files
 
+    output = "json" if as_json else output
     options: Any = {
         "kind": kind,
         "output": output,
@@ -157,7 +159,7 @@ def trace(
 @app.command
 def read(
     model: ModelName,
-    file: InputPath,
+    file: Path,
     /,
     *,
     column: str | None = None,
@@ -186,7 +188,7 @@ def read(
 @app.command
 def evaluate(
     model: ModelName,
-    gold: InputPath,
+    gold: Path,
     /,
     *,
     against: Path | None = None,

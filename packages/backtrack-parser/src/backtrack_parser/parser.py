@@ -20,6 +20,7 @@ from backtrack_parser.text.characters import PLAIN_SIGNS
 from backtrack_parser.text.splitting import split_text
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.treebank import as_sentence, check_column
+from rl_core.logistic import sigmoid
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.settings import check_number
 from rl_core.runtime.threads import map_in_order
@@ -195,7 +196,7 @@ class Parser:
         lower(analysis, batch.bounds, self._lift_of_label)
         slopes, intercepts = self._model.calibration.T[:, :, None]
         logits = logit(np.array([analysis["tag_certainty"], analysis["arc_certainty"]]))
-        tag_confidence, arc_confidence = (0.5 + 0.5 * np.tanh((slopes * logits + intercepts) / 2)).tolist()
+        tag_confidence, arc_confidence = sigmoid(slopes * logits + intercepts).tolist()
         tags, labels = (
             self._tag_names[analysis["tag"]].tolist(),
             self._label_names[analysis["label"]].tolist(),

@@ -1,10 +1,10 @@
 """What can be chosen about a model and its training."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.settings import check_settings
+from rl_core.runtime.settings import check_settings, with_defaults
 
 Machine = Literal["tagger", "parser", "tagparser"]
 Split = Literal["text", "lines", "words"]
@@ -115,4 +115,4 @@ def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) 
         min(usual, max(5, round(5_000_000 / training_words))), min(100, least_words // training_words)
     )
     defaults = {"reach": reach, "epochs": epochs, "learning_rate": rate, **preset}
-    return replace(settings, **{name: v for name, v in defaults.items() if getattr(settings, name) is None})
+    return with_defaults(settings, defaults)

@@ -21,6 +21,7 @@ from backtrack_parser.text.learning import learn_segmenter, score_segmenter
 from backtrack_parser.treebank import Sentences, read_annotated
 from backtrack_parser.vectors import read_vectors
 from rl_core.checkpoint import Checkpoint, fingerprint
+from rl_core.logistic import fit_logistic
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
 from rl_core.runtime.progress import progress_bar
 
@@ -35,7 +36,7 @@ def train(
     init: Parser | StrPath | None = None,
     vectors: StrPath | None = None,
     encoding: str | None = None,
-    progress: bool = False,
+    show_progress: bool = True,
     checkpoint: StrPath | None = None,
     resume: bool = False,
     device: str = "cpu",
@@ -48,7 +49,7 @@ def train(
         init: A model to fine-tune, which gains any new words, tags and labels. It keeps its machine, its
             sizes, its look-ahead and its way of going back.
         vectors: A text file of pretrained word vectors.
-        progress: Show a bar, if standard error is a terminal.
+        show_progress: Show a bar, if standard error is a terminal.
         checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
         resume: Go on from ``checkpoint``, if it exists.
         device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
@@ -82,7 +83,7 @@ def train(
     with keeping_last_good(
         lambda: Parser(replace(learner.snapshot(), description=unfinished, segmenter=segmenter))
     ):
-        model, scores = _fit(learner, first, held_out, keeper, progress)
+        model, scores = _fit(learner, first, held_out, keeper, show_progress)
     scores |= {f"{name}_f1": f1 for name, f1 in score_segmenter(segmenter, held_out).items()}
     trained_on = {
         **({"file": Path(treebank).name} if isinstance(treebank, str | os.PathLike) else {}),
@@ -160,17 +161,8 @@ def _calibrate(model: Model, dev: Sequence[Sentence]) -> NDArray[np.float32]:
         (("upos", "upos_confidence"), ("las_with_subtypes", "arc_confidence"))
     ):
         if measure in marks:
-            certainties = np.concatenate([getattr(sentence, column) for sentence in parsed])
-            calibration[row] = fit_logistic(logit(certainties), marks[measure])
+            logits = logit(np.concatenate([getattr(sentence, column) for sentence in parsed]))
+            # Platt's slope and intercept. The prior holds them near (1, 0) when there are few words.
+            inputs = np.stack([logits, np.ones_like(logits)], axis=1)
+            calibration[row] = fit_logistic(inputs, marks[measure], np.array([1.0, 0.0]), steps=30)
     return calibration
-
-
-def fit_logistic(logits: NDArray[Any], right: NDArray[np.bool_]) -> NDArray[Any]:
-    """Return Platt's slope and intercept. A prior holds them near (1, 0) when there are few words."""
-    inputs, prior = np.stack([logits, np.ones_like(logits)], axis=1), np.array([1.0, 0.0])
-    weights = np.zeros(2)
-    for _ in range(30):
-        predicted = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
-        curvature = inputs.T * (predicted * (1 - predicted)) @ inputs + np.eye(2)
-        weights -= np.linalg.solve(curvature, inputs.T @ (predicted - right) + weights - prior)
-    return weights

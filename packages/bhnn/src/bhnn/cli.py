@@ -1,6 +1,5 @@
 """The ``bhnn`` command."""
 
-import json
 import sys
 import time
 from dataclasses import asdict, dataclass
@@ -14,7 +13,6 @@ from rl_core.runtime.cli import (
     FLAGS,
     Device,
     Encoding,
-    InputPath,
     Jobs,
     JsonFlag,
     Ray,
@@ -25,7 +23,8 @@ from rl_core.runtime.cli import (
     thread_count,
 )
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.output import check_output, check_picture, save_picture
+from rl_core.runtime.output import check_output, check_picture, save_picture, write_json_lines
+from rl_core.runtime.settings import check_seed
 from rl_core.runtime.training import train_to
 
 app = make_app("bhnn", "Train and run agents that learn when to pay for an observation.")
@@ -40,12 +39,15 @@ _SEVERAL = Parameter(consume_multiple=True)
 class _World:
     max_episode_steps: int | None = None
     """A time limit on episodes."""
-    slip: float = 0.0
-    """The probability that a random action replaces the chosen one."""
+    slip: float | None = None
+    """The probability that a random action replaces the chosen one; 0 by default."""
     sensor: str | None = None
     """A method of the environment that returns the costly observation. It is called only when paid for."""
     seed: int = 0
     """Covers the weights, the environments and every random choice."""
+
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self) | {"slip": self.slip or 0.0}
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def train(
     /,
     *,
     out: Path,
+    init: Path | None = None,
     settings: Annotated[Settings | None, FLAGS] = None,
     world: World = _PLAIN,
     steps: int | None = None,
@@ -96,23 +99,33 @@ def train(
     Args:
         env: A Gymnasium id, or module:Env-v0 for your own.
         out: The model file to write.
+        init: An agent to train further. It keeps its settings and time limit, and by default its slip.
         steps: Environment steps to train for; 3 million unless --minutes is given.
         minutes: Wall time to train for.
         log: A CSV file that gets a row for each update.
     """
-    chosen, start = asdict(settings or Settings()), time.process_time()
+    check_seed(world.seed)
+    if init and (settings or world.max_episode_steps):
+        raise InputError(
+            "with --init, the agent keeps its budget or cost, its time limit and its other settings"
+        )
+    chosen, start = {} if init else asdict(settings or Settings()), time.process_time()
     _find_local_module(env)
 
     def learn(checkpoint: Path) -> Any:
         from bhnn.agent import BHNN
 
         running: Any = {"resume": resume, "threads": thread_count(), "device": device}
-        agent = BHNN(env, **asdict(world), **chosen)
+        if init:
+            agent = _load(init, _Trial(env, world.sensor, world.slip))
+            agent.seed = world.seed
+        else:
+            agent = BHNN(env, **world.keywords(), **chosen)
         return agent.learn(
             steps_to_train(steps, minutes), minutes=minutes, log=log, checkpoint=checkpoint, **running
         )
 
-    if agent := train_to(out, [log], learn):
+    if agent := train_to(out, [log, init], learn):
         spent = {"training_steps": agent.steps, "training_cpu_seconds": time.process_time() - start}
         print_results(agent.evaluate(16 if agent.task.has_images else 100) | spent, as_json)
 
@@ -137,16 +150,18 @@ def evaluate(
 
 
 @app.command
-def predict(model: Path, file: InputPath, /, *, encoding: Encoding = None) -> None:
+def predict(model: Path, file: Path, /, *, out: Path | None = None, encoding: Encoding = None) -> None:
     """Replay recorded observations, and print each step's action and whether the agent looked.
 
     Args:
         file: One JSON observation a line, with a blank line between episodes.
+        out: Write here, once all is replayed, instead of to standard output.
     """
+    if out:
+        check_output(out, model, file)
     from bhnn.recording import replay
 
-    for step in replay(_load(model, _AS_TRAINED), file, encoding):
-        print(json.dumps(step))
+    write_json_lines(replay(_load(model, _AS_TRAINED), file, encoding), out)
 
 
 @app.command
@@ -187,7 +202,7 @@ def sweep(
     from bhnn import plots, tradeoff
 
     limits = {"steps": steps, "minutes": minutes, "episodes": episodes, "threads": thread_count()}
-    options: Any = {**asdict(world), **limits, "models": models, "free": free, "critic": critic}
+    options: Any = {**world.keywords(), **limits, "models": models, "free": free, "critic": critic}
     options |= {"jobs": jobs, "ray": ray, "device": device}
     rows: list[dict[str, Any]] = []
     try:

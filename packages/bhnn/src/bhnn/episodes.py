@@ -14,7 +14,7 @@ from bhnn.grids.adapters import GridVectorEnv
 from rl_core import InputError
 from rl_core.environments import Environments
 from rl_core.rollout import Runner
-from rl_core.runtime.settings import check_number
+from rl_core.runtime.settings import check_number, check_seed
 
 MOST_STEPS, MOST_EPISODES = 2000, 1000
 
@@ -44,7 +44,7 @@ class Episode:
 def record_episodes(agent: BHNN, count: int, seed: int) -> list[Episode]:
     """Play episodes as ``evaluate`` does, for ``MOST_STEPS`` at most."""
     check_number("episodes", count, 1, MOST_EPISODES, whole=True)
-    check_number("seed", seed, 0, 2**63 - 1, whole=True)
+    check_seed(seed)
     with closing(Environments(agent.task, count, seed)) as environments:
         runner, copies = (
             Runner(agent.network, environments, torch.Generator().manual_seed(seed)),
@@ -96,7 +96,7 @@ def _world_of(environments: Environments) -> Any:
 @torch.no_grad()
 def film_episode(agent: BHNN, seed: int) -> Iterator[tuple[NDArray[np.uint8], bool, float]]:
     """Yield one episode's RGB frames, each with whether the agent looked at it and the frames a second."""
-    check_number("seed", seed, 0, 2**63 - 1, whole=True)
+    check_seed(seed)
     with closing(
         Environments(agent.task, 1, seed, render_mode="rgb_array", vectorization_mode="sync")
     ) as single:

@@ -1,11 +1,11 @@
 """What a BHNN is asked to do, and how it learns."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from rl_core import InputError
-from rl_core.runtime.settings import check_settings
+from rl_core.runtime.settings import check_settings, with_defaults
 from rl_core.settings import OnPolicySettings
 
 if TYPE_CHECKING:
@@ -99,9 +99,7 @@ class Settings:
             "entropy_weight": 0.01,
             **_training_defaults(algorithm, task),
         }
-        return replace(
-            self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return with_defaults(self, defaults)
 
 
 def steps_to_train(steps: int | None, minutes: float | None) -> int | None:

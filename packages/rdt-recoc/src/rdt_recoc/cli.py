@@ -8,13 +8,12 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from rdt_recoc.formats.source import ReadOptions, Source
+from rdt_recoc.formats.source import Format, ReadOptions, Source
 from rdt_recoc.settings import CodeSettings, TreeSettings
 from rl_core import InputError
 from rl_core.runtime.cli import (
     FLAGS,
     Device,
-    InputPath,
     Jobs,
     JsonFlag,
     Ray,
@@ -30,7 +29,15 @@ from rl_core.runtime.training import train_to
 
 app = make_app("rdt-recoc", "Train and run classifiers whose cost is logarithmic in the number of classes.")
 plot = app.command(App(name="plot", help="Draw a model, as PNG, SVG or PDF."))
-Reading = Annotated[ReadOptions | None, Parameter(name="*", group="Reading")]
+
+
+@dataclass(frozen=True)
+class _ReadFlags(ReadOptions):
+    format: Annotated[Format | None, Parameter(name=("--input", "--format"))] = None
+    """CSV or TSV; svmlight; arrays X and y; or lines of label, tab, text. By default, the contents decide."""
+
+
+Reading = Annotated[_ReadFlags | None, Parameter(name="*", group="Reading")]
 
 
 @dataclass(frozen=True)
@@ -44,14 +51,14 @@ def _source(file: Path, reading: ReadOptions | None) -> Source:
 
 
 def _load(model: Path) -> Any:
-    from rdt_recoc.loading import load
+    from rdt_recoc.predictor import open_predictor
 
-    return load(model).set_params(n_jobs=thread_count())
+    return open_predictor(model, thread_count())
 
 
 @app.command
 def train(
-    file: InputPath,
+    file: Path,
     /,
     *,
     out: Path,
@@ -110,7 +117,7 @@ def train(
 def predict(
     model: Path,
     /,
-    *files: InputPath,
+    *files: Path,
     out: Path | None = None,
     top_k: int | None = None,
     scores: bool = False,
@@ -136,7 +143,7 @@ def predict(
 
 
 @app.command
-def evaluate(model: Path, file: InputPath, /, *, reading: Reading = None, as_json: JsonFlag = False) -> None:
+def evaluate(model: Path, file: Path, /, *, reading: Reading = None, as_json: JsonFlag = False) -> None:
     """Report accuracy and log loss on a labelled file, and the cost of a row."""
     from rdt_recoc.files import evaluate_file
 
@@ -151,19 +158,19 @@ def _draw(out: Path, models: list[Path], source: Source, picture: str) -> None:
 
 
 @plot.command
-def regions(model: Path, file: InputPath, /, *, out: Path, reading: Reading = None) -> None:
+def regions(model: Path, file: Path, /, *, out: Path, reading: Reading = None) -> None:
     """Draw the decision regions of a model of two features, under a labelled file's rows."""
     _draw(out, [model], _source(file, reading), "regions")
 
 
 @plot.command
-def hierarchy(model: Path, file: InputPath, /, *, out: Path, reading: Reading = None) -> None:
+def hierarchy(model: Path, file: Path, /, *, out: Path, reading: Reading = None) -> None:
     """Draw the top of a tree, with the classes that a labelled file's rows bring to each branch."""
     _draw(out, [model], _source(file, reading), "hierarchy")
 
 
 @plot.command
-def tradeoff(file: InputPath, /, *models: Path, out: Path, reading: Reading = None) -> None:
+def tradeoff(file: Path, /, *models: Path, out: Path, reading: Reading = None) -> None:
     """Draw models' accuracy on a labelled file against their cost; a tree's at several beams."""
     if not models:
         raise InputError("name at least one model after the file")

@@ -1,8 +1,7 @@
-"""What the estimators share: checking input, weights, prediction in chunks, and their model file."""
+"""What the estimators share: scikit-learn's conventions and input checks, and their model file."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -16,24 +15,15 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset, chunks_of
+from rdt_recoc.dataset import Dataset
 from rdt_recoc.formats.schema import Schema
+from rdt_recoc.predictor import PACKAGE, Predictor
 from rl_core import InputError, ranks
 from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import ModelFile, save_model
-from rl_core.runtime.settings import check_number
 
 _FLOATS = [np.float64, np.float32]
-# Enough classes to hold all but a negligible part of a row's probability.
-_CLASSES_WITH_MASS = 32
-
-
-@dataclass(frozen=True)
-class Matched:
-    """Float rows that a reader has already put in the model's column order."""
-
-    rows: Array
 
 
 class Estimator(BaseEstimator):
@@ -52,6 +42,9 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tree_") or hasattr(self, "coder_")
+
     def _fit(self, data: Dataset, settings: Any, generator: np.random.Generator, keeper: Checkpoint) -> None:
         raise NotImplementedError
 
@@ -59,10 +52,12 @@ class Estimator(BaseEstimator):
         """Return the targets as numbers, and the rows' final weights."""
         raise NotImplementedError
 
-    def _arrays(self) -> dict[str, Array]:
+    def _core(self) -> Any:
+        """Return what a ``Predictor`` asks, from the fitted attributes."""
         raise NotImplementedError
 
-    def _restore(self, model: ModelFile) -> None:
+    def _restore(self, predictor: Predictor) -> None:
+        """Set the fitted attributes."""
         raise NotImplementedError
 
     def _settings(self) -> Any:
@@ -104,14 +99,18 @@ class Estimator(BaseEstimator):
         }
         self.trained_on_, self.schema_ = {"rows": rows.shape[0]}, None
         self._fit(
-            data, settings, np.random.default_rng(seed), Checkpoint(checkpoint, "rdt-recoc", identity, resume)
+            data, settings, np.random.default_rng(seed), Checkpoint(checkpoint, PACKAGE, identity, resume)
         )
         return self
 
-    def _rows(self, X: Any) -> Array:
+    def _predictor(self) -> Predictor:
         check_is_fitted(self)
-        if isinstance(X, Matched):
-            return X.rows
+        schema = self.schema_ or Schema()
+        if hasattr(self, "feature_names_in_"):
+            schema = replace(schema, columns=self.feature_names_in_.tolist())
+        return Predictor(self._core(), getattr(self, "classes_", None), schema, effective_n_jobs(self.n_jobs))
+
+    def _rows(self, X: Any) -> Array:
         schema = self.schema_ or Schema()
         if schema.words is not None and _is_text(X):
             return schema.featurise(X)
@@ -124,22 +123,17 @@ class Estimator(BaseEstimator):
             self, X, reset=False, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
         )
 
-    def _map(self, function: Callable[[Array], Array], X: Any) -> Array:
-        """Apply a function of rows chunk by chunk, on ``n_jobs`` threads."""
-        rows, threads = self._rows(X), effective_n_jobs(self.n_jobs)
-        size = max(256, min(self._chunk_rows(), -(-rows.shape[0] // threads)))
-        if rows.shape[0] <= size:
-            return function(rows)
-        with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(
-                list(pool.map(lambda chunk: function(rows[chunk]), chunks_of(rows.shape[0], size)))
-            )
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        return self._predictor().predict(self._rows(X))
 
-    def _chunk_rows(self) -> int:
-        return 2**22 // min(self.n_features_in_, 1024)
+    def count_operations(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return what each row's prediction costs, in dot products."""
+        return self._predictor().operations(self._rows(X))
 
     def _row(self, x: Any) -> Array:
         """Return one row as ``[1, D]``, without scikit-learn's checks, which cost more than a prediction."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         if not isinstance(x, np.ndarray):
             if isinstance(x, str):
                 return self._rows([x])
@@ -159,7 +153,7 @@ class Estimator(BaseEstimator):
     def save(self, path: StrPath) -> None:
         """Write the model to one safetensors file."""
         check_is_fitted(self)
-        save_model(path, "rdt-recoc", self.kind, self._arrays(), self._metadata())
+        save_model(path, PACKAGE, self.kind, self._core().arrays, self._metadata())
 
     def _metadata(self) -> dict[str, Any]:
         settings = {
@@ -182,12 +176,11 @@ class Estimator(BaseEstimator):
         """Rebuild a saved estimator, inside ``open_model``."""
         stored, self = model.metadata, cls(**model.metadata["settings"])
         self._settings()
-        check_number("n_features", stored["n_features"], 1, model.size, whole=True)
-        self.n_features_in_, self.trained_on_ = int(stored["n_features"]), stored["trained_on"]
-        self.schema_ = Schema.from_metadata(stored)
+        predictor, self.trained_on_ = Predictor.from_file(model), stored["trained_on"]
+        self.n_features_in_, self.schema_ = stored["n_features"], Schema.from_metadata(stored)
         if stored["feature_names"] is not None:
-            self.feature_names_in_ = np.array(stored["feature_names"], object).reshape(self.n_features_in_)
-        self._restore(model)
+            self.feature_names_in_ = np.array(predictor.schema.columns, object)
+        self._restore(predictor)
         return self
 
 
@@ -207,20 +200,10 @@ def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
 
 
 class Classifier(ClassifierMixin, Estimator):
-    """Every kind of prediction, from a model's ranking of its few likeliest classes."""
+    """Classes and their weights, and every kind of prediction."""
 
     class_weight: Any
     classes_: Array
-
-    def _rank(self, rows: Array, k: int) -> tuple[Array, Array]:
-        """Return ``[N, k]`` class numbers, best first and then −1, and their probabilities."""
-        raise NotImplementedError
-
-    def _classify(self, rows: Array) -> Array:
-        return self._rank(rows, 1)[0][:, 0]
-
-    def _operations(self, rows: Array) -> Array:
-        raise NotImplementedError
 
     def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
         # Named rather than checked by scikit-learn, which warns when most rows have a class of their own.
@@ -235,7 +218,9 @@ class Classifier(ClassifierMixin, Estimator):
         if self.class_weight == "balanced":
             return labels, weights / np.bincount(labels, weights).clip(min=1e-300)[labels]
         given = {} if self.class_weight is None else self.class_weight
-        if not isinstance(given, Mapping) or not set(given) <= set(self.classes_.tolist()):
+        names = set(self.classes_.tolist())
+        # A fold may lack a class. A stray key is taken for a misspelling only if a class has no weight.
+        if not isinstance(given, Mapping) or not (given.keys() <= names or given.keys() >= names):
             raise InputError(
                 f"class_weight must be 'balanced', or map some of the classes to weights: {given!r}"
             )
@@ -244,31 +229,14 @@ class Classifier(ClassifierMixin, Estimator):
         )
         return labels, weights * factors[labels]
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        numbers = self._map(self._classify, X)
-        return self.classes_[numbers]
-
     def predict_one(self, x: Any) -> Any:
         """Return the class of one row, with as little overhead as can be."""
-        numbers = self._classify(self._row(x))
-        return self.classes_[numbers[0]]
+        row = self._row(x)
+        return self.classes_[self._core().classify(row)[0]]
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """Return ``[N, classes]``. What the likeliest classes leave over is shared evenly by all."""
-        return self._map(self._probabilities, X)
-
-    def _probabilities(self, rows: Array) -> Array:
-        classes, scores, floor = self._ranking(rows, 1)
-        table = np.repeat(floor, len(self.classes_), axis=1)
-        table[np.nonzero(classes >= 0)[0], classes[classes >= 0]] = scores[classes >= 0]
-        return table
-
-    def _ranking(self, rows: Array, k: int) -> tuple[Array, Array, Array]:
-        """Return at least k ranked classes, their probabilities, and that of any other, ``[N, 1]``."""
-        classes, scores = self._rank(rows, max(k, _CLASSES_WITH_MASS))
-        scores[:, _CLASSES_WITH_MASS:] = 0
-        floor = (1 - scores.sum(1, keepdims=True)).clip(min=0) / len(self.classes_)
-        return classes, scores + floor, floor
+        return self._predictor().probabilities(self._rows(X))
 
     def predict_top_k(self, X: ArrayLike, k: int = 5, *, return_scores: bool = False) -> Any:
         """Return each row's k likeliest classes, best first, and if asked their probabilities.
@@ -276,30 +244,15 @@ class Classifier(ClassifierMixin, Estimator):
         Memory does not grow with the number of classes. If the search meets fewer than k, the rest are
         the first of ``classes_``, all equally unlikely.
         """
-        check_is_fitted(self)
-        check_number("k", k, 1, len(self.classes_), whole=True)
-
-        def top(rows: Array) -> Array:
-            classes, scores, _ = self._ranking(rows, k)
-            return np.stack([_fill_ranks(classes[:, :k]), scores[:, :k]], 1)
-
-        classes, scores = self._map(top, X).transpose(1, 0, 2)
-        labels = self.classes_[classes.astype(np.intp)]
+        labels, scores = self._predictor().top_k(self._rows(X), k)
         return (labels, scores) if return_scores else labels
 
     def probability_of(self, X: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
         """Return the probability given to each row's class in ``y``, without a table of all classes."""
-        rows, labels = self._rows(X), np.asarray(y)
-        places = np.searchsorted(self.classes_, labels).clip(max=len(self.classes_) - 1)
-        found = np.empty(len(labels))
-        for chunk in chunks_of(len(labels), self._chunk_rows()):
-            classes, scores, floor = self._ranking(rows[chunk], 1)
-            found[chunk] = np.max(np.where(classes == places[chunk, None], scores, floor), axis=1)
-        return np.where(self.classes_[places] == labels, found, 0.0)
-
-    def count_operations(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return what each row's prediction costs, in dot products."""
-        return self._map(self._operations, X).astype(np.float64)
+        predictor, rows, labels = self._predictor(), self._rows(X), np.asarray(y)
+        if labels.shape != rows.shape[:1]:
+            raise InputError(f"y has shape {labels.shape}, not ({rows.shape[0]},)")
+        return predictor.probability_of(rows, labels)
 
     def _metadata(self) -> dict[str, Any]:
         metadata, classes = super()._metadata(), self.classes_
@@ -308,21 +261,7 @@ class Classifier(ClassifierMixin, Estimator):
             metadata["settings"]["class_weight"] = list(self.class_weight.items())
         return metadata | {"classes": classes, "class_type": classes.dtype.str}
 
-    def _restore(self, model: ModelFile) -> None:
+    def _restore(self, predictor: Predictor) -> None:
+        self.classes_ = predictor.classes
         if isinstance(self.class_weight, list):
             self.class_weight = dict(self.class_weight)
-        class_type = np.dtype(model.metadata["class_type"])
-        if class_type.kind not in "UObiuf" or not model.metadata["classes"]:
-            raise ValueError("its classes are neither text nor numbers")
-        self.classes_ = np.array(
-            model.metadata["classes"], str if class_type.kind == "U" else class_type
-        ).ravel()
-
-
-def _fill_ranks(classes: Array) -> Array:
-    """Replace each −1 in ``[N, k]`` by the lowest class that its row does not yet hold."""
-    k = classes.shape[1]
-    taken = np.zeros((len(classes), k + 1), bool)
-    np.put_along_axis(taken, np.where((classes >= 0) & (classes < k), classes, k), True, axis=1)
-    free, missing = np.argsort(taken[:, :k], axis=1, kind="stable"), classes < 0
-    return np.where(missing, np.take_along_axis(free, (missing.cumsum(1) - 1).clip(min=0), axis=1), classes)

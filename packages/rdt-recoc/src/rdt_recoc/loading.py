@@ -3,6 +3,7 @@
 from typing import Any
 
 from rdt_recoc.estimator import Estimator
+from rdt_recoc.predictor import KINDS, PACKAGE
 from rdt_recoc.rdt import RDTClassifier, RDTRegressor
 from rdt_recoc.recoc import RECOCClassifier
 from rl_core.runtime.errors import StrPath
@@ -15,5 +16,5 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 
 def load(path: StrPath) -> Any:
     """Return the fitted estimator in a model file."""
-    with open_model(path, "rdt-recoc", *ESTIMATORS) as model:
+    with open_model(path, PACKAGE, *KINDS) as model:
         return ESTIMATORS[model.kind].from_file(model)

@@ -1,7 +1,7 @@
 """Pictures of a trained classifier. Each function returns a matplotlib figure."""
 
-import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 from scipy import sparse
-from sklearn.base import is_classifier
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.estimator import Matched
 from rdt_recoc.files import read_for
 from rdt_recoc.formats.labels import like_classes
 from rdt_recoc.formats.source import Source
-from rdt_recoc.tree.model import Tree
+from rdt_recoc.predictor import Predictor, as_predictor
+from rdt_recoc.tree.model import TreeSearch
 from rl_core import InputError
 
 _GRID = 600
@@ -27,37 +26,39 @@ _MOST_TIPS = 32
 
 def plot_regions(model: Any, X: Array, y: Array) -> Figure:
     """Draw the decision regions of a model of two features, under its rows (thesis, figure 3.4)."""
-    if model.n_features_in_ != 2:
-        raise InputError(f"regions can be drawn for 2 features, and this model has {model.n_features_in_}")
+    model = as_predictor(model)
+    if model.core.n_features != 2:
+        raise InputError(f"regions can be drawn for 2 features, and this model has {model.core.n_features}")
     X, y = np.asarray(X.toarray() if sparse.issparse(X) else X, float), np.asarray(y)
     margin = 0.05 * np.ptp(X, axis=0) + 1e-9
     low, high = X.min(0) - margin, X.max(0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), -1).reshape(-1, 2)
     palette = np.r_[colormaps["tab20"](range(20)), colormaps["tab20b"](range(20))]
     style: dict[str, Any] = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(palette) - 0.5}
-    regions = np.searchsorted(model.classes_, model.predict(Matched(grid))).reshape(_GRID, _GRID) % len(
-        palette
-    )
+    regions = np.searchsorted(model.classes, model.predict(grid)).reshape(_GRID, _GRID) % len(palette)
     figure = Figure(figsize=(6, 6), layout="constrained")
     axes = figure.subplots()
     extent = (low[0], high[0], low[1], high[1])
     axes.imshow(
         regions, origin="lower", extent=extent, aspect="auto", alpha=0.45, interpolation="nearest", **style
     )
-    shown = np.flatnonzero(np.isin(y, model.classes_))[:: 1 + len(y) // _MOST_POINTS]
-    colours = np.searchsorted(model.classes_, y[shown]) % len(palette)
+    shown = np.flatnonzero(np.isin(y, model.classes))[:: 1 + len(y) // _MOST_POINTS]
+    colours = np.searchsorted(model.classes, y[shown]) % len(palette)
     axes.scatter(X[shown, 0], X[shown, 1], c=colours, s=14, edgecolors="black", linewidths=0.4, **style)
-    axes.set_title(f"{type(model).__name__}, {len(model.classes_)} classes")
+    axes.set_title(
+        f"{'RDT' if isinstance(model.core, TreeSearch) else 'RECOC'}, {len(model.classes)} classes"
+    )
     return figure
 
 
 def plot_hierarchy(model: Any, X: Any, y: Array) -> Figure:
     """Draw a tree's top levels, and at each tip the classes of the rows that go there."""
-    if not isinstance(getattr(model, "tree_", None), Tree):
+    core = as_predictor(model).core
+    if not isinstance(core, TreeSearch):
         raise InputError("only a tree has a hierarchy")
-    tree, y = model.tree_, np.asarray(y)
+    tree, y = core.tree, np.asarray(y)
     levels = max(1, max(d for d in range(tree.layout.depth + 1) if (tree.depths <= d).sum() < 2 * _MOST_TIPS))
-    ends = model.apply(X)
+    ends = tree.leaves(X) if isinstance(model, Predictor) else model.apply(X)
     while (deep := tree.depths[ends] > levels).any():
         ends = np.where(deep, tree.parents[ends], ends)
     tips: list[int] = []
@@ -120,28 +121,26 @@ def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: in
 
 def plot_file(picture: str, models: Mapping[str, Any], source: Source) -> Figure:
     """Draw ``regions``, ``hierarchy`` or ``tradeoff`` for named classifiers, from a labelled file."""
-    if not all(map(is_classifier, models.values())):
+    models = {name: as_predictor(model) for name, model in models.items()}
+    if any(model.classes is None for model in models.values()):
         raise InputError("pictures are drawn for classifiers only")
     model = next(iter(models.values()))
     if picture == "tradeoff":
         curves = {name: _cost_curve(each, *_labelled_rows(each, source)) for name, each in models.items()}
-        return plot_tradeoff(curves, len(model.classes_))
-    X, y = _labelled_rows(model, source)
-    return plot_hierarchy(model, X, y) if picture == "hierarchy" else plot_regions(model, X.rows, y)
+        return plot_tradeoff(curves, len(model.classes))
+    return (plot_hierarchy if picture == "hierarchy" else plot_regions)(model, *_labelled_rows(model, source))
 
 
-def _labelled_rows(model: Any, source: Source) -> tuple[Matched, Array]:
+def _labelled_rows(model: Predictor, source: Source) -> tuple[Array, Array]:
     if not (chunks := list(read_for(model, source, labelled=True))):
         raise InputError("there are no rows in it", source.path)
-    parts = [chunk.X.rows for chunk in chunks]
+    parts = [chunk.X for chunk in chunks]
     X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
-    return Matched(X), np.concatenate([like_classes(chunk, model.classes_, source.path) for chunk in chunks])
+    return X, np.concatenate([like_classes(chunk, model.classes, source.path) for chunk in chunks])
 
 
-def _cost_curve(model: Any, X: Matched, y: Array) -> list[tuple[float, float]]:
-    variants = (
-        [copy.copy(model).set_params(beam=beam) for beam in (1, 2, 4, 32)]
-        if hasattr(model, "tree_")
-        else [model]
-    )
-    return [(variant.count_operations(X).mean(), (variant.predict(X) == y).mean()) for variant in variants]
+def _cost_curve(model: Predictor, X: Array, y: Array) -> list[tuple[float, float]]:
+    variants = [model]
+    if isinstance(model.core, TreeSearch):
+        variants = [replace(model, core=TreeSearch(model.core.tree, beam)) for beam in (1, 2, 4, 32)]
+    return [(variant.operations(X).mean(), (variant.predict(X) == y).mean()) for variant in variants]

@@ -3,11 +3,9 @@
 import csv
 from typing import Any, TextIO
 
-from sklearn.base import is_regressor
-
 from rdt_recoc.files import read_for
 from rdt_recoc.formats.source import Source
-from rdt_recoc.loading import load
+from rdt_recoc.predictor import as_predictor, open_predictor
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.output import as_cell
@@ -17,10 +15,11 @@ def write_predictions(
     model: Any, source: Source, out: TextIO, top_k: int | None = None, scores: bool = False
 ) -> None:
     """Stream a file's predictions to ``out``: as a CSV if ranks, scores or ids are asked for."""
+    model = as_predictor(model)
     ranked, has_ids = top_k is not None or scores, source.options.id is not None
-    if ranked and is_regressor(model):
+    if ranked and model.classes is None:
         raise InputError("--top-k and --scores are for classifiers")
-    k, writer = 1 if top_k is None else min(top_k, len(model.classes_)), csv.writer(out, lineterminator="\n")
+    k, writer = 1 if top_k is None else min(top_k, len(model.classes)), csv.writer(out, lineterminator="\n")
     names = [
         f"{name}_{rank}" if top_k else name
         for rank in range(1, k + 1)
@@ -29,13 +28,9 @@ def write_predictions(
     header = [[as_cell(source.options.id)] * has_ids + names]
     for chunk in read_for(model, source, labelled=False):
         if not (ranked or has_ids):
-            out.write("".join(f"{label}\n" for label in model.predict(chunk.X).tolist()))
+            out.write("\n".join(map(str, model.predict(chunk.X).tolist())) + "\n")
             continue
-        labels, shares = (
-            model.predict_top_k(chunk.X, k, return_scores=True)
-            if ranked
-            else (model.predict(chunk.X)[:, None], None)
-        )
+        labels, shares = model.top_k(chunk.X, k) if ranked else (model.predict(chunk.X)[:, None], None)
         columns = [list(map(as_cell, chunk.ids))] if chunk.ids else []
         for rank in range(k):
             columns.append(list(map(as_cell, labels[:, rank].tolist())))
@@ -49,4 +44,4 @@ def predict_path(
     model: StrPath, path: StrPath, out: TextIO, threads: int, reading: dict[str, Any], **options: Any
 ) -> None:
     """Do as ``write_predictions``, in a process that has only the model's name."""
-    write_predictions(load(model).set_params(n_jobs=threads), Source(path, **reading), out, **options)
+    write_predictions(open_predictor(model, threads), Source(path, **reading), out, **options)

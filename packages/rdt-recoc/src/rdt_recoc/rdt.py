@@ -10,22 +10,16 @@ from sklearn.base import RegressorMixin
 from rdt_recoc.compiled import Array
 from rdt_recoc.dataset import Dataset
 from rdt_recoc.estimator import Classifier, Estimator
+from rdt_recoc.predictor import Predictor
 from rdt_recoc.settings import Preset, TreeSettings
-from rdt_recoc.tree.model import Tree
+from rdt_recoc.tree.model import Tree, TreeSearch
 from rdt_recoc.tree.pruning import prune
 from rdt_recoc.tree.recipe import choose_recipe
 from rdt_recoc.tree.training import Trainer
 from rl_core import ranks
 from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import keeping_last_good
-from rl_core.runtime.model_file import ModelFile
 from rl_core.runtime.progress import progress_bar
-from rl_core.runtime.settings import check_number
-
-# A sparse leaf costs more, and a wide tree leaves fewer branches to try.
-_DENSE_BEAM, _SPARSE_BEAM = 32, 6
-# Leaves visited to rank the classes after the first.
-_RANKING_DIVES = 8
 
 
 class _TreeEstimator(Estimator):
@@ -56,15 +50,9 @@ class _TreeEstimator(Estimator):
             trainer.train(lambda done, loss: show(done, loss=loss), keeper)
         finish()
 
-    def _arrays(self) -> dict[str, Array]:
-        return self.tree_.arrays
-
-    def _chunk_rows(self) -> int:
-        return 2**16 if self.tree_.is_sparse else 2**22 // self.n_features_in_
-
     def apply(self, X: ArrayLike) -> NDArray[np.int32]:
         """Return the number of the leaf at the end of each row's likeliest path."""
-        return self._map(lambda rows: self.tree_.leaves(rows), X)
+        return self._predictor().map(self.tree_.leaves, self._rows(X))
 
     def decision_path(self, X: ArrayLike) -> sparse.csr_matrix:
         """Return an indicator ``[N, nodes]`` of the nodes on that path."""
@@ -120,25 +108,19 @@ class RDTClassifier(_TreeEstimator, Classifier):
     ) -> None:
         self._train(data, settings, len(self.classes_), generator, keeper, {})
 
-    def _restore(self, model: ModelFile) -> None:
-        super()._restore(model)
-        self.tree_ = Tree(model.arrays, self.n_features_in_, len(self.classes_))
+    def _core(self) -> TreeSearch:
+        return TreeSearch(self.tree_, self.beam)
 
-    def _beam(self) -> int:
-        if self.beam is None:
-            usual = _SPARSE_BEAM if self.tree_.is_sparse else _DENSE_BEAM
-            return usual if self.tree_.has_linear_leaves else 1
-        check_number("beam", self.beam, 1, 1024, whole=True)
-        return int(self.beam)
-
-    def _classify(self, rows: Array) -> Array:
-        return self.tree_.classify(rows, self._beam())
+    def _restore(self, predictor: Predictor) -> None:
+        super()._restore(predictor)
+        self.tree_ = predictor.core.tree
 
     def predict_one(self, x: Any) -> Any:
-        tree = self.tree_
+        tree = getattr(self, "tree_", None)
         # A plain tree takes well under a microsecond, so every call on the way to it counts.
         if (
             type(x) is np.ndarray
+            and tree is not None
             and tree.is_plain
             and self.beam in (None, 1)
             and x.shape == (tree.n_features,)
@@ -146,13 +128,6 @@ class RDTClassifier(_TreeEstimator, Classifier):
         ):
             return self.classes_[tree.classify_one(x)]
         return super().predict_one(x)
-
-    def _rank(self, rows: Array, k: int) -> tuple[Array, Array]:
-        answers = self.tree_.search(rows, k, self._beam(), _RANKING_DIVES)
-        return answers.classes, answers.scores
-
-    def _operations(self, rows: Array) -> Array:
-        return self.tree_.search(rows, 1, self._beam()).operations
 
 
 class RDTRegressor(RegressorMixin, _TreeEstimator):
@@ -190,21 +165,13 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
         standard = Dataset(data.X, (data.targets - mean) / (deviation or 1.0), data.weights)
         self._train(standard, settings, 0, generator, keeper, {"target_frame": np.array([mean, deviation])})
 
-    def _restore(self, model: ModelFile) -> None:
-        model.array("target_frame", np.float64, (2,))
-        self.tree_ = Tree(model.arrays, self.n_features_in_, 1)
+    def _core(self) -> TreeSearch:
+        return TreeSearch(self.tree_, 1)
 
-    def _regress(self, rows: Array) -> Array:
-        mean, deviation = self.tree_.arrays["target_frame"]
-        return mean + deviation * self.tree_.regress(rows)
-
-    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        return self._map(self._regress, X)
+    def _restore(self, predictor: Predictor) -> None:
+        self.tree_ = predictor.core.tree
 
     def predict_one(self, x: Any) -> float:
         """Return the value for one row."""
-        return float(self._regress(self._row(x))[0])
-
-    def count_operations(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return what each row's prediction costs, in dot products."""
-        return self._map(lambda rows: self.tree_.search(rows, 1, 1).operations, X).astype(np.float64)
+        row = self._row(x)
+        return float(self._core().regress(row)[0])

@@ -4,21 +4,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from rdt_recoc.codes.model import Coder
 from rdt_recoc.compiled import Array
 from rdt_recoc.dataset import Dataset
 from rdt_recoc.estimator import Classifier
+from rdt_recoc.predictor import Predictor
 from rdt_recoc.settings import CodeSettings, Preset
 from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import keeping_last_good
-from rl_core.runtime.model_file import ModelFile
 from rl_core.runtime.progress import progress_bar
 
 
-class RECOCClassifier(TransformerMixin, Classifier):
+class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
     """Learns a binary code for each row, and a decoder from codes to classes (thesis, section 3.3).
 
     ``CodeSettings`` describes the settings, and ``RDTClassifier`` the other arguments.
@@ -82,28 +82,23 @@ class RECOCClassifier(TransformerMixin, Classifier):
         self.coder_ = Coder(arrays, self.n_features_in_, len(self.classes_))
         return self
 
-    def _arrays(self) -> dict[str, Array]:
-        return self.coder_.arrays
+    def _core(self) -> Coder:
+        return self.coder_
 
-    def _restore(self, model: ModelFile) -> None:
-        super()._restore(model)
-        self.coder_ = Coder(model.arrays, self.n_features_in_, len(self.classes_))
-
-    def _chunk_rows(self) -> int:
-        return 512
-
-    def _classify(self, rows: Array) -> Array:
-        return self.coder_.classify(rows)
-
-    def _rank(self, rows: Array, k: int) -> tuple[Array, Array]:
-        return self.coder_.rank(rows, k)
-
-    def _operations(self, rows: Array) -> Array:
-        return self.coder_.operations(rows)
+    def _restore(self, predictor: Predictor) -> None:
+        super()._restore(predictor)
+        self.coder_ = predictor.core
 
     def transform(self, X: ArrayLike) -> NDArray[np.uint8]:
         """Return the rows' codes, ``[N, n_bits]`` of 0 and 1."""
-        return self._map(lambda rows: self.coder_.encode(rows), X).view(np.uint8)
+        return self._predictor().map(self.coder_.encode, self._rows(X)).view(np.uint8)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.coder_.n_bits
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        return np.array([f"bit{bit}" for bit in range(self.coder_.n_bits)], object)
+        """Return ``bit0``, ``bit1`` and so on."""
+        return np.array(
+            [f"bit{n}" for n, _ in enumerate(super().get_feature_names_out(input_features))], object
+        )

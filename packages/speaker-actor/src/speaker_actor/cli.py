@@ -14,7 +14,6 @@ from rl_core.runtime.cli import (
     FLAGS,
     Device,
     Encoding,
-    InputPath,
     Jobs,
     JsonFlag,
     Ray,
@@ -23,7 +22,7 @@ from rl_core.runtime.cli import (
     print_results,
     run_app,
 )
-from rl_core.runtime.output import check_picture, save_picture
+from rl_core.runtime.output import check_output, check_picture, save_picture, write_json_lines
 from rl_core.runtime.training import train_to
 from speaker_actor import downloading
 from speaker_actor.corpus import Corpus
@@ -37,7 +36,7 @@ app = make_app("speaker-actor", "Follow route instructions, and give them.")
 # The first generated map that has every object, and a sofa in sight of its first place.
 _FURNISHED = 95
 Kind = Literal["actor", "speaker", "joint"]
-Data = Annotated[InputPath, Parameter(help="A folder in SAIL's XML, or a JSON Lines file.")]
+Data = Annotated[Path, Parameter(help="A folder in SAIL's XML, or a JSON Lines file.")]
 ModelName = Annotated[Path, Parameter(help="A model file, or sail for the one that is included.")]
 SynonymFile = Annotated[Path | None, Parameter(help='A TOML file of lines like sofa = ["couch", "bench"].')]
 
@@ -83,13 +82,19 @@ class _Setting:
     """A map in SAIL's XML or in JSON Lines; by default a generated one."""
     start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """X,Y,DEGREES (0° is towards smaller y, 90° larger x); by default the first place, at 0°."""
-    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None
+    file: Path | None = None
     """Answer each JSON line of this file instead, with a JSON line."""
+    out: Path | None = None
+    """Write the answers to --file here, once all are known, instead of to standard output."""
     picture: Path | None = None
     """Draw the map and the route, as PNG, SVG or PDF."""
     encoding: Encoding = None
 
     def world_and_start(self, model: Path, *pictures: Path | None) -> tuple[World, Pose]:
+        if self.out and not self.file:
+            raise InputError("--out takes the answers to --file; for a picture, use --picture")
+        if self.out:
+            check_output(self.out, model, self.map_file, self.file)
         for picture in filter(None, (self.picture, *pictures)):
             if self.file:
                 raise InputError("a picture shows one route, so it cannot go with --file")
@@ -101,8 +106,7 @@ class _Setting:
     def answer_file(self, model: Any, verb: str, world: World) -> None:
         from speaker_actor.answering import answer_file
 
-        for answer in answer_file(model, verb, self.file or "-", world, self.encoding):
-            print(json.dumps(answer, ensure_ascii=False))
+        write_json_lines(answer_file(model, verb, self.file or "-", world, self.encoding), self.out)
 
     def draw(self, world: World, route: Route, text: str) -> None:
         if self.picture:

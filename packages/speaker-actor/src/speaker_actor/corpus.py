@@ -26,6 +26,11 @@ class Example:
     paragraph: str
     followed: bool | None = None
 
+    def ends_at(self, pose: Pose) -> bool:
+        """Say whether a pose has the path's last place, and its heading if that is known."""
+        goal = self.path[-1]
+        return pose[:2] == tuple(goal[:2]) and goal[2] in (pose[2], UNKNOWN_HEADING)
+
 
 def checked_example(
     text: str, world: World, path: Sequence[Pose], paragraph: str, followed: bool | None = None

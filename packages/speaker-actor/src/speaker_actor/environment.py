@@ -13,7 +13,7 @@ from speaker_actor.ensemble import MAX_ACTIONS
 from speaker_actor.generator import random_corpus
 from speaker_actor.observation import things_in
 from speaker_actor.vocabulary import Vocabulary
-from speaker_actor.world import STEPS, UNKNOWN_HEADING, Action, Route
+from speaker_actor.world import STEPS, Action, Route
 
 
 class FollowingEnv(gym.Env[dict[str, Any], Any]):
@@ -56,18 +56,14 @@ class FollowingEnv(gym.Env[dict[str, Any], Any]):
         return self._observe()
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        if not hasattr(self, "_actions"):
+            raise gym.error.ResetNeeded("call reset before step")
         chosen = Action(int(action))
         self._actions.append(chosen)
         self._pose = int(self._atlas.successors[self._pose, chosen])
-        (observation, info), goal, stops = self._observe(), self._example.path[-1], chosen == Action.STOP
-        arrived = info["pose"][:2] == tuple(goal[:2]) and goal[2] in (info["pose"][2], UNKNOWN_HEADING)
-        return (
-            observation,
-            float(stops and arrived),
-            stops,
-            not stops and len(self._actions) >= MAX_ACTIONS,
-            info,
-        )
+        (observation, info), stops = self._observe(), chosen == Action.STOP
+        reward = float(stops and self._example.ends_at(info["pose"]))
+        return observation, reward, stops, not stops and len(self._actions) >= MAX_ACTIONS, info
 
     def _observe(self) -> tuple[dict[str, Any], dict[str, Any]]:
         atlas, pose = self._atlas, self._pose

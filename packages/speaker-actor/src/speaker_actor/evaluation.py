@@ -9,8 +9,8 @@ from typing import Any
 from rl_core import InputError
 from speaker_actor.corpus import Corpus, Example
 from speaker_actor.model import Model
-from speaker_actor.vocabulary import split_sentences, tokenize
-from speaker_actor.world import UNKNOWN_HEADING, Pose, World
+from speaker_actor.vocabulary import split_sentences, words_of
+from speaker_actor.world import Pose, World
 
 LONG_ROUTE = 3
 
@@ -54,11 +54,8 @@ def arrived(actor: Model, corpus: Corpus) -> list[bool]:
 def followed(actor: Model, examples: Sequence[Example], texts: Sequence[str] | None = None) -> list[bool]:
     """Say whether the actor ends where each example does, given its text or else one of ``texts``."""
     told = [example.text for example in examples] if texts is None else texts
-    ends, goals = _ends(actor, list(map(split_sentences, told)), examples), [one.path[-1] for one in examples]
-    return [
-        end[:2] == tuple(goal[:2]) and goal[2] in (end[2], UNKNOWN_HEADING)
-        for end, goal in zip(ends, goals, strict=True)
-    ]
+    ends = _ends(actor, list(map(split_sentences, told)), examples)
+    return [example.ends_at(end) for example, end in zip(examples, ends, strict=True)]
 
 
 def described(speaker: Model, examples: Sequence[Example]) -> list[str]:
@@ -86,10 +83,9 @@ def score_descriptions(
 ) -> dict[str, Any]:
     from sacrebleu.metrics import BLEU
 
-    def words(text: str) -> str:
-        return " ".join(word for sentence in split_sentences(text) for word in tokenize(sentence))
-
-    ours, theirs = list(map(words, texts)), [words(example.text) for example in examples]
+    ours, theirs = (
+        [" ".join(words_of(text)) for text in side] for side in (texts, [e.text for e in examples])
+    )
     one, whole = BLEU(tokenize="none", effective_order=True), BLEU(tokenize="none", force=True)
     long = [row for row, example in enumerate(examples) if is_long(example)]
     scores = [one.sentence_score(said, [wanted]) for said, wanted in zip(ours, theirs, strict=True)]

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rl_core.logistic import fit_logistic, sigmoid
 from speaker_actor.observation import FACED_AT_THE_END, PASSED, TOUCHED, WALKED_ON
 
 Array = NDArray[Any]
-_ROUNDS, _NEWTON_STEPS, _PRIOR = 4, 7, 1.0
+_ROUNDS, _NEWTON_STEPS = 4, 7
 # The share of a name's uses that the route does not explain.
 _STRAY = 0.05
 # In nats, how much better than chance a thing must explain a word's routes: in all, and for each use.
@@ -48,8 +49,11 @@ def learn_links(sentences: Sequence[Sequence[int]], roles: Array, kinds: Array, 
         np.maximum.at(mentions, rows, explained / (explained.sum(1, keepdims=True) + _STRAY))
         for members in kinds.T > 0:
             if (named := members & mentions.any(0)).any():
-                weights = _fit_logistic(features[:, named], mentions[:, named])
-                salience[:, members] = _sigmoid(features[:, members] @ weights)
+                inputs, prior = features[:, named], np.zeros(features.shape[-1], np.float32)
+                weights = fit_logistic(
+                    inputs.reshape(-1, len(prior)), mentions[:, named].ravel(), prior, _NEWTON_STEPS
+                )
+                salience[:, members] = sigmoid(features[:, members] @ weights)
     return _best_links(salience, kinds, rows, words, company)
 
 
@@ -103,16 +107,3 @@ def _company(sentences: Sequence[Sequence[int]], kinds_named: Array) -> Array:
     return np.stack([np.bincount(words, column, n_words) for column in odds.T], 1) / (
         np.bincount(words, minlength=n_words)[:, None] + 1
     )
-
-
-def _sigmoid(logits: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
-
-
-def _fit_logistic(features: Array, targets: Array) -> Array:
-    inputs, weights = features.reshape(targets.size, -1), np.zeros(features.shape[-1], np.float32)
-    for _ in range(_NEWTON_STEPS):
-        predicted = _sigmoid(inputs @ weights)
-        curvature = inputs.T * (predicted * (1 - predicted)) @ inputs + _PRIOR * np.eye(len(weights))
-        weights -= np.linalg.solve(curvature, inputs.T @ (predicted - targets.ravel()) + _PRIOR * weights)
-    return weights

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rl_core.logistic import sigmoid
 from rl_core.networks import SizedLike, load_weights, seeded
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import ModelFile, find_model, open_model
@@ -42,7 +43,7 @@ def load(path: StrPath) -> Model:
 def _upgrade(file: ModelFile) -> None:
     """Format 1 held one greedy actor, which did not count steps, and had the lexicon as logits."""
     arrays: dict[str, Any] = {f"actors.0.{name}": array for name, array in file.arrays.items()}
-    arrays["links"] = 0.5 + 0.5 * np.tanh(arrays.pop("actors.0.lexicon.weight") / 2)
+    arrays["links"] = sigmoid(arrays.pop("actors.0.lexicon.weight"))
     arrays["actors.0.counter.weight"] = np.zeros(
         (LONGEST_COUNT + 1, arrays["actors.0.embedding.weight"].shape[1]), np.float32
     )

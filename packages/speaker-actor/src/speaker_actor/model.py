@@ -21,7 +21,7 @@ from speaker_actor.describing import describe_routes
 from speaker_actor.following import follow_paragraphs
 from speaker_actor.observation import glance_size, kinds_of, things_in
 from speaker_actor.speaker_network import SpeakerNetwork
-from speaker_actor.vocabulary import Vocabulary, join_sentences, split_sentences, tokenize
+from speaker_actor.vocabulary import Vocabulary, join_sentences, split_sentences, tokenize, words_of
 from speaker_actor.world import Pose, Route, World
 
 PACKAGE = "speaker-actor"
@@ -88,15 +88,13 @@ class Model:
         return atlas
 
     def unknown_words(self, text: str) -> list[str]:
-        words = (word for sentence in split_sentences(text) for word in tokenize(sentence))
-        return [word for word in dict.fromkeys(words) if word not in self.vocabulary.numbers]
+        return [word for word in dict.fromkeys(words_of(text)) if word not in self.vocabulary.numbers]
 
     def absent_names(self, text: str, world: World) -> list[str]:
         """Return the text's words that name only things which the map lacks."""
         names, present = self.lexicon(), things_in([world])
         absent = set().union(*names.values()).difference(*(names.get(thing, ()) for thing in present))
-        words = (word for sentence in split_sentences(text) for word in tokenize(sentence))
-        return [word for word in dict.fromkeys(words) if word in absent]
+        return [word for word in dict.fromkeys(words_of(text)) if word in absent]
 
     def lexicon(self) -> dict[str, list[str]]:
         """Return the words that the model takes to name each thing."""

@@ -19,7 +19,7 @@ _LENGTHS, _JUNCTIONS, _EXITS = 5, 3, 5
 _SHAPE_SIZE = 1 + _LENGTHS + _JUNCTIONS
 GEOMETRY_SIZE = 4 * _SHAPE_SIZE + _EXITS
 # For each direction: on the first hall or place; in sight; 1 / distance; the same three for crossing halls.
-ADJACENT, VISIBLE, NEARNESS, _CROSSING = 0, 1, 2, 3
+ADJACENT, VISIBLE, _CROSSING = 0, 1, 3
 _PER_DIRECTION = 6
 # After the four directions (ahead, right, behind, left): an object here, a hall that touches here.
 HERE, TOUCHING = 4 * _PER_DIRECTION, 4 * _PER_DIRECTION + 1

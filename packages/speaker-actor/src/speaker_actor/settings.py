@@ -1,9 +1,9 @@
 """How a model is built, trained and decoded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from rl_core.runtime.settings import check_settings
+from rl_core.runtime.settings import check_settings, with_defaults
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {"observation": "grounded", "actors": 3, "speakers": 2, "beam": 8, "min_count": 2},
@@ -74,6 +74,4 @@ class Settings:
             "speakers": int(kind != "actor" or self.synthetic != "none"),
         }
         defaults: dict[str, Any] = needed | _PRESETS[self.preset]
-        return replace(
-            self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return with_defaults(self, defaults)

@@ -16,8 +16,8 @@ from rl_core.networks import seeded, weights_of
 from rl_core.optimizer import Optimizer
 from rl_core.runtime.errors import StrPath, keeping_last_good
 from rl_core.runtime.progress import progress_bar
-from rl_core.runtime.settings import check_number
-from rl_core.schedules import linear_schedule
+from rl_core.runtime.settings import check_seed
+from rl_core.schedules import warm_then_anneal
 from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.corpus import Corpus
 from speaker_actor.ensemble import find_sentences
@@ -76,7 +76,7 @@ def train(
         device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
         changes: Fields of ``Settings``.
     """
-    check_number("seed", seed, 0, 2**63 - 1, whole=True)
+    check_seed(seed)
     ranks.refuse("speaker-actor")
     if not corpus.examples:
         raise InputError("there is no sentence to train on")
@@ -96,15 +96,16 @@ def train(
             inherit(model, base)
         course = _Course(model, lessons, seed, place)
         rounds = list(course.rounds(base if kind == "joint" else None))
-        data = fingerprint(
-            lessons.variants, lessons.atlas.glances.numpy(), *weights_of(model.networks).values()
+        weights = weights_of(model.networks).values()
+        data = checkpoint and fingerprint(
+            fingerprint(lessons.variants, lessons.atlas.glances.numpy(), *weights), links
         )
-        identity = {"seed": seed, "model": kind, **asdict(settings), "data": fingerprint(data, links)}
+        identity = {"seed": seed, "model": kind, **asdict(settings), "data": data}
         with keeping_last_good(lambda: model):
             for done in Checkpoint(checkpoint, PACKAGE, identity, resume).count(len(rounds), course.live()):
                 show((done + 1) / len(rounds), loss=rounds[done]())
-    for weights in model.networks.state_dict().values():
-        weights.copy_(weights.half())
+    for tensor in model.networks.state_dict().values():
+        tensor.copy_(tensor.half())
     return model
 
 
@@ -148,7 +149,7 @@ class _Course:
             yield from (partial(self._practise, network, first) for first in firsts)
 
     def _step(self, network: Network, loss: torch.Tensor, done: float, pace: float = 1.0) -> float:
-        rate = min(done / _WARM_UP, linear_schedule(done, 1.0, 0.0, after=_WARM_UP))
+        rate = warm_then_anneal(done, _WARM_UP)
         self.optimizers[network].minimise(loss, network, pace * rate * self.settings.learning_rate)
         return loss.item()
 

@@ -43,6 +43,11 @@ def tokenize(text: str) -> list[str]:
     return words
 
 
+def words_of(text: str) -> list[str]:
+    """Return the words of a text of any number of sentences."""
+    return [word for sentence in split_sentences(text) for word in tokenize(sentence)]
+
+
 class Vocabulary:
     """Known words, numbered from 1."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtrack_parser.sentence import FORM, ID, Sentence
+from backtrack_parser.sentence import FORM, ID, NO_SPACE, Sentence
 from backtrack_parser.text.segmenter import Cut
 
 
@@ -24,7 +24,7 @@ def tokens_of(sentence: Sentence) -> list[Token]:
     for row in (line.rstrip("\t ").split("\t") for line in lines if line[:1].isdigit()):
         first, _, last = row[ID].partition("-")
         if "." not in first and int(first) > taken and (words := sentence.words[taken : int(last or first)]):
-            tokens.append(Token(row[FORM], words, "SpaceAfter=No" not in row[-1].split("|")))
+            tokens.append(Token(row[FORM], words, NO_SPACE not in row[-1].split("|")))
             taken += len(words)
     return tokens
 

@@ -16,8 +16,10 @@ _UNSEEN = 0.01
 class Coder:
     """The arrays are the encoder's, and either ``decoder_weights`` or stored ``codes`` with their labels."""
 
+    chunk_rows = 512
+
     def __init__(self, arrays: dict[str, Array], n_features: int, n_classes: int) -> None:
-        take = ModelFile({}, arrays).array
+        take, self.n_features = ModelFile({}, arrays).array, n_features
         self.arrays, self.centre = (
             arrays,
             take("centre", np.float64, (n_features,)) if "centre" in arrays else None,

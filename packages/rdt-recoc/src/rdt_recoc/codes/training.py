@@ -22,7 +22,7 @@ from rl_core.devices import call_on, choose_device
 from rl_core.distributions import sample_bernoulli, score_bernoulli, straight_through
 from rl_core.optimizer import Optimizer
 from rl_core.policy_gradient import policy_gradient_loss, sum_heads
-from rl_core.schedules import linear_schedule
+from rl_core.schedules import linear_schedule, warm_then_anneal
 
 _SAMPLES = 4
 _LEAST_STEPS = 300
@@ -99,7 +99,7 @@ class CodeTrainer:
             order = self.data.draw_epoch(self.generator)
             for step, rows in enumerate(np.array_split(order[order >= self.n_held_out], batches)):
                 done = (epoch + (step + 0.5) / batches) / epochs
-                rate = min(done / _WARM_UP, linear_schedule(done, 1.0, 0.0, after=_WARM_UP))
+                rate = warm_then_anneal(done, _WARM_UP)
                 # Batch normalisation needs two rows, and each rank one.
                 loss = self._loss(
                     rows if len(rows) > ranks.count() else np.resize(order, ranks.count() + 1), done

@@ -1,10 +1,12 @@
 """A file of rows, what its reader is told, and what it gives back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from rl_core.runtime.errors import StrPath
 
+Format = Literal["table", "svmlight", "npz", "text"]
 LABEL_NAMES = ("label", "class", "target")
 MAX_FEATURES = 2**25
 # Rows that are read, predicted and written at a time.
@@ -13,7 +15,7 @@ CHUNK_ROWS = 4096
 
 @dataclass(frozen=True)
 class ReadOptions:
-    format: Literal["table", "svmlight", "npz", "text"] | None = None
+    format: Format | None = None
     """CSV or TSV; svmlight; arrays X and y; or lines of label, tab, text. By default, the contents decide."""
     label: str | None = None
     """A table's label column, by name or by position from 1, if it is not named label, class or target."""
@@ -54,4 +56,4 @@ class Chunk:
     X: Any
     labels: Any = None
     ids: list[str] | None = None
-    lines: list[int] = field(default_factory=list)
+    lines: Sequence[int] = ()

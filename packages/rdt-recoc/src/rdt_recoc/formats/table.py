@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from rdt_recoc.compiled import Array
+from rdt_recoc.formats.plain_lines import PlainLines
 from rdt_recoc.formats.schema import Schema
 from rdt_recoc.formats.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
 from rl_core import InputError
@@ -33,11 +34,9 @@ class TableReader:
 
     def __init__(self, lines: Iterator[str], source: Source, known: Schema, wanted: Wanted | None) -> None:
         self.path, self.options = source.path, source.options
-        table = Records(lines, self.path)
-        self.delimiter, records = table.delimiter, iter(table)
-        sample = list(islice(records, _SAMPLE))
-        self.header, body = self._split_header(sample, known)
-        self.records, self.width = chain(body, records), len(self.header or body[0][1])
+        self.table = Records(lines, self.path)
+        self.header, body = self._split_header(list(islice(self.table, _SAMPLE)), known)
+        self.body, self.width, self.delimiter = body, len(self.header or body[0][1]), self.table.delimiter
         self.id = None if self.options.id is None else self._find(self.options.id)
         self.label, self.features = (
             self._training_columns(body) if wanted is None else self._model_columns(known, wanted)
@@ -165,23 +164,35 @@ class TableReader:
         return label if wanted.labelled else None, features
 
     def chunks(self) -> Iterator[Chunk]:
-        pick = itemgetter(*self.features)
-        while records := list(islice(self.records, max(16, min(CHUNK_ROWS, 2**20 // self.width)))):
-            lines, rows = [line for line, _ in records], [row for _, row in records]
-            for line, row in records:
-                if len(row) != self.width:
-                    self._even_out(line, row)
-            labels = None if self.label is None else [row[self.label].strip() for row in rows]
-            if labels is not None and not all(labels):
-                raise InputError("the label is empty", self.path, lines[labels.index("")])
-            try:
-                X = None if self.decimal_comma else np.array(list(map(pick, rows)), np.float64)
-            except ValueError:
-                X = None
-            if X is None or not np.isfinite(X).all():
-                X = self._cell_by_cell(records)
-            ids = None if self.id is None else [row[self.id].strip() for row in rows]
-            yield Chunk(X.reshape(len(rows), -1), labels, ids, lines)
+        if self.body:
+            yield self._chunk_of(self.body)
+        texts = [column for column in (self.label, self.id) if column is not None]
+        plain = PlainLines(self.delimiter, self.width, self.features, texts, self.decimal_comma)
+        while lines := self.table.peek(max(16, min(CHUNK_ROWS, 2**20 // self.width))):
+            if (read := plain.read(lines)) is not None:
+                X, cells = read
+                labels, ids = (None if column is None else cells[column] for column in (self.label, self.id))
+                yield Chunk(X, labels, ids, self.table.skip())
+            elif records := list(islice(self.table, len(lines))):
+                yield self._chunk_of(records)
+
+    def _chunk_of(self, records: list[Record]) -> Chunk:
+        lines, rows = [line for line, _ in records], [row for _, row in records]
+        for line, row in records:
+            if len(row) != self.width:
+                self._even_out(line, row)
+        labels = None if self.label is None else [row[self.label].strip() for row in rows]
+        if labels is not None and not all(labels):
+            raise InputError("the label is empty", self.path, lines[labels.index("")])
+        try:
+            cells = list(map(itemgetter(*self.features), rows))
+            X = None if self.decimal_comma else np.array(cells, np.float64)
+        except ValueError:
+            X = None
+        if X is None or not np.isfinite(X).all():
+            X = self._cell_by_cell(records)
+        ids = None if self.id is None else [row[self.id].strip() for row in rows]
+        return Chunk(X.reshape(len(rows), -1), labels, ids, lines)
 
     def _even_out(self, line: int, row: list[str]) -> None:
         spare = row[self.width :] if len(row) > self.width else self.header[len(row) :] or ["missing"]

@@ -19,7 +19,12 @@ from rdt_recoc.tree.search import (
 )
 from rl_core import InputError
 from rl_core.runtime.model_file import ModelFile
+from rl_core.runtime.settings import check_number
 
+# A sparse leaf costs more, and a wide tree leaves fewer branches to try.
+_DENSE_BEAM, _SPARSE_BEAM = 32, 6
+# Leaves visited to rank the classes after the first.
+_RANKING_DIVES = 8
 _NO_ROWS = Batch(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
@@ -121,13 +126,8 @@ class Tree:
         _refuse_row(descend(*self.binary, self._batch(X).dense, ends))
         return ends
 
-    def classify(self, X: Array, beam: int) -> Array:
-        if self.is_plain and beam == 1:
-            return self.favourites[self.leaves(X)]
-        return self.search(X, 1, beam).classes[:, 0]
-
     def classify_one(self, x: Array) -> int:
-        """Return ``classify`` of one dense row, for a plain tree and a beam of 1."""
+        """Return the class of one dense row, for a plain tree and a beam of 1."""
         end = descend_one(*self.binary, x)
         _refuse_row(0 if end < 0 else -1)
         return self.favourites[end]
@@ -145,6 +145,34 @@ class Tree:
         return sparse.csr_matrix(
             (np.ones(indptr[-1], np.int64), nodes[nodes >= 0], indptr), (len(leaves), len(self.parents))
         )
+
+
+class TreeSearch:
+    """A tree with a limit on the leaves that a decision may visit: what a ``Predictor`` asks."""
+
+    def __init__(self, tree: Tree, beam: int | None) -> None:
+        if beam is None:
+            beam = (_SPARSE_BEAM if tree.is_sparse else _DENSE_BEAM) if tree.has_linear_leaves else 1
+        elif beam != 1:
+            check_number("beam", beam, 1, 1024, whole=True)
+        self.tree, self.beam, self.arrays, self.n_features = tree, int(beam), tree.arrays, tree.n_features
+        self.chunk_rows = 2**16 if tree.is_sparse else min(2**16, 2**22 // tree.n_features + 1)
+
+    def classify(self, X: Array) -> Array:
+        if self.tree.is_plain and self.beam == 1:
+            return self.tree.favourites[self.tree.leaves(X)]
+        return self.tree.search(X, 1, self.beam).classes[:, 0]
+
+    def rank(self, X: Array, k: int) -> tuple[Array, Array]:
+        """Return ``[N, k]`` classes, best first and then −1, and their probabilities."""
+        return self.tree.search(X, k, self.beam, _RANKING_DIVES)[:2]
+
+    def regress(self, X: Array) -> Array:
+        mean, deviation = self.arrays["target_frame"]
+        return mean + deviation * self.tree.regress(X)
+
+    def operations(self, X: Array) -> Array:
+        return self.tree.search(X, 1, self.beam).operations
 
 
 def _index_runs(starts: Array, units: Array, weights: Array, nodes: Array) -> tuple[Array, Array, Array, int]:

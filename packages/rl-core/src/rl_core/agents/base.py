@@ -24,7 +24,7 @@ from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
 from rl_core.runtime.model_file import ModelFile, save_model
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.run_log import run_log
-from rl_core.runtime.settings import check_number
+from rl_core.runtime.settings import check_number, check_seed
 from rl_core.spaces import flatten_observations
 from rl_core.task import EnvSource, Task
 
@@ -59,7 +59,7 @@ class Agent(Generic[Network]):
     def __init__(
         self, env: EnvSource | Task, *, seed: int = 0, max_episode_steps: int | None = None, **settings: Any
     ) -> None:
-        check_number("seed", seed, 0, 2**63 - 1, whole=True)
+        check_seed(seed)
         self.seed, self.steps = int(seed), 0
         self.settings = self._make_settings(**settings)
         self.task = Task.of(env, max_episode_steps)
@@ -175,7 +175,7 @@ class Agent(Generic[Network]):
     def evaluate(self, episodes: int = 100, *, seed: int = 0) -> dict[str, Any]:
         """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
         check_number("episodes", episodes, 1, 10**7, whole=True)
-        check_number("seed", seed, 0, 2**63 - 1, whole=True)
+        check_seed(seed)
         return self._summarise(run_episodes(self.network, self.task, episodes, seed))
 
     def _summarise(self, played: Episodes) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """What the four command lines have in common: shared flags, exit statuses and result printing."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -18,12 +20,12 @@ from rl_core.runtime import kernels
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_number
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the results as one JSON object.")]
 Encoding = Annotated[
     str | None, Parameter(help="The input's encoding, if not UTF-8, UTF-16 or Windows-1252.")
 ]
-# A path, or "-" for standard input.
-InputPath = Path
 # Annotate a settings dataclass with this to make each of its fields a flag.
 FLAGS = Parameter(name="*")
 Resume = Annotated[bool, Parameter(help="Go on from OUT.checkpoint, which an interrupted run leaves.")]
@@ -104,8 +106,11 @@ def _ended_by_signals() -> Iterator[None]:
 def run_app(app: App) -> None:
     """Run a tool. A user's mistake exits 2 with its cause; Ctrl-C and a closed pipe end quietly."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     kernels.announces = True
+    # Imports and files make millions of objects and few cycles. Searching them costs a fifth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         with _ended_by_signals():
             app.meta()

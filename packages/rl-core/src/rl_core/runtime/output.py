@@ -1,11 +1,12 @@
 """Writing files so that a failure loses nothing."""
 
 import io
+import json
 import os
 import re
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -47,6 +48,13 @@ def writing(path: StrPath | None) -> Iterator[TextIO]:
         text = io.TextIOWrapper(file, "utf-8", newline="")
         yield text
         text.detach()
+
+
+def write_json_lines(values: Iterable[Any], path: StrPath | None) -> None:
+    """Write a line of JSON for each value, as ``writing`` does."""
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    with writing(path) as file:
+        file.writelines(encode(value) + "\n" for value in values)
 
 
 def check_picture(path: StrPath, *inputs: StrPath | None) -> None:

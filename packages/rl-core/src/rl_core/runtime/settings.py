@@ -1,6 +1,8 @@
 """Range and choice checks for the frozen dataclasses that hold settings."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
@@ -31,3 +33,12 @@ def check_number(name: str, value: Any, low: float, high: float = math.inf, *, w
     if not (low <= number <= high and math.isfinite(number)):
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be {'a whole' if whole else 'a'} number {span}, not {value!r}")
+
+
+def check_seed(seed: Any) -> None:
+    check_number("seed", seed, 0, 2**63 - 1, whole=True)
+
+
+def with_defaults(settings: Any, defaults: Mapping[str, Any]) -> Any:
+    """Return a copy in which the fields left at ``None`` have these values."""
+    return replace(settings, **{name: v for name, v in defaults.items() if getattr(settings, name) is None})

@@ -24,15 +24,33 @@ class Records:
 
     def __init__(self, lines: Iterator[str], path: StrPath) -> None:
         head = list(islice(lines, _SAMPLE_LINES))
-        self._lines, self._path = chain(head, lines), path
+        self._held, self._rest, self._path, self._line = iter(head), lines, path, 0
         kept = (line[:_SAMPLE_WIDTH].rstrip("\n") for line in head if not line.lower().startswith("sep="))
         sample = "\n".join(kept).replace("\0", "")
         dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS) if sample.strip() else None
         self.delimiter = (dialect and dialect.delimiter) or ","
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(self._lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        """Go on from the last row that was taken."""
+        lines, before = chain(self._held, self._rest), self._line
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         try:
-            yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
+            for row in reader:
+                self._line = before + reader.line_num
+                if "".join(row).strip():
+                    yield self._line, row
         except csv.Error as error:
-            raise InputError(f"malformed CSV: {error}", self._path, reader.line_num) from error
+            raise InputError(f"malformed CSV: {error}", self._path, before + reader.line_num) from error
+
+    def peek(self, count: int) -> list[str]:
+        """Return the next lines as they are, for a faster reader. They are still to be taken."""
+        held = list(self._held)
+        held += islice(self._rest, max(0, count - len(held)))
+        self._held = iter(held)
+        return held
+
+    def skip(self) -> range:
+        """Take the lines that ``peek`` returned, and return their numbers."""
+        first = self._line + 1
+        self._line += len(list(self._held))
+        return range(first, self._line + 1)
