@@ -35,7 +35,8 @@ def parser(data):
 
     def train(device, share):
         given, settings = sentences[: round(share * len(sentences))], backtrack_parser.Settings(epochs=3)
-        return f"LAS {backtrack_parser.train(given, None, settings, device=device).info['dev_scores']['las']:.1f}"
+        scores = backtrack_parser.train(given, None, settings, device=device).info["dev_scores"]
+        return f"LAS {scores['las']:.1f}"
 
     return train
 

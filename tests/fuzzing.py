@@ -47,6 +47,8 @@ TOKENS = [
     b"9" * 5000,
 ]
 TABLE = 'Title\nid,a,b,c,label\n1,0.5,-2,3e1,0\n2,1,2,3,1\n\n3,"4",5,6,2\n'
+# Lines past the fiftieth go to numpy's parser.
+LONG_TABLE = TABLE + "1,1,1,1,1\n" * 48 + '4,0.25,-1e2,"3",2\n5,10.5,0.125,7,"0"\n' * 20
 CONLLU = "# text = Du vin.\n1-2\tDu\t_\t_\t_\t_\t_\t_\t_\t_\n" + "".join(
     f"{row}\t_\t{tag}\t_\tA=b\t{arc}\t_\tSpaceAfter=No\n"
     for row, tag, arc in (
@@ -107,7 +109,7 @@ def npz():
 
 # For each reader: a file's name, good contents, and what is done with it.
 READERS = {
-    "table": ("a.csv", [TABLE, TABLE.replace(",", ";").replace(".", ",")], rows),
+    "table": ("a.csv", [TABLE, TABLE.replace(",", ";").replace(".", ","), LONG_TABLE], rows),
     "svmlight": ("a.svm", ["# note\n1 qid:2 1:0.5 3:2 # end\n0 2:1e3\n"], rows),
     "labelled-text": ("a.tsv", ['label\ttext\ncat\tit purrs\ndog\t"it ""barks"""\n'], rows),
     "npz": ("a.npz", [npz()], rows),

@@ -1,6 +1,7 @@
-"""BHNN on MountainCar, for which no default was chosen, beside Stable-Baselines3's PPO, which always looks."""
+"""BHNN on MountainCar, for which no default was chosen, beside Stable-Baselines3's PPO."""
 
 import json
+import os
 from functools import partial
 
 import gymnasium as gym
@@ -16,6 +17,7 @@ import bhnn
 from bhnn import plots
 from rl_core.runtime.benchmark import measure
 
+os.environ["SDL_VIDEODRIVER"] = "dummy"
 STEPS = 4096, 40_960
 SB3 = f"""import json, sys, numpy, stable_baselines3 as sb3
 from stable_baselines3.common.env_util import make_vec_env

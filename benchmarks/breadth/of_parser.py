@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import conllu
 import numpy as np
+import spacy
 from harness import BUILD, Case, script
 from spacy import displacy
 from spacy.training import Example
@@ -191,13 +192,9 @@ def watching(parser, nlp, sizes, folder):
 
 def training(nlp, sizes, folder):
     def update(given):
-        trained, pairs = (
-            spacy_peer.load(BUILD.parent / "backtrack-parser/spacy/fr_sequoia"),
-            examples(nlp, given),
-        )
-        known = {label for label in trained.get_pipe("parser").labels}
-        pairs = [pair for pair in pairs if {w.dep_ for w in pair.reference} - {"root", "ROOT"} <= known]
-        optimizer = trained.resume_training()
+        trained = spacy.util.load_model_from_config(nlp.config, auto_fill=True)
+        pairs = examples(trained, given)
+        optimizer = trained.initialize(lambda: pairs)
         for first in range(0, len(pairs), 32):
             trained.update(pairs[first : first + 32], sgd=optimizer)
 
@@ -217,15 +214,13 @@ def commands(parser, pipeline, sizes, out):
     def run(verb, file, *flags):
         return lambda g: measure("backtrack-parser", verb, "fr", getattr(g, file), *flags)
 
-    def spacy(given):
+    def peer(given):
         return script(SPACY, pipeline, "fr", given.txt_file, out)
 
     def spacy_once(given):
         return script(SPACY, pipeline, "fr", given.items_file, out)
 
-    yield Case(
-        "`backtrack-parser parse`: text", run("parse", "txt_file", "--out", out), "spaCy", spacy, sizes
-    )
+    yield Case("`backtrack-parser parse`: text", run("parse", "txt_file", "--out", out), "spaCy", peer, sizes)
     for name, command, api in (
         ("text", run("parse", "txt_file", "--out", out), lambda g: parser.parse(f"{g.text}\n\n" * g.copies)),
         ("CoNLL-U", run("parse", "conllu_file", "--out", out), lambda g: parser.parse(g.words * g.copies)),

@@ -27,10 +27,10 @@ MODELS = {
     "regressor": RDTRegressor(random_state=0),
     "mlp": MLP,
     "boosting": HistGradientBoostingRegressor(random_state=0),
+    "brief": RDTClassifier(epochs=10, random_state=0),
     "cart": DecisionTreeClassifier(random_state=0),
 }
-PEER = """import sys, joblib, pandas as pd
-from sklearn.neural_network import MLPClassifier
+PEER = """import sys, joblib, numpy as np, pandas as pd
 verb, model, file, out = sys.argv[1:]
 model, X = joblib.load(model), pd.read_csv(file)
 y = X.pop("label")
@@ -44,7 +44,7 @@ elif verb == "predict":
 else:
     table = model.predict_proba(X.values)
     top = table.argpartition(-5)[:, -5:]
-    pd.concat([pd.DataFrame(top), pd.DataFrame(table[[[n] for n in range(len(y))], top])], axis=1).to_csv(out)"""
+    pd.DataFrame(np.c_[top, np.take_along_axis(table, top, 1)]).to_csv(out, float_format="%.6g")"""
 
 
 def problem(classes, rows):
@@ -97,6 +97,7 @@ def cases(_, folder):
 def training(sizes, folder):
     for title, name, peer, theirs in (
         ("RDTClassifier", "tree", "MLP", "mlp"),
+        ("RDTClassifier(epochs=10)", "brief", "MLP", "mlp"),
         ("RECOCClassifier", "codes", "MLP", "mlp"),
         ("RDTRegressor", "regressor", "Boosting", "boosting"),
     ):
@@ -112,7 +113,7 @@ def training(sizes, folder):
 
 
 def methods(fitted, sizes, saved, folder):
-    tree, codes, regressor, mlp, boosting, cart = fitted.values()
+    tree, codes, regressor, mlp, boosting, _, cart = fitted.values()
     calls = {
         "predict": (lambda m, r: m.predict(r.X), lambda r: mlp.predict(r.X)),
         "score": (lambda m, r: m.score(r.X, r.y), lambda r: mlp.score(r.X, r.y)),

@@ -1,4 +1,4 @@
-"""The agents on MountainCar and FrozenLake, for which no default was chosen, beside Stable-Baselines3's defaults."""
+"""MountainCar and FrozenLake, for which no default was chosen, beside Stable-Baselines3's defaults."""
 
 import gymnasium as gym
 import numpy as np

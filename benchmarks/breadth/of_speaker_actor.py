@@ -1,9 +1,11 @@
 """The model sail on generated maps and routes. No peer does this job, so each reference is a floor."""
 
 import json
+import pickle
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import gymnasium as gym
 from harness import PLAIN_PLOT, Case, as_png, durable_write, plain_plot, script
 from safetensors.numpy import load_file
 
@@ -41,7 +43,7 @@ def sample(model, size, count, path):
 
 def cases(data, folder):
     model = sa.load("sail")
-    sizes = sample(model, 6, 1, folder / "small.jsonl"), sample(model, 30, 1000, folder / "large.jsonl")
+    sizes = sample(model, 6, 1, folder / "small.jsonl"), sample(model, 30, 400, folder / "large.jsonl")
     yield from methods(model, sizes)
     yield from maps_and_files(model, sizes, data, folder)
     yield from commands(model, sizes, folder)
@@ -76,26 +78,19 @@ def methods(model, sizes):
         "`attention`", lambda g: model.attention(g.texts[0], g.world, g.starts[0]), ONE_PASS, floor, sizes[:1]
     )
     yield Case(
-        "`unknown_words`, `lexicon`",
-        lambda g: (list(map(model.unknown_words, g.texts)), model.lexicon()),
-        ONE_PASS,
-        floor,
-        sizes,
-    )
-    yield Case(
         "`train_actor`, `train_speaker`: 3 epochs",
         lambda g: sa.train_actor(g.corpus, epochs=3, min_count=1),
         "Floor: 3 × 3 such passes",
         lambda g: [floor(g) for _ in range(9)],
         sizes,
     )
+    # Each step draws 48 sentences.
+    drawn = SimpleNamespace(world=sizes[1].world, pairs=(sizes[1].pairs * 3)[:960])
     yield Case(
         "`train_joint`: 20 steps",
         lambda g: sa.train_joint(g.corpus, init=model, joint_steps=20),
-        "Floor: describing and following as many",
-        lambda g: model.follow_all(
-            model.describe_all(sizes[1].paths, sizes[1].world), sizes[1].world, sizes[1].starts
-        ),
+        "Floor: its networks once over as many sentences",
+        lambda _: floor(drawn),
         sizes,
     )
 
@@ -107,11 +102,18 @@ def maps_and_files(model, sizes, data, folder):
             for action in (*route.actions, 3):
                 given.env.step(action)
 
+    def frozen_lake(given):
+        for route in given.routes:
+            lake.reset()
+            for action in (*route.actions, 3):
+                lake.step(int(action))
+
     def read_json(given):
         return list(map(json.loads, given.file.read_text().splitlines()))
 
     for given in sizes:
         given.env = sa.FollowingEnv(given.corpus)
+    lake = gym.make("FrozenLake-v1")
     path = find_model("sail", "speaker-actor")
     sail, content = data / "sail", path.read_bytes()
     as_json = "Floor: parsing its JSON"
@@ -130,16 +132,24 @@ def maps_and_files(model, sizes, data, folder):
         "Floor: parsing its XML",
         lambda _: ElementTree.parse(sail / "SingleSentence.xml"),
     )
-    for name, ours in {
+    for name, make in {
         "A model's first use of a map": lambda g: model.atlas(
-            sa.World("copy", g.world.objects, g.world.halls)
+            sa.World("new", g.world.objects, g.world.halls)
         ),
         "`random_map`": lambda g: sa.random_map(1, g.size),
         "`random_routes`, `shortest_route`": lambda g: sa.random_routes(g.world, len(g.routes)),
         "`random_corpus`": lambda g: sa.random_corpus(1, len(g.routes) // 4 + 1),
-        "`FollowingEnv`: `reset`, `step`": play,
+        "`unknown_words`, `lexicon`": lambda g: (list(map(model.unknown_words, g.texts)), model.lexicon()),
     }.items():
-        yield Case(name, ours, ONE_PASS, lambda g: once(model, g), sizes)
+        made = {given.size: make(given) for given in sizes}
+        yield Case(
+            name,
+            make,
+            "Floor: copying the result",
+            lambda g, m=made: pickle.loads(pickle.dumps(m[g.size])),
+            sizes,
+        )
+    yield Case("`FollowingEnv`: `reset`, `step`", play, "Floor: Gymnasium's FrozenLake", frozen_lake, sizes)
     for name, draw in {
         "plot_route": lambda g: plot_route(g.world, g.routes[0], g.texts[0]),
         "plot_attention": lambda g: plot_attention(model, ". ".join(g.texts[:3]), g.world, g.starts[0]),

@@ -111,9 +111,9 @@ def paired_bootstrap(gains: NDArray[Any], samples: int = 10_000, seed: int = 0) 
 
 
 def _back_statistics(parser: Parser, sentences: Sequence[Sentence]) -> dict[str, float]:
-    layout, counts = parser._model.layout, Counter[str]()
+    layout, counts, room = parser._model.layout, Counter[str](), dict[str, Any]()
     for chunk in chunks(sentences):
-        batch, policy = parser._prepare(chunk)
+        batch, policy = parser._prepare(chunk, room)
         _, trace = decode(batch, layout.rules, policy, layout.inventory.encode(chunk, layout.rules.parsing))
         counts.update(count_backs(trace))
     backs = max(sum(counts[name] for name in _OUTCOMES), 1)

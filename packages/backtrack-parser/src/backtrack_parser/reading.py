@@ -54,16 +54,18 @@ def read(parser: Parser, texts: Iterable[str]) -> list[list[WordReading]]:
     """Return the words of each text, which may hold several sentences."""
     if isinstance(texts, str):
         raise InputError("pass a list of texts")
-    items = [(text, list(parser.segment(text))) for text in texts]
+    items, room = [(text, list(parser.segment(text))) for text in texts], dict[str, Any]()
     measured = chain.from_iterable(
-        _measure(parser, chunk) for chunk in chunks(s for _, own in items for s in own)
+        _measure(parser, chunk, room) for chunk in chunks(s for _, own in items for s in own)
     )
     return [_displayed(text, islice(measured, len(own))) for text, own in items]
 
 
-def _measure(parser: Parser, sentences: Sequence[Sentence]) -> Iterator[tuple[Sentence, Any]]:
+def _measure(
+    parser: Parser, sentences: Sequence[Sentence], room: dict[str, Any]
+) -> Iterator[tuple[Sentence, Any]]:
     """Yield each analysis, and for each of its words the counts of a ``WordReading``."""
-    batch, policy = parser._prepare(sentences)
+    batch, policy = parser._prepare(sentences, room)
     # The decoder keeps its steps when it has an oracle, whose answers it never looks at.
     result, trace = decode(batch, parser._model.layout.rules, policy, np.zeros(len(batch.tokens), GOLD))
     bounds = trace.steps["start"].searchsorted(batch.bounds).tolist()

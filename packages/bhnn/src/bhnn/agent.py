@@ -23,7 +23,7 @@ from rl_core.task import EnvSource
 from rl_core.trainer import train
 
 # Each measurement of the rate plays about this share of the run's episodes, within these limits.
-_CALIBRATION_SHARE, _CALIBRATION_EPISODES, _FEWEST_WITH_IMAGES = 0.01, (128, 2048), 16
+_CALIBRATION_SHARE, _CALIBRATION_EPISODES, _FEWEST = 0.01, (128, 2048), 16
 # For tasks whose episodes never end.
 _CALIBRATION_STEPS = 3000
 
@@ -73,7 +73,8 @@ class BHNN(Agent[Network]):
         )
         if self.settings.budget is not None and self.settings.agent != "rpg":
             fewest, most = _CALIBRATION_EPISODES
-            fewest = _FEWEST_WITH_IMAGES if self.task.has_images else fewest
+            # A trial run should not spend far longer here than on learning.
+            fewest = max(_FEWEST, 0 if self.task.has_images else min(fewest, monitor.episodes // 4))
             episodes = min(max(fewest, round(_CALIBRATION_SHARE * monitor.episodes)), most)
             self._calibrate(self.settings.budget, episodes, seed)
 

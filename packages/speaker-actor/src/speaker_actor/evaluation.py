@@ -1,7 +1,8 @@
 """An actor's accuracy, and a speaker's BLEU and how often it is followed."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from statistics import fmean
 from typing import Any
@@ -32,7 +33,9 @@ def evaluate_actor(actor: Model, corpus: Corpus) -> dict[str, Any]:
     A sentence is right if it ends at its path's last position and heading. A paragraph's sentences
     are followed one from where the other stopped; it is right if it ends at the last one's position.
     """
-    sentences, paragraphs = followed(actor, corpus.examples), arrived(actor, corpus)
+    ends = _ends(actor, [[example] for example in corpus.examples])
+    sentences = [example.ends_at(end) for example, end in zip(corpus.examples, ends, strict=True)]
+    paragraphs = arrived(actor, corpus, dict(zip(map(id, corpus.examples), ends, strict=True)))
     return {
         "sentence_accuracy": fmean(sentences),
         "paragraph_accuracy": fmean(paragraphs),
@@ -41,20 +44,26 @@ def evaluate_actor(actor: Model, corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def arrived(actor: Model, corpus: Corpus) -> list[bool]:
-    """Say whether the actor ends each paragraph at the right place."""
-    paragraphs = corpus.paragraphs()
-    texts = [
-        [sentence for example in own for sentence in split_sentences(example.text)] for own in paragraphs
+def arrived(actor: Model, corpus: Corpus, known: Mapping[int, Pose] | None = None) -> list[bool]:
+    """Say whether the actor ends each paragraph at the right place.
+
+    Args:
+        known: Where it ends each example alone, by ``id``, which settles paragraphs of one sentence.
+    """
+    paragraphs, known = corpus.paragraphs(), known or {}
+    settled = [known.get(id(own[0])) if len(own) == 1 else None for own in paragraphs]
+    others = iter(_ends(actor, [own for own, end in zip(paragraphs, settled, strict=True) if not end]))
+    return [
+        (end or next(others))[:2] == tuple(own[-1].path[-1][:2])
+        for end, own in zip(settled, paragraphs, strict=True)
     ]
-    ends = _ends(actor, texts, [own[0] for own in paragraphs])
-    return [end[:2] == tuple(own[-1].path[-1][:2]) for end, own in zip(ends, paragraphs, strict=True)]
 
 
 def followed(actor: Model, examples: Sequence[Example], texts: Sequence[str] | None = None) -> list[bool]:
     """Say whether the actor ends where each example does, given its text or else one of ``texts``."""
-    told = [example.text for example in examples] if texts is None else texts
-    ends = _ends(actor, list(map(split_sentences, told)), examples)
+    if texts is not None:
+        examples = [replace(example, text=text) for example, text in zip(examples, texts, strict=True)]
+    ends = _ends(actor, [[example] for example in examples])
     return [example.ends_at(end) for example, end in zip(examples, ends, strict=True)]
 
 
@@ -111,15 +120,13 @@ def _lenient(score: Any) -> float:
     return score.bp * math.prod(precisions) ** (1 / 4) if precisions else 0.0
 
 
-def _ends(actor: Model, paragraphs: Sequence[Sequence[str]], firsts: Sequence[Example]) -> list[Pose]:
+def _ends(actor: Model, paragraphs: Sequence[Sequence[Example]]) -> list[Pose]:
     def follow(world: World, rows: list[int]) -> list[Pose]:
-        starts = [world.trace(firsts[row].path[:1]).poses[0] for row in rows]
-        return [
-            route.poses[-1]
-            for route in actor.follow_sentences([paragraphs[row] for row in rows], world, starts)
-        ]
+        texts = [[part for one in paragraphs[row] for part in split_sentences(one.text)] for row in rows]
+        starts = [world.trace(paragraphs[row][0].path[:1]).poses[0] for row in rows]
+        return [route.poses[-1] for route in actor.follow_sentences(texts, world, starts)]
 
-    return _by_map(firsts, follow)
+    return _by_map([own[0] for own in paragraphs], follow)
 
 
 def _by_map(examples: Sequence[Example], work: Callable[[World, list[int]], Sequence[Any]]) -> list[Any]:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from torch import nn
 
 from rl_core import InputError
-from rl_core.networks import weights_of
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import save_model
 from rl_core.runtime.settings import check_number
@@ -168,13 +167,12 @@ class Model:
             "tuned": len(list(self.networks["tuned"].children())),
             "trained_on": self.trained_on,
         }
-        weights = weights_of(self.networks)
+        tensors = list(self.networks.state_dict().items())
         # Training ends by rounding to half precision, which then loses nothing.
-        halved = {name: array.astype(np.float16) for name, array in weights.items()}
-        is_exact = all(np.array_equal(halved[name], array) for name, array in weights.items())
-        save_model(
-            path, PACKAGE, self.kind, (halved if is_exact else weights) | {"links": self.links}, metadata
-        )
+        if all(torch.equal(tensor.half().float(), tensor) for _, tensor in tensors):
+            tensors = [(name, tensor.half()) for name, tensor in tensors]
+        arrays = {name: tensor.numpy() for name, tensor in tensors}
+        save_model(path, PACKAGE, self.kind, arrays | {"links": self.links}, metadata)
 
 
 class Actor(Model):

@@ -19,7 +19,7 @@ class Coder:
     chunk_rows = 512
 
     def __init__(self, arrays: dict[str, Array], n_features: int, n_classes: int) -> None:
-        take, self.n_features = ModelFile({}, arrays).array, n_features
+        take = ModelFile({}, arrays).array
         self.arrays, self.centre = (
             arrays,
             take("centre", np.float64, (n_features,)) if "centre" in arrays else None,
@@ -40,6 +40,10 @@ class Coder:
                 take("decoder_weights", np.float32, (width, n_classes)),
                 take("decoder_bias", np.float32, (n_classes,)),
             )
+
+    @property
+    def n_features(self) -> int:
+        return len(self.scale)
 
     def encode(self, X: Array) -> Array:
         """Return ``[N, C]`` booleans."""

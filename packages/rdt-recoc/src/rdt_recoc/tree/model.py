@@ -63,8 +63,15 @@ class Tree:
         )
         self.arrays = arrays
         self.has_linear_leaves = bool(nodes[-1, FIRST_UNIT] > nodes[n_inner, FIRST_UNIT])
-        # One unit in each node and none in the leaves: the case that ``descend`` serves.
+        # Binary, with no unit in the leaves.
         self.is_plain = not self.is_sparse and len(bias) == n_inner
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether each node has one dense unit: the case that ``descend`` serves."""
+        return (
+            not self.is_sparse and self.layout.nodes[self.layout.n_inner, FIRST_UNIT] == self.layout.n_inner
+        )
 
     @property
     def n_leaves(self) -> int:
@@ -82,10 +89,10 @@ class Tree:
 
     @cached_property
     def binary(self) -> tuple[Array, Array, Array, int]:
-        """A plain tree as ``descend`` takes it."""
+        """A binary tree as ``descend`` takes it."""
         layout, n_nodes = self.layout, len(self.parents)
         planes = np.zeros((n_nodes, self.n_features + 1), np.float32)
-        planes[: layout.n_inner] = np.c_[layout.weights, layout.bias]
+        planes[: layout.n_inner] = np.c_[layout.weights[: layout.n_inner], layout.bias[: layout.n_inner]]
         children = np.repeat(np.arange(n_nodes, dtype=np.int32), 2).reshape(-1, 2)
         children[: layout.n_inner] = layout.branches[: 2 * layout.n_inner].reshape(-1, 2)
         return layout.frame, planes, children, layout.depth
@@ -120,7 +127,7 @@ class Tree:
 
     def leaves(self, X: Array) -> Array:
         """Return the node at the end of each row's likeliest path."""
-        if not self.is_plain:
+        if not self.is_binary:
             return self.search(X, 1, 1).leaves
         ends = np.empty(X.shape[0], np.int32)
         _refuse_row(descend(*self.binary, self._batch(X).dense, ends))

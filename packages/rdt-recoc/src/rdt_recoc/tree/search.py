@@ -270,14 +270,21 @@ def _rank(scratch: _Scratch, n_met: int, best: int, classes: Array, scores: Arra
         total += masses[place]
         top = top if place == best else max(top, 1.001 * masses[place] + 1e-9)
     total += top - masses[best]
-    masses[best] = top
     for rank in range(len(classes)):
         classes[rank], scores[rank] = -1, 0
-        if rank < n_met:
-            classes[rank], scores[rank], masses[best] = scratch.met_classes[best, 0], masses[best] / total, -1
-            if rank + 1 < len(classes):
-                for place in range(n_met):
-                    best = place if masses[place] > masses[best] else best
+    if not n_met:
+        return
+    classes[0], scores[0], filled = scratch.met_classes[best, 0], top / total, 1
+    # An insertion sort that keeps k. The likeliest leaves come first, so most classes fall off at once.
+    for place in range(n_met if len(classes) > 1 else 0):
+        score, rank = masses[place] / total, min(filled, len(classes) - 1)
+        if place == best or (rank < filled and score <= scores[rank]):
+            continue
+        filled = rank + 1
+        while rank > 1 and score > scores[rank - 1]:
+            classes[rank], scores[rank] = classes[rank - 1], scores[rank - 1]
+            rank -= 1
+        classes[rank], scores[rank] = scratch.met_classes[place, 0], score
 
 
 @kernel

@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import chain, islice
 
-import clevercsv
-
 from rl_core.runtime.errors import InputError, StrPath
 
 _DELIMITERS = [",", ";", "\t", "|"]
@@ -23,6 +21,8 @@ class Records:
     """Iterates over the line number and the cells of each row that is not blank."""
 
     def __init__(self, lines: Iterator[str], path: StrPath) -> None:
+        import clevercsv
+
         head = list(islice(lines, _SAMPLE_LINES))
         self._held, self._rest, self._path, self._line = iter(head), lines, path, 0
         kept = (line[:_SAMPLE_WIDTH].rstrip("\n") for line in head if not line.lower().startswith("sep="))
