@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +22,20 @@ def test_help_needs_no_heavy_library(tool):
     heavy = "{'torch', 'numba', 'sklearn', 'matplotlib'}"
     code = f"import sys, {tool.replace('-', '_')}.cli; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_predicting_needs_neither_torch_nor_scikit_learn(tool, tmp_path):
+    (table := tmp_path / "rows.csv").write_text("1,2,3\n")
+    stored = Path(__file__).parent / "format-1"
+    commands = {
+        "rdt-recoc": [["predict", stored / f"{kind}.safetensors", table] for kind in ("rdt", "recoc")],
+        "backtrack-parser": [["parse", "en", table]],
+    }
+    code = f"import sys, {tool.replace('-', '_')}.cli as cli; cli.main(); print({{'torch', 'sklearn'}} & set(sys.modules))"
+    for command in commands.get(tool, [["--version"]]):
+        assert subprocess.check_output([sys.executable, "-c", code, *command], text=True).endswith(
+            "\nset()\n"
+        )
 
 
 def test_a_missing_or_wrong_model_exits_2_with_its_name(run_tool, tool, tmp_path):

@@ -59,33 +59,63 @@ def test_links_in_the_docs_lead_somewhere():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def imports_in(node):
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imports_in(child)
+
+
 def modules(package):
-    """Return each module's name, and the modules that it imports anywhere."""
-    source, found = ROOT / "packages" / package / "src", {}
-    for file in source.rglob("*.py"):
-        imports = found[".".join(file.relative_to(source).with_suffix("").parts)] = set()
-        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                imports |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imports |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return found
+    """Return each module's name, and all that it imports anywhere."""
+    source = ROOT / "packages" / package / "src"
+    return {
+        ".".join(file.relative_to(source).with_suffix("").parts): set(
+            imports_in(ast.parse(file.read_bytes()))
+        )
+        for file in source.rglob("*.py")
+    }
 
 
-DOMAINS = {
-    "rdt-recoc": ["formats.reading", "predictor", "tree.model", "tree.training", "codes.model"],
-    "bhnn": ["grids.maze", "grids.rooms", "slip"],
-    "speaker-actor": ["files", "generator", "lexicon", "observation"],
-    "backtrack-parser": ["treebank", "decoding", "beam", "text.learning", "text.splitting"],
+# Under the command: training, evaluation and pictures; then models. Every other module is of the domain.
+LAYERS = {
+    "rdt-recoc": (
+        "files predictions plots loading estimator rdt recoc codes.training tree.training tree.pruning",
+        "predictor codes.model codes.networks tree.model",
+    ),
+    "bhnn": ("agent tradeoff plots episodes recording pricing", "network gates options task sensor"),
+    "speaker-actor": (
+        "training cross_validation evaluation pictures answering losses lessons starting environment",
+        "model loading actor_network speaker_network grounding sequence_model search ensemble following "
+        "describing atlas",
+    ),
+    "backtrack-parser": (
+        "training learner evaluation files reading environment corpus embeddings",
+        "model parser network row_sums tracing",
+    ),
 }
 
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_imports_run_from_the_command_to_the_domain(tool):
     graph, name = modules(tool), tool.replace("-", "_")
-    assert not any(f"{name}.cli" in imports for imports in graph.values())
-    reached = {f"{name}.{module}" for module in DOMAINS[tool]}
-    assert reached <= graph.keys()
+    layers = [{f"{name}.{module}" for module in layer.split()} for layer in ("cli", *LAYERS[tool])]
+    assert set().union(*layers) <= graph.keys()
+    layers.append(graph.keys() - set().union(*layers))
+    for depth, layer in enumerate(layers):
+        above = set().union(*layers[:depth])
+        assert {module: graph[module] & above for module in layer if graph[module] & above} == {}
+    graph, reached = graph | modules("rl-core"), set(layers[-1])
+    # It imports torch only under torchrun.
+    graph["rl_core.ranks"] = set()
     for _ in graph:
         reached |= {other for module in reached for other in graph.get(module, ())}
-    assert not reached & {"torch", "rich", "cyclopts", "matplotlib", f"{name}.training", f"{name}.evaluation"}
+    assert not {module.partition(".")[0] for module in reached} & {"torch", "rich", "cyclopts", "matplotlib"}
+
+
+def test_the_runtime_imports_no_torch():
+    graph = modules("rl-core")
+    assert [name for name in graph if ".runtime." in name and "torch" in graph[name]] == []

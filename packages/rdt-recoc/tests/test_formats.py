@@ -54,6 +54,7 @@ def test_columns_can_be_ignored(write):
     [
         'x\tred "ox\ny\tblue\nx\tox\n',
         '"x"\t"red ""ox"\n"y"\t"blue"\n"x"\t"ox"\n',
+        'x\tred "ox\t\ny\tblue\t\nx\tox\t\n',
         'My notes\t\ntext\tlabel\nred "ox\tx\nblue\ty\nox\tx\n',
     ],
 )
@@ -147,6 +148,25 @@ def test_a_text_model_carries_its_featuriser(write, tmp_path):
     assert list(predict_file(model, write("steel saw\nripe pears\n", "bare.txt"))) == ["=tool", "fruit"]
     write_predictions(model, write("?\tsteel saw\n", "one.tsv"), out, top_k=2)
     assert out.getvalue() == "label_1,label_2\n'=tool,fruit\n"
+
+
+def test_an_accent_is_one_label_however_it_is_written(write):
+    model = fit_file(RDTClassifier(random_state=0), write("label,a\n\xe9,1\ne\u0301,1.1\nx,5\nx,5.1\n"))
+    assert model.classes_.tolist() == ["x", "\xe9"]
+    assert evaluate_file(model, write("label,a\ne\u0301,1\n"))["accuracy"] == 1
+
+
+def test_a_label_of_two_lines_cannot_shift_the_output(write):
+    model = fit_file(RDTClassifier(), source := write('label,a\n"x\ny",1\nz,2\n'))
+    with pytest.raises(InputError, match="line break"):
+        write_predictions(model, source, io.StringIO())
+
+
+def test_a_table_without_rows_gives_a_header_alone(write):
+    write_predictions(
+        fit_file(RDTClassifier(), write(CLEAN)), write("a,b\n"), out := io.StringIO(), scores=True
+    )
+    assert out.getvalue() == "label,score\n"
 
 
 def test_models_and_files_of_different_origins_meet(blobs, write, tmp_path):

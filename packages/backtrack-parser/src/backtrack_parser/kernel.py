@@ -1,8 +1,4 @@
-"""How this package's kernels are compiled.
-
-numba renews a cached kernel when its own file changes, but not when a kernel that it calls does.
-After editing one, delete this folder's ``__pycache__``.
-"""
+"""How this package's kernels are compiled."""
 
 from typing import Any
 

@@ -19,6 +19,8 @@ def write_predictions(
     ranked, has_ids = top_k is not None or scores, source.options.id is not None
     if ranked and model.classes is None:
         raise InputError("--top-k and --scores are for classifiers")
+    if not (ranked or has_ids or model.classes is None) and "\n" in "".join(map(str, model.classes.tolist())):
+        raise InputError("a class's name holds a line break, so one label a line will not do; add --top-k 1")
     k, writer = 1 if top_k is None else min(top_k, len(model.classes)), csv.writer(out, lineterminator="\n")
     names = [
         f"{name}_{rank}" if top_k else name
@@ -38,6 +40,8 @@ def write_predictions(
                 columns.append([f"{share:.6g}" for share in shares[:, rank].tolist()])
         writer.writerows([*header, *zip(*columns, strict=True)])
         header = []
+    if ranked or has_ids:
+        writer.writerows(header)
 
 
 def predict_path(

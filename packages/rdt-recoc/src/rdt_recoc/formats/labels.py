@@ -1,6 +1,8 @@
 """A file's labels as a model's targets."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -28,6 +30,19 @@ def as_numbers(chunk: Chunk, path: StrPath) -> Array:
     return values
 
 
+def _spelt_like(labels: Array, known: Iterable[str]) -> Array:
+    """Give an accent, which Unicode can write in two ways, the way that the first such known label has."""
+    spellings: dict[str, str] = {}
+    for name in known:
+        spellings.setdefault(unicodedata.normalize("NFC", name), name)
+    changes = {
+        name: spelling
+        for name in set(labels.tolist())
+        if (spelling := spellings.get(unicodedata.normalize("NFC", name), name)) != name
+    }
+    return np.array([changes.get(name, name) for name in labels.tolist()]) if changes else labels
+
+
 def as_classes(chunk: Chunk, path: StrPath) -> Array:
     """Return text as it was typed, and numbers as integers. Refuse rows that list several classes."""
     labels = np.asarray(chunk.labels)
@@ -50,7 +65,7 @@ def as_classes(chunk: Chunk, path: StrPath) -> Array:
             raise InputError(
                 f"{label!r} lists several classes, and multi-label files are not supported", path, line
             )
-    return labels
+    return _spelt_like(labels, sorted(distinct, reverse=True)) if distinct else labels
 
 
 def like_classes(chunk: Chunk, classes: Array, path: StrPath) -> Array:
@@ -59,8 +74,9 @@ def like_classes(chunk: Chunk, classes: Array, path: StrPath) -> Array:
         return as_numbers(chunk, path)
     labels = np.asarray(chunk.labels)
     labels = as_classes(chunk, path) if labels.dtype.kind == "f" else labels
-    return (
-        np.isin(np.char.lower(labels.astype(str)), ["true", "1"])
-        if classes.dtype.kind == "b"
-        else labels.astype(str)
-    )
+    if classes.dtype.kind == "b":
+        return np.isin(np.char.lower(labels.astype(str)), ["true", "1"])
+    labels = labels.astype(str)
+    if "".join(labels.tolist()).isascii() or (known := np.isin(labels, classes)).all():
+        return labels
+    return np.where(known, labels, _spelt_like(labels, map(str, classes.tolist())))

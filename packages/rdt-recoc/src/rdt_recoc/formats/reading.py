@@ -19,7 +19,7 @@ from rl_core import InputError
 from rl_core.runtime.text import read_lines
 
 _SVMLIGHT_ROW = re.compile(r"\s*[-+.,\deE]+\s+(qid:\d+\s+)?\d+:\S+(\s+\S+:\S+)*\s*(#.*)?\s*")
-_TEXT_ROW = re.compile(r"[^\t]+\t[^\t]*[^\W\deE][^\t]*")
+_TEXT_ROW = re.compile(r"[^\t]+\t[^\t]*[^\W\deE][^\t]*(\t\s*)?")
 
 
 def _open(source: Source) -> tuple[str, Iterator[str]]:

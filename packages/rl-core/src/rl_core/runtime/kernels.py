@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 # A command sets this, so that a first run's long pause is explained.
@@ -15,14 +16,27 @@ def compiler(numba: Any, **options: Any) -> Callable[[Any], Any]:
 
     def decorate(function: Any) -> Any:
         try:
-            return numba.njit(cache=True, nogil=True, **options)(function)
+            kernel = numba.njit(cache=True, nogil=True, **options)(function)
         except RuntimeError:
             _say(
                 "no cache folder is writable, so each run compiles again; set NUMBA_CACHE_DIR to one that is"
             )
             return numba.njit(nogil=True, **options)(function)
+        if kernel is not function:
+            # numba dates a kernel by its own file alone, and would go on running an old copy of one it calls.
+            kernel._cache._cache_file._source_stamp = _stamp(function.__module__)
+        return kernel
 
     return decorate
+
+
+@cache
+def _stamp(module: str) -> tuple[Any, ...]:
+    """Date a module's file, and those of all the kernels that it imports."""
+    names = vars(sys.modules[module])
+    callees = {value.py_func.__module__ for value in names.values() if hasattr(type(value), "get_overload")}
+    status = Path(names["__file__"]).stat()
+    return status.st_mtime_ns, status.st_size, *map(_stamp, sorted(callees - {module}))
 
 
 @cache
