@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet
 BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python
 PYTEST := DATA=$(DATA) $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
-.PHONY: install demo lint test-all test-release fuzz dist clean
+.PHONY: install demo lint test-all test-release test-oldest fuzz dist clean
 
 install: .venv/installed
 
@@ -52,6 +52,14 @@ test-%: .venv/group-test
 	$(BIN)/mypy packages/$*/src
 	$(PYTEST) packages/$*
 
+# Every dependency at its declared lower bound. That torch is a download of several GB.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' packages/*/pyproject.toml > .venv-oldest/bounds.txt
+	.venv-oldest/bin/python -m pip install --quiet "pip>=25.1"
+	.venv-oldest/bin/python -m pip install --quiet -c .venv-oldest/bounds.txt --group test $(PACKAGES:%=-e packages/%)
+	DATA=$(DATA) .venv-oldest/bin/pytest -q -rs -n 2 --dist loadfile $(ARGS)
+
 fuzz: .venv/group-test
 	$(BIN)/python tests/fuzzing.py $(or $(MINUTES),10) $(READERS)
 
@@ -68,4 +76,4 @@ bench-%: .venv/group-bench-%
 	$(BENCH) packages/$*/benchmarks/run.py --data $(DATA) $(ARGS)
 
 clean:
-	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf .venv .venv-oldest build dist .mypy_cache .pytest_cache .ruff_cache .hypothesis

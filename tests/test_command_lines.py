@@ -31,7 +31,8 @@ def test_predicting_needs_neither_torch_nor_scikit_learn(tool, tmp_path):
         "rdt-recoc": [["predict", stored / f"{kind}.safetensors", table] for kind in ("rdt", "recoc")],
         "backtrack-parser": [["parse", "en", table]],
     }
-    code = f"import sys, {tool.replace('-', '_')}.cli as cli; cli.main(); print({{'torch', 'sklearn'}} & set(sys.modules))"
+    code = f"import sys, {tool.replace('-', '_')}.cli as cli; cli.main()"
+    code += "; print({'torch', 'sklearn'} & set(sys.modules))"
     for command in commands.get(tool, [["--version"]]):
         assert subprocess.check_output([sys.executable, "-c", code, *command], text=True).endswith(
             "\nset()\n"

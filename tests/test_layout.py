@@ -48,6 +48,7 @@ def test_a_package_declares_what_it_imports_and_imports_no_other_tool(package):
     }
     assert required <= imported - {package} <= required | extras
     assert not (imported - {package}) & set(TOOLS)
+    assert [name for name in project(package)["dependencies"] if not re.search("[>=]=", name)] == []
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 
 from rl_core import ranks
 from rl_core.runtime.errors import Diverged
@@ -71,7 +71,7 @@ class Optimizer:
             raise Diverged("the gradient is not finite: check the data or rewards, or lower learning_rate")
         for group, flat, norm in zip(self.groups, flats, norms, strict=True):
             pieces = flat.split([parameter.numel() for parameter in group.parameters])
-            adam(
+            adamw(
                 group.parameters,
                 [piece.view_as(parameter) for piece, parameter in zip(pieces, group.parameters, strict=True)],
                 group.means,
@@ -80,7 +80,6 @@ class Optimizer:
                 group.counts,
                 fused=True,
                 grad_scale=(norm / self.max_norm).clamp(min=1.0),
-                decoupled_weight_decay=True,
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
