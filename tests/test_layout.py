@@ -1,6 +1,7 @@
 """The rules that hold the five packages together."""
 
 import ast
+import pkgutil
 import re
 import sys
 import tomllib
@@ -58,6 +59,12 @@ def test_links_in_the_docs_lead_somewhere():
     ]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_code_that_the_publications_page_names_exists():
+    page = (ROOT / "docs/publications.md").read_text("utf-8")
+    names = re.findall(r"`([a-z]+_?[a-z]+(?:\.\w+)+)`", page)
+    assert len([pkgutil.resolve_name(name) for name in names]) > 40
 
 
 def imports_in(node):

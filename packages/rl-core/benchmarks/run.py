@@ -2,16 +2,19 @@
 
 import statistics
 import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import stable_baselines3 as sb3
+from matplotlib.figure import Figure
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 import rl_core
 from rl_core.runtime.benchmark import each, print_table, run_sections, spread, timed
 
+PICTURE = Path(__file__).resolve().parents[3] / "build" / "rl-core-cartpole.png"
 GOAL, CHECK_EVERY, CHECK_EPISODES = 475, 1000, 20
 
 # (seeds, step budget, environments, settings): RL-Zoo's for CartPole-v1. Both sides get that budget.
@@ -78,7 +81,26 @@ def theirs(name, seed, budget):
     return judge.verdict()
 
 
+def draw(times):
+    figure = Figure((6, 2.8), layout="constrained")
+    axes = figure.subplots()
+    for side, (label, colour) in enumerate((("rl-core", "C0"), ("Stable-Baselines3", "C1"))):
+        points = [
+            (value, row + 0.16 * side - 0.08) for row, name in enumerate(ZOO) for value in times[name][side]
+        ]
+        axes.scatter(*zip(*points, strict=True), color=colour, alpha=0.75, label=label)
+    axes.set(xscale="log", xlabel="CPU seconds to solve CartPole-v1; a dot for each seed", ylim=(2.5, -0.5))
+    axes.set_yticks(range(len(ZOO)), ZOO)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.grid(axis="x", alpha=0.3)
+    axes.legend(loc="upper right")
+    PICTURE.parent.mkdir(exist_ok=True)
+    figure.savefig(PICTURE, dpi=110)
+
+
 def cartpole(_):
+    times = {name: [] for name in ZOO}
+
     def rows():
         for name, (seeds, budget, *_) in ZOO.items():
             cells, medians = [], []
@@ -88,10 +110,12 @@ def cartpole(_):
                     *(side(name, seed, budget) for seed in range(seeds)), strict=True
                 )
                 cells += [spread(seconds, 2), spread(steps, 0), f"{sum(solved)}/{seeds}"]
+                times[name].append(seconds)
                 medians.append(statistics.median(seconds))
             yield name, *cells, f"{medians[1] / medians[0]:.1f}x"
 
     print_table(["", "rl-core CPU s", "Steps", "Solved", "SB3 CPU s", "Steps", "Solved", "Sooner"], rows())
+    draw(times)
 
 
 TASKS = [

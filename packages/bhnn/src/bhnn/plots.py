@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
-from matplotlib.ticker import ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image, ImageDraw
 
 from bhnn.agent import BHNN
@@ -37,8 +37,9 @@ def plot_tradeoff(results: Iterable[Mapping[str, Any]]) -> Figure:
         ]
         axes.errorbar(*np.transpose(points), marker="o", capsize=3, label=kind)
     axes.set(xscale="log", xlabel="steps observed (%)", ylabel="mean return")
-    axes.xaxis.set_major_formatter(ScalarFormatter())
-    axes.xaxis.set_minor_formatter(ScalarFormatter())
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.3, which="both")
     axes.legend()
     return figure
@@ -59,6 +60,9 @@ def plot_trajectories(agent: BHNN, episodes: int = 6, seed: int = 0) -> Figure:
         (_draw_over_time if episode.floor_plan is None else _draw_on_grid)(axes, episode)
         looks, steps = episode.looks.sum(), len(episode.looks)
         axes.set_title(f"{looks} of {steps} steps observed, return {episode.total_reward:.0f}", fontsize=10)
+    if played[0].floor_plan is None:
+        names = [f"observation[{column}]" for column in range(len(axes.lines))]
+        figure.legend(axes.lines, names, loc="outside lower center", ncols=2 * columns, frameon=False)
     return figure
 
 

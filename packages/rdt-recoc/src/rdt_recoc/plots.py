@@ -46,7 +46,7 @@ def plot_regions(model: Any, X: Array, y: Array) -> Figure:
     colours = np.searchsorted(model.classes, y[shown]) % len(palette)
     axes.scatter(X[shown, 0], X[shown, 1], c=colours, s=14, edgecolors="black", linewidths=0.4, **style)
     axes.set_title(
-        f"{'RDT' if isinstance(model.core, TreeSearch) else 'RECOC'}, {len(model.classes)} classes"
+        f"{'RDT' if isinstance(model.core, TreeSearch) else 'RECOC'}Classifier, {len(model.classes)} classes"
     )
     return figure
 
