@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from backtrack_parser import evaluate, load
@@ -17,7 +18,7 @@ def files(tmp_path_factory, parser, treebank, unseen):
     for name, sentences in (("train", treebank), ("test", unseen)):
         (folder / name).write_text("".join(sentence.to_conllu() for sentence in sentences))
     (folder / "broken").write_text("# a comment\n1\tword\n")
-    save_model(folder / "foreign", "rl-core", "dqn", {}, {})
+    save_model(folder / "foreign", "rl-core", "dqn", {"weights": np.zeros(1)}, {})
     return folder
 
 

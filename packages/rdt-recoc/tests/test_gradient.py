@@ -79,7 +79,7 @@ class Case:
         rewards = (-losses).exp() / (chances @ (-losses).exp()) if likelihood else -losses
         objective = len(chances) * policy_gradient_loss(log_probs, chances * rewards) + chances @ losses
         return [
-            -gradient.numpy()
+            -gradient.detach().numpy()
             for gradient in torch.autograd.grad(objective, (nodes, leaves), materialize_grads=True)
         ]
 

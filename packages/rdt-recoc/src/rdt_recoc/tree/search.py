@@ -349,7 +349,7 @@ def descend(frame: Array, planes: Array, children: Array, depth: int, X: Array, 
 def descend_one(frame: Array, planes: Array, children: Array, depth: int, x: Array) -> int:
     """Return where one row's path ends, or −1 if the row is not finite."""
     end = np.empty(1, np.int32)
-    return end[0] if descend(frame, planes, children, depth, x[None], end) < 0 else -1
+    return end[0] if descend(frame, planes, children, depth, x[None, :], end) < 0 else -1
 
 
 @inner_kernel
