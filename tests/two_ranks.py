@@ -47,7 +47,7 @@ def parser():
     layout = lay_out(settings, sentences)
     student = learner.Learner(corpus := encode_corpus(sentences, layout), layout, settings, None, None)
     # Adam would turn the rounding of a zero gradient into a whole step.
-    student.optimizer.param_groups[0]["eps"] = 1e-3
+    learner._EPSILON = 1e-3
     student._learn(corpus.bounds.astype(np.int32), np.arange(len(corpus.gold)), np.zeros(1, np.int32), 0.5)
     live = {name: value for name, value in student.live().items() if name not in ("numpy", "torch")}
     return {name: torch.as_tensor(value).detach() for name, value in live.items()}

@@ -22,7 +22,7 @@ class Case(NamedTuple):
 
     Attributes:
         beside: A floor's description starts with "Floor"; any other is a peer.
-        inputs: The small one and the large one; or one, if the work has no size.
+        inputs: The small one and the large one; or only one, which ``is_large`` or not.
     """
 
     name: str
@@ -30,6 +30,7 @@ class Case(NamedTuple):
     beside: str
     theirs: Callable[[Any], Any]
     inputs: tuple[Any, ...] = (None,)
+    is_large: bool = False
 
 
 def script(code, *arguments):
@@ -108,7 +109,8 @@ def _row(case):
     for ours, theirs, megabytes in (_compared(case, given) for given in case.inputs):  # noqa: B007
         ratio = f"{ours / theirs:.2g}x" if ours < 10 * theirs else f"{ours / theirs:,.0f}x"
         cells.append(f"{_duration(ours)}, {f'**{ratio}**' if ours > limit * theirs else ratio}")
-    return case.name, case.beside, *[*cells, ""][:2], f"{megabytes:.0f}"
+    cells = ["", *cells] if case.is_large else [*cells, ""]
+    return case.name, case.beside, *cells[:2], f"{megabytes:.0f}"
 
 
 def report(cases):

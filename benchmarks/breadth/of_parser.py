@@ -230,7 +230,9 @@ def commands(parser, pipeline, sizes, out):
             lambda g: parser.parse(f"{g.text}\n\n" * g.copies),
         ),
     ):
-        yield Case(f"`backtrack-parser parse`: {name}", command, "Floor: the API's, in memory", api, sizes)
+        yield Case(
+            f"`backtrack-parser parse`: {name}", command, "Floor: the API's, in memory", api, sizes[1:], True
+        )
     yield Case(
         "`backtrack-parser read`", run("read", "items_file", "--out", out), "spaCy's parse", spacy_once, sizes
     )

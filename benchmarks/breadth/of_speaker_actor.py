@@ -206,4 +206,5 @@ def commands(model, sizes, folder):
         "Floor: its runs by the API",
         lambda g: [sa.evaluate(sa.train_actor(g.corpus, **SHORT), g.corpus) for _ in range(2)],
         sizes[1:],
+        is_large=True,
     )

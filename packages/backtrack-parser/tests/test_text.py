@@ -1,3 +1,4 @@
+import gc
 import io
 import re
 import unicodedata
@@ -201,3 +202,14 @@ def test_the_included_models_by_the_official_scorer(shared_data, name, treebank,
 def test_an_endless_range_of_words_is_refused():
     with pytest.raises(InputError, match="the ID is"):
         list(read_sentences(["1-" + "9" * 5000 + "\tdu" + "\t_" * 8, "1\tde" + "\t_" * 8], None))
+
+
+@pytest.mark.parametrize("beam", [1, 2])
+def test_parsing_leaves_no_cycles_to_hold_memory(beam):
+    parser = load("en")
+    parser.parse("It rains.", beam=beam), gc.collect(), gc.disable()
+    try:
+        assert parser.parse("It rains.", beam=beam)[0].to_conllu()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

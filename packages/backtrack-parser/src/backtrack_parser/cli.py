@@ -1,5 +1,6 @@
 """The ``backtrack-parser`` command. Commands import what they need, so that help is instant."""
 
+import gc
 import sys
 from functools import partial
 from pathlib import Path
@@ -108,6 +109,8 @@ def parse(
     from rl_core.runtime.model_file import find_model
     from rl_core.runtime.shards import convert_files
 
+    # Parsing makes a list for each word and no cycles, so searching for them is lost time.
+    gc.set_threshold(200_000)
     output = "json" if as_json else output
     options: Any = {
         "kind": kind,

@@ -97,16 +97,17 @@ def decode(
     longest = int((batch.bounds[1:] - batch.bounds[:-1]).max())
     oracle = Oracle(gold, np.zeros(longest + 2, np.float32), float(back_price))
 
-    def run(room: int) -> tuple[Result, Trace]:
+    room = _USUAL_ACTIONS_PER_WORD * len(gold)
+    while True:
         rows, costs = np.empty((room, len(policy.columns)), "i4"), np.empty((room, policy.n_actions), "f4")
         result, trace = new_result(batch), Trace(np.empty(room, _STEP), rows, costs)
         taken = _decode(
             batch, rules, policy, new_state(longest), new_workspace(policy), oracle, draws, result, trace
         )
+        if not 0 < room < taken:
+            return result, Trace._make(array[:taken] for array in trace)
         # A trace that did not fit is played again, now that its length is known.
-        return run(taken) if 0 < room < taken else (result, Trace._make(array[:taken] for array in trace))
-
-    return run(_USUAL_ACTIONS_PER_WORD * len(gold))
+        room = taken
 
 
 @kernel

@@ -19,12 +19,13 @@ from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.vectors import Vectors
 from rl_core import ranks
 from rl_core.devices import CPU, call_on, choose_device
+from rl_core.optimizer import step_adamw
 from rl_core.q_learning import epsilon_greedy
 from rl_core.runtime.errors import Diverged
 from rl_core.schedules import linear_schedule
 
 _BATCH_WORDS, _DRAWS = 250, 8_191
-_HIDDEN_DROPOUT = 0.2
+_HIDDEN_DROPOUT, _EPSILON = 0.2, 1e-8
 # Above this many words the decay weakens, so that a weight still fades over the same number of epochs.
 # Fine-tuning has none, since it would wear away what the model knew.
 _WEIGHT_DECAY, _DECAY_WORDS = 0.4, 60_000
@@ -55,19 +56,23 @@ class Learner:
             blocks = self._view().blocks()
             for name, block in init.blocks().items():
                 blocks[name][: len(block)] = block
-        self.weights = weights = [*self.network.parameters(), self.embeddings.pretrained_map]
-        decay = 0 if init else _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
-        self.optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=decay, fused=True)
-        for weight in weights:
-            moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
-            self.optimizer.state[weight] = {"step": torch.zeros(()), **moments}
+        self.weights = [*self.network.parameters(), self.embeddings.pretrained_map]
+        self.decay = 0 if init else _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
+        self.moments = [
+            {
+                "exp_avg": torch.zeros_like(weight),
+                "exp_avg_sq": torch.zeros_like(weight),
+                "step": torch.zeros(()),
+            }
+            for weight in self.weights
+        ]
 
     def live(self) -> dict[str, Any]:
         """Return all that training changes."""
         dense = {
             f"{number}/{name}": tensor
             for number, weight in enumerate(self.weights)
-            for name, tensor in {"weight": weight, **self.optimizer.state[weight]}.items()
+            for name, tensor in {"weight": weight, **self.moments[number]}.items()
         }
         sparse = {name: getattr(self.embeddings, name) for name in ("weights", "squares", "pushes")}
         return dense | sparse | {"numpy": self.random, "torch": self.generator}
@@ -120,7 +125,8 @@ class Learner:
             return
         if not math.isfinite(sum(losses)):
             raise Diverged("the loss is not finite; lower the learning rate")
-        self.optimizer.zero_grad()
+        for weight in self.weights:
+            weight.grad = None
         if loss is not None:
             loss.backward()
         for weight in filter(torch.numel, self.weights) if ranks.count() > 1 else ():
@@ -129,8 +135,18 @@ class Learner:
             linear_schedule(progress, 0.1, 1, until=0.02),
             linear_schedule(progress, 1, 0.01, after=0.3),
         )
-        self.optimizer.param_groups[0]["lr"] = pace * self.settings.learning_rate
-        self.optimizer.step()
+        moved = [
+            (w.detach(), w.grad, *own.values())
+            for w, own in zip(self.weights, self.moments, strict=True)
+            if w.grad is not None
+        ]
+        step_adamw(
+            *map(list, zip(*moved, strict=True)),
+            rate=pace * self.settings.learning_rate,
+            decay=self.decay,
+            beta2=0.98,
+            eps=_EPSILON,
+        )
         self.embeddings.update(pace)
 
     def _play(

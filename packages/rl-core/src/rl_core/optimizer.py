@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,40 @@ from torch.optim.adamw import adamw
 
 from rl_core import ranks
 from rl_core.runtime.errors import Diverged
+
+
+def step_adamw(
+    parameters: list[Tensor],
+    gradients: list[Tensor],
+    means: list[Tensor],
+    squares: list[Tensor],
+    counts: list[Tensor],
+    *,
+    rate: float,
+    decay: float,
+    beta2: float = 0.999,
+    eps: float = 1e-6,
+    divisor: Tensor | None = None,
+) -> None:
+    """Take one step in place, along the gradients over ``divisor``.
+
+    This is torch's fused kernel alone: on small networks ``torch.optim.AdamW``'s bookkeeping costs
+    more than the arithmetic, and its first use imports the compiler.
+    """
+    constants: Any = {"beta1": 0.9, "beta2": beta2, "eps": eps, "amsgrad": False, "maximize": False}
+    adamw(
+        parameters,
+        gradients,
+        means,
+        squares,
+        [],
+        counts,
+        fused=True,
+        grad_scale=divisor,
+        lr=rate,
+        weight_decay=decay,
+        **constants,
+    )
 
 
 class _Group:
@@ -24,9 +59,6 @@ class _Group:
 
 class Optimizer:
     """Steps a module along gradients that may come from a copy of it, as A3C's do.
-
-    It calls torch's fused kernel directly: on small networks ``torch.optim.Adam``'s bookkeeping costs
-    more than the arithmetic, and its first use imports the compiler.
 
     Args:
         speeds: Factors on the step size, for the module's children of these names.
@@ -71,20 +103,13 @@ class Optimizer:
             raise Diverged("the gradient is not finite: check the data or rewards, or lower learning_rate")
         for group, flat, norm in zip(self.groups, flats, norms, strict=True):
             pieces = flat.split([parameter.numel() for parameter in group.parameters])
-            adamw(
+            step_adamw(
                 group.parameters,
                 [piece.view_as(parameter) for piece, parameter in zip(pieces, group.parameters, strict=True)],
                 group.means,
                 group.squares,
-                [],
                 group.counts,
-                fused=True,
-                grad_scale=(norm / self.max_norm).clamp(min=1.0),
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=group.speed * learning_rate,
-                weight_decay=self.weight_decay,
-                eps=1e-6,
-                maximize=False,
+                rate=group.speed * learning_rate,
+                decay=self.weight_decay,
+                divisor=(norm / self.max_norm).clamp(min=1.0),
             )

@@ -20,8 +20,6 @@ from rl_core.runtime import kernels
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_number
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
-
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the results as one JSON object.")]
 Encoding = Annotated[
     str | None, Parameter(help="The input's encoding, if not UTF-8, UTF-16 or Windows-1252.")
@@ -108,8 +106,8 @@ def run_app(app: App) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     kernels.announces = True
-    # Imports and files make millions of objects and few cycles. Searching them costs a fifth of a short run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Searching all the libraries' objects for cycles, as they load and at exit, slows a short run.
+    gc.set_threshold(2000, 10, 1000)
     atexit.register(gc.freeze)
     try:
         with _ended_by_signals():
