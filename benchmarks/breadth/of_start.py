@@ -28,6 +28,8 @@ def cases(_, folder):
     table, text, model = folder / "rows.csv", folder / "one.txt", folder / "tree"
     np.savetxt(table, np.c_[X, X[:, 0] > 0], "%.3g", ",", header="a,b,label", comments="")
     text.write_text("It rains.")
+    measure("backtrack-parser", "parse", "en", text, "--out", trees := folder / "trees.conllu")
+    trees.write_text(trees.read_text() * 20)
     train = ["rdt-recoc", "train", table, "--leaf", "linear", "--out", model]
     measure(*train)
     for tool in TOOLS:
@@ -47,8 +49,10 @@ def cases(_, folder):
     )
     firsts = {
         "backtrack-parser parse": ["backtrack-parser", "parse", "en", text],
+        "backtrack-parser train": ["backtrack-parser", "train", trees, "--epochs", 1, "--out", folder / "out"],
         "rdt-recoc train": train,
         "rdt-recoc predict": ["rdt-recoc", "predict", model, table],
+        "rdt-recoc demo": ["rdt-recoc", "demo"],
     }
     for name, command in firsts.items():
         run = partial(lambda command, _: first_run(*command), command)

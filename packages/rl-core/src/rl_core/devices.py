@@ -46,6 +46,10 @@ def call_on(
     """
     if device == CPU:
         return function(*arguments)
+    for part in module.modules():
+        if isinstance(part, nn.RNNBase) and not part.dropout:
+            # cuDNN has a backward pass only in this mode, which changes nothing else.
+            part.train()
     call = _Call(module, function)
     state = _moved(dict(call.named_parameters()) | dict(call.named_buffers()), device)
     moved = _moved(arguments, device)

@@ -174,7 +174,7 @@ def _meet(scratch: _Scratch, n_met: int, label: int, mass: Scalar, decisive: boo
 
 @inlined
 def _position_of_largest(values: Array, count: int) -> int:
-    top, position = largest(values, 0, count), 0
+    top, position = largest(values, np.intp(0), count), 0
     while position < count - 1 and values[position] != top:
         position += 1
     return position
@@ -206,7 +206,7 @@ def _leaf_shares(tree: Layout, leaf: int, linear: bool, policy: Array) -> int:
     count = tree.nodes[leaf + 1, FIRST_BRANCH] - first
     if linear:
         # However sure the leaf is of "none", its classes stay in order.
-        policy[0] = min(policy[0], largest(policy, 1, count) + np.float32(20))
+        policy[0] = min(policy[0], largest(policy, np.intp(1), count) + np.float32(20))
         softmax(policy, count)
     else:
         for branch in range(count):
@@ -224,7 +224,10 @@ def _search_row(
     ranks the other classes, so that every kind of prediction agrees on the first.
     """
     masses, decided = scratch.met_masses, False
-    node, mass, n_open, n_met, best, operations = 0, np.float32(1), 0, 0, 0, 0
+    # Given a literal 0, numba would compile each kernel below twice.
+    zero: Scalar = np.int64(0)
+    node = n_open = n_met = best = zero
+    mass, operations = np.float32(1), 0
     for dive in range(max(beam, dives)):
         while node < tree.n_inner:
             operations += _logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)

@@ -181,7 +181,7 @@ def softmax(logits: Array, count: int) -> None:
         likelier = np.float32(1) / (np.float32(1) + odds)
         logits[np.uint64(gap > 0)], logits[np.uint64(gap <= 0)] = likelier, odds * likelier
         return
-    top, total = largest(logits, 0, count), np.float32(0)
+    top, total = largest(logits, np.intp(0), count), np.float32(0)
     for position in range(count):
         logits[position] = _exp(logits[position] - top)
         total += logits[position]

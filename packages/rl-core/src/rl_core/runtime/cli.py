@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -37,7 +37,8 @@ def make_app(package: str, summary: str) -> App:
     app = App(
         name=package,
         help=summary,
-        version=lambda: version(package),
+        help_format="plaintext",
+        version=lambda: import_module("importlib.metadata").version(package),
         default_parameter=Parameter(negative=()),
         result_action="return_none",
         print_error=False,

@@ -11,9 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-from xopen import xopen
-
 from rl_core.runtime.errors import InputError, StrPath
 
 MAX_LINE_LENGTH = 2**24
@@ -59,6 +56,8 @@ class _Unpacked(io.RawIOBase):
 
 @contextmanager
 def _opened(path: StrPath) -> Iterator[io.BufferedReader]:
+    from xopen import xopen
+
     try:
         source = xopen(os.fspath(path), "rb", threads=0)
     except (OSError, ImportError) as error:
@@ -130,6 +129,8 @@ def read_bytes(path: StrPath) -> bytes:
 
 
 def _encoding_of(sample: bytes, path: StrPath) -> str:
+    import charset_normalizer
+
     if len(sample) == _SAMPLE_BYTES:
         # Beside a newline, at an even length: between two characters in all three encodings.
         newline = sample.rfind(b"\n")
