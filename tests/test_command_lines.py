@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +17,13 @@ pytestmark = pytest.mark.parametrize("tool", ["rdt-recoc", "bhnn", "speaker-acto
 def test_version_and_verbs(run_tool, tool):
     assert run_tool(tool, "--version").stdout.strip() == version(tool)
     assert {"train", "evaluate", "info", "demo"} <= set(run_tool(tool, "--help").stdout.split())
+
+
+def test_the_page_of_speeds_has_every_command(tool):
+    page = (Path(__file__).parent.parent / "docs/speed.md").read_text("utf-8")
+    verbs = [verb for verb in import_module(f"{tool.replace('-', '_')}.cli").app if not verb.startswith("-")]
+    assert len(verbs) > 5
+    assert [verb for verb in verbs if f"`{tool} {verb}" not in page and f"`{verb}`" not in page] == []
 
 
 def test_help_needs_no_heavy_library(tool):

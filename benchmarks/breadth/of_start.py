@@ -49,7 +49,15 @@ def cases(_, folder):
     )
     firsts = {
         "backtrack-parser parse": ["backtrack-parser", "parse", "en", text],
-        "backtrack-parser train": ["backtrack-parser", "train", trees, "--epochs", 1, "--out", folder / "out"],
+        "backtrack-parser train": [
+            "backtrack-parser",
+            "train",
+            trees,
+            "--epochs",
+            1,
+            "--out",
+            folder / "out",
+        ],
         "rdt-recoc train": train,
         "rdt-recoc predict": ["rdt-recoc", "predict", model, table],
         "rdt-recoc demo": ["rdt-recoc", "demo"],
