@@ -1,5 +1,6 @@
 """The GPU table of docs/clusters.md: each training on one CPU thread, and with ``device="cuda"``."""
 
+import math
 import time
 from functools import partial
 
@@ -55,13 +56,13 @@ def actor(data):
 def agent(make, steps, device, share):
     returns = []
     make().learn(share * steps, lambda progress: returns.append(progress.mean_return), device=device)
-    return f"return {returns[-1]:.0f}"
+    return "none yet" if math.isnan(returns[-1]) else f"return {returns[-1]:.0f}"
 
 
 def gpu(data):
     works = {
-        "bhnn on Pong's images, 30,000 steps": partial(
-            agent, lambda: bhnn.BHNN("ALE/Pong-v5", cost=0), 30_000
+        "bhnn on Pong's images, 10,000 steps": partial(
+            agent, lambda: bhnn.BHNN("ALE/Pong-v5", cost=0), 10_000
         ),
         "RECOC on ALOI, 200 bits, 10 epochs": codes(data),
         "The parser on Sequoia, 3 epochs": parser(data),

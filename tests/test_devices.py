@@ -14,6 +14,7 @@ import rl_core
 import speaker_actor
 from rl_core import InputError, devices
 from rl_core.networks import weights_of
+from speaker_actor.grounding import Grounded
 
 ELSEWHERE = torch.device("cpu", 7)
 
@@ -69,7 +70,9 @@ def agent(kind, env, **settings):
 def codes(rows, **settings):
     def train(device, _):
         model = rdt_recoc.RECOCClassifier(epochs=1, n_bits=8, random_state=0, device=device, **settings)
-        return model.fit(rows, np.arange(rows.shape[0]) % 3).coder_.arrays
+        arrays = model.fit(rows, np.arange(rows.shape[0]) % 3).coder_.arrays
+        # Not the stored codes, of which rounding alone can flip a bit.
+        return {name: array for name, array in arrays.items() if not name.startswith("code")}
 
     return train
 
@@ -148,9 +151,9 @@ def test_the_pretended_device_catches_a_stray_tensor():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("name", TRAINERS)
 def test_a_gpu_agrees_with_the_cpu(name, samples, monkeypatch):
-    # A GPU has its own random numbers.
-    monkeypatch.setattr("speaker_actor.grounding._WORD_DROPOUT", 0)
-    monkeypatch.setattr("speaker_actor.grounding._NAME_DROPOUT", 0)
+    # A GPU has its own random numbers, so no word may be hidden; and cuDNN would round to ten bits.
+    monkeypatch.setattr(Grounded, "train", lambda self, mode=True: torch.nn.Module.train(self, False))
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     assert_close(TRAINERS[name]("cuda", samples), TRAINERS[name]("cpu", samples))
 
 

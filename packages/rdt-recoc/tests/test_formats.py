@@ -164,7 +164,10 @@ def test_a_label_of_two_lines_cannot_shift_the_output(write):
 
 def test_a_table_without_rows_gives_a_header_alone(write):
     write_predictions(
-        fit_file(RDTClassifier(), write(CLEAN)), write("a,b\n"), out := io.StringIO(), scores=True
+        fit_file(RDTClassifier(random_state=0), write(CLEAN)),
+        write("a,b\n"),
+        out := io.StringIO(),
+        scores=True,
     )
     assert out.getvalue() == "label,score\n"
 
