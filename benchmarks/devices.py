@@ -11,7 +11,7 @@ import bhnn
 import rdt_recoc
 import rl_core
 import speaker_actor
-from rdt_recoc.formats.reading import read_training
+from rdt_recoc.io.reading import read_training
 from rl_core.runtime.benchmark import print_table, run_sections
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import backtrack_parser
 import rdt_recoc
-from rdt_recoc.formats.reading import read_training
+from rdt_recoc.io.reading import read_training
 from rl_core.runtime.benchmark import measure, print_table, run_sections, spread
 from rl_core.runtime.text import read_lines
 

@@ -29,10 +29,10 @@ from backtrack_parser.text.gold import raw_text
 from backtrack_parser.treebank import read_annotated
 from backtrack_parser.vectors import read_vectors
 from bhnn.recording import replay
-from rdt_recoc.files import evaluate_file
-from rdt_recoc.formats.labels import as_classes
-from rdt_recoc.formats.reading import read_training
-from rdt_recoc.formats.source import Source
+from rdt_recoc.io.labels import as_classes
+from rdt_recoc.io.reading import read_training
+from rdt_recoc.io.source import Source
+from rdt_recoc.prediction.files import evaluate_file
 from rl_core import InputError
 from speaker_actor.files import load_synonyms
 from speaker_actor.json_lines import read_requests

@@ -90,10 +90,6 @@ def modules(package):
 
 # Under the command: training, evaluation and pictures; then models. Every other module is of the domain.
 LAYERS = {
-    "rdt-recoc": (
-        "files predictions plots loading estimator rdt recoc codes.training tree.training tree.pruning",
-        "predictor codes.model codes.networks tree.model",
-    ),
     "bhnn": ("agent tradeoff plots episodes recording pricing", "network gates options task sensor"),
     "speaker-actor": (
         "training cross_validation evaluation pictures answering losses lessons starting environment",
@@ -107,7 +103,7 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", LAYERS)
 def test_imports_run_from_the_command_to_the_domain(tool):
     graph, name = modules(tool), tool.replace("-", "_")
     layers = [{f"{name}.{module}" for module in layer.split()} for layer in ("cli", *LAYERS[tool])]

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc import Source
-from rdt_recoc.dataset import is_sparse_problem
-from rdt_recoc.formats.reading import read_chunks, read_training
-from rdt_recoc.formats.source import Wanted
+from rdt_recoc.data.dataset import is_sparse_problem
+from rdt_recoc.io.reading import read_chunks, read_training
+from rdt_recoc.io.source import Wanted
 
 
 @cache

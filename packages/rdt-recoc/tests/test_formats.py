@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from rdt_recoc import RDTClassifier, RDTRegressor, Source, evaluate_file, fit_file, load, predict_file
-from rdt_recoc.formats.plain_lines import PlainLines
-from rdt_recoc.formats.reading import read_chunks, read_training
-from rdt_recoc.formats.schema import Schema
-from rdt_recoc.formats.source import Wanted
-from rdt_recoc.predictions import write_predictions
+from rdt_recoc.data.schema import Schema
+from rdt_recoc.io.plain_lines import PlainLines
+from rdt_recoc.io.reading import read_chunks, read_training
+from rdt_recoc.io.source import Wanted
+from rdt_recoc.prediction.output import write_predictions
 from rl_core import InputError
 
 X, LABELS = [[1.5, -2], [0.25, 3], [4, 0.5]], ["007", "NA", "1.0"]
@@ -239,7 +239,7 @@ def test_numpys_parser_changes_no_row_and_no_error(write, monkeypatch, delimiter
         return [row for c in chunks for row in zip(c.X.tolist(), c.labels, c.ids, c.lines, strict=True)]
 
     draw, read, used = np.random.default_rng(0), PlainLines.read, []
-    monkeypatch.setattr("rdt_recoc.formats.table.CHUNK_ROWS", 16)
+    monkeypatch.setattr("rdt_recoc.io.table.CHUNK_ROWS", 16)
     for _ in range(150):
         usual = ["n1", draw.choice(["1.5", "2"] + ["1,5"] * (delimiter == ";")), "7", "y", "skipped", "-3"]
         rows = [["id", "a", "b", "label", "note", "c"], *(usual.copy() for _ in range(100))]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from rdt_recoc.formats.source import Format, ReadOptions, Source
+from rdt_recoc.io.source import Format, ReadOptions, Source
 from rdt_recoc.settings import CodeSettings, TreeSettings
 from rl_core import InputError
 from rl_core.runtime.cli import (
@@ -51,7 +51,7 @@ def _source(file: Path, reading: ReadOptions | None) -> Source:
 
 
 def _load(model: Path) -> Any:
-    from rdt_recoc.predictor import open_predictor
+    from rdt_recoc.prediction.predictor import open_predictor
 
     return open_predictor(model, thread_count())
 
@@ -85,8 +85,8 @@ def train(
     check_number("seed", seed, 0, 2**32 - 1, whole=True)
     if regression and model != "rdt":
         raise InputError("only --model rdt does regression")
-    from rdt_recoc.files import fit_file
-    from rdt_recoc.loading import ESTIMATORS
+    from rdt_recoc.estimators.loading import ESTIMATORS
+    from rdt_recoc.prediction.files import fit_file
 
     estimator = ESTIMATORS["rdt-regressor" if regression else model]()
     given = {
@@ -133,7 +133,7 @@ def predict(
         top_k: Give this many classes for each row, best first.
         scores: Give each class's probability.
     """
-    from rdt_recoc.predictions import predict_path
+    from rdt_recoc.prediction.output import predict_path
     from rl_core.runtime.shards import convert_files
 
     options: Any = {"top_k": top_k, "scores": scores, "reading": asdict(reading or ReadOptions())}
@@ -145,7 +145,7 @@ def predict(
 @app.command
 def evaluate(model: Path, file: Path, /, *, reading: Reading = None, as_json: JsonFlag = False) -> None:
     """Report accuracy and log loss on a labelled file, and the cost of a row."""
-    from rdt_recoc.files import evaluate_file
+    from rdt_recoc.prediction.files import evaluate_file
 
     print_results(evaluate_file(_load(model), _source(file, reading)), as_json)
 
@@ -184,7 +184,7 @@ def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
     from sklearn.model_selection import train_test_split
     from sklearn.tree import DecisionTreeClassifier
 
-    from rdt_recoc.rdt import RDTClassifier
+    from rdt_recoc.estimators.rdt import RDTClassifier
 
     X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=seed)
     start = time.process_time()

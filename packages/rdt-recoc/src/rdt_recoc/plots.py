@@ -12,10 +12,10 @@ from matplotlib.ticker import LogFormatter
 from scipy import sparse
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.files import read_for
-from rdt_recoc.formats.labels import like_classes
-from rdt_recoc.formats.source import Source
-from rdt_recoc.predictor import Predictor, as_predictor
+from rdt_recoc.io.labels import like_classes
+from rdt_recoc.io.source import Source
+from rdt_recoc.prediction.files import read_for
+from rdt_recoc.prediction.predictor import Predictor, as_predictor
 from rdt_recoc.tree.model import TreeSearch
 from rl_core import InputError
 

@@ -12,8 +12,8 @@ from rdt_recoc.codes.index import pack
 from rdt_recoc.codes.model import Coder, encode, store_codes
 from rdt_recoc.codes.networks import Encoder, LinearDecoder, TableDecoder, pair_regulariser, softmax_losses
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset, chunks_of
-from rdt_recoc.frame import Frame, neighbour_noise
+from rdt_recoc.data.dataset import Dataset, chunks_of
+from rdt_recoc.data.preprocessing import Frame, neighbour_noise
 from rdt_recoc.settings import CodeSettings
 from rl_core import ranks
 from rl_core.baselines import leave_one_out, moving_average

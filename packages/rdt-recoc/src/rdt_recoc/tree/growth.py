@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.compiled import Array, kernel
-from rdt_recoc.dataset import group_means
+from rdt_recoc.data.dataset import group_means
+from rdt_recoc.tree.config import Recipe
 from rdt_recoc.tree.epoch import Rows
 from rdt_recoc.tree.leaves import Tally
-from rdt_recoc.tree.recipe import Recipe
 from rdt_recoc.tree.units import Units
 
 _ITERATIONS = 8

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset, group_means
-from rdt_recoc.frame import Frame, neighbour_noise
+from rdt_recoc.data.dataset import Dataset, group_means
+from rdt_recoc.data.preprocessing import Frame, neighbour_noise
 from rdt_recoc.tree import growth
+from rdt_recoc.tree.config import Recipe
 from rdt_recoc.tree.epoch import Plan, Rows, make_visits, run_epoch
 from rdt_recoc.tree.leaves import COUNTS, LOG, REGRESSION, Tally
-from rdt_recoc.tree.recipe import Recipe
 from rdt_recoc.tree.units import Pace, decay, make_units
 from rl_core import Diverged
 from rl_core.checkpoint import Checkpoint

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rdt_recoc.formats.labels import as_classes, as_numbers, like_classes
-from rdt_recoc.formats.reading import read_chunks, read_training
-from rdt_recoc.formats.source import Chunk, Source, Wanted
-from rdt_recoc.predictor import Predictor, as_predictor
+from rdt_recoc.io.labels import as_classes, as_numbers, like_classes
+from rdt_recoc.io.reading import read_chunks, read_training
+from rdt_recoc.io.source import Chunk, Source, Wanted
+from rdt_recoc.prediction.predictor import Predictor, as_predictor
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rdt_recoc.estimator import Estimator
-from rdt_recoc.predictor import KINDS, PACKAGE
-from rdt_recoc.rdt import RDTClassifier, RDTRegressor
-from rdt_recoc.recoc import RECOCClassifier
+from rdt_recoc.estimators.base import Estimator
+from rdt_recoc.estimators.rdt import RDTClassifier, RDTRegressor
+from rdt_recoc.estimators.recoc import RECOCClassifier
+from rdt_recoc.prediction.predictor import KINDS, PACKAGE
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import open_model
 

@@ -3,9 +3,9 @@
 import csv
 from typing import Any, TextIO
 
-from rdt_recoc.files import read_for
-from rdt_recoc.formats.source import Source
-from rdt_recoc.predictor import as_predictor, open_predictor
+from rdt_recoc.io.source import Source
+from rdt_recoc.prediction.files import read_for
+from rdt_recoc.prediction.predictor import as_predictor, open_predictor
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.output import as_cell

@@ -9,9 +9,9 @@ from sklearn.utils import Tags
 
 from rdt_recoc.codes.model import Coder
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset
-from rdt_recoc.estimator import Classifier
-from rdt_recoc.predictor import Predictor
+from rdt_recoc.data.dataset import Dataset
+from rdt_recoc.estimators.base import Classifier
+from rdt_recoc.prediction.predictor import Predictor
 from rdt_recoc.settings import CodeSettings, Preset
 from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import keeping_last_good

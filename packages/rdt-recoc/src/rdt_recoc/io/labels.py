@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.formats.source import Chunk
+from rdt_recoc.io.source import Chunk
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 

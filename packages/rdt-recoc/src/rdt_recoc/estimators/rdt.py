@@ -8,13 +8,13 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset
-from rdt_recoc.estimator import Classifier, Estimator
-from rdt_recoc.predictor import Predictor
+from rdt_recoc.data.dataset import Dataset
+from rdt_recoc.estimators.base import Classifier, Estimator
+from rdt_recoc.prediction.predictor import Predictor
 from rdt_recoc.settings import Preset, TreeSettings
+from rdt_recoc.tree.config import choose_recipe
 from rdt_recoc.tree.model import Tree, TreeSearch
 from rdt_recoc.tree.pruning import prune
-from rdt_recoc.tree.recipe import choose_recipe
 from rdt_recoc.tree.training import Trainer
 from rl_core import ranks
 from rl_core.checkpoint import Checkpoint

@@ -11,8 +11,8 @@ import numpy as np
 
 from rdt_recoc.codes.model import Coder
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import chunks_of
-from rdt_recoc.formats.schema import Schema
+from rdt_recoc.data.dataset import chunks_of
+from rdt_recoc.data.schema import Schema
 from rdt_recoc.tree.model import Tree, TreeSearch
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.model_file import ModelFile, open_model

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset, chunks_of, group_means
+from rdt_recoc.data.dataset import Dataset, chunks_of, group_means
 
 _MAX_WHITENED = 4096
 # As a share of a feature's usual range.

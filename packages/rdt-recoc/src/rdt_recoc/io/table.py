@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.formats.plain_lines import PlainLines
-from rdt_recoc.formats.schema import Schema
-from rdt_recoc.formats.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
+from rdt_recoc.data.schema import Schema
+from rdt_recoc.io.plain_lines import PlainLines
+from rdt_recoc.io.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
 from rl_core import InputError
 from rl_core.runtime.tables import Records, column_key
 

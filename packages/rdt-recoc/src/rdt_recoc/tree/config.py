@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.dataset import Dataset
+from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.settings import TreeSettings
 from rdt_recoc.tree.leaves import COUNTS, HINGE, LOG, REGRESSION, SQUARED
 from rl_core import InputError

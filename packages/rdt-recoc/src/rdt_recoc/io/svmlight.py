@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.formats.source import CHUNK_ROWS, MAX_FEATURES, Chunk
+from rdt_recoc.io.source import CHUNK_ROWS, MAX_FEATURES, Chunk
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 

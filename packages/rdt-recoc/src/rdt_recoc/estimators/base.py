@@ -15,9 +15,9 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.dataset import Dataset
-from rdt_recoc.formats.schema import Schema
-from rdt_recoc.predictor import PACKAGE, Predictor
+from rdt_recoc.data.dataset import Dataset
+from rdt_recoc.data.schema import Schema
+from rdt_recoc.prediction.predictor import PACKAGE, Predictor
 from rl_core import InputError, ranks
 from rl_core.checkpoint import Checkpoint
 from rl_core.runtime.errors import StrPath

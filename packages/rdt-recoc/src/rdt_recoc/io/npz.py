@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from rdt_recoc.compiled import Array
-from rdt_recoc.formats.source import CHUNK_ROWS, Chunk
+from rdt_recoc.io.source import CHUNK_ROWS, Chunk
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.text import check_expansion, read_bytes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from rdt_recoc.formats.source import CHUNK_ROWS, LABEL_NAMES, Chunk
+from rdt_recoc.io.source import CHUNK_ROWS, LABEL_NAMES, Chunk
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.formats.labelled_text import read_labelled_text
-from rdt_recoc.formats.npz import read_npz
-from rdt_recoc.formats.schema import Schema
-from rdt_recoc.formats.source import Chunk, Source, Wanted
-from rdt_recoc.formats.svmlight import read_svmlight, shifted
-from rdt_recoc.formats.table import TableReader
+from rdt_recoc.data.schema import Schema
+from rdt_recoc.io.labelled_text import read_labelled_text
+from rdt_recoc.io.npz import read_npz
+from rdt_recoc.io.source import Chunk, Source, Wanted
+from rdt_recoc.io.svmlight import read_svmlight, shifted
+from rdt_recoc.io.table import TableReader
 from rl_core import InputError
 from rl_core.runtime.text import read_lines
 

@@ -1,0 +1,1 @@
+"""What the models learn from: columns, targets, training rows and their preprocessing."""
