@@ -24,10 +24,10 @@ import bhnn
 import rdt_recoc
 import speaker_actor
 from backtrack_parser.files import parse_file
+from backtrack_parser.io.treebank import read_annotated
+from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.reading import read_file
 from backtrack_parser.text.gold import raw_text
-from backtrack_parser.treebank import read_annotated
-from backtrack_parser.vectors import read_vectors
 from bhnn.recording import replay
 from rdt_recoc.io.labels import as_classes
 from rdt_recoc.io.reading import read_training

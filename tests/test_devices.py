@@ -130,12 +130,12 @@ def test_training_keeps_each_tensor_on_its_device(name, samples, monkeypatch):
         "rl_core.trainer",
         "rl_core.agents.dqn",
         "rdt_recoc.codes.training",
-        "backtrack_parser.learner",
+        "backtrack_parser.training.learner",
         "speaker_actor.losses",
     )
     for module in users:
         monkeypatch.setattr(f"{module}.call_on", call_elsewhere)
-    monkeypatch.setattr("backtrack_parser.learner.choose_device", lambda name: ELSEWHERE)
+    monkeypatch.setattr("backtrack_parser.training.learner.choose_device", lambda name: ELSEWHERE)
     monkeypatch.setattr(Remote, "is_cpu", False, raising=False)
     assert_close(TRAINERS[name]("cpu", samples), expected)
     assert placing.calls

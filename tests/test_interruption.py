@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 
 import backtrack_parser
 import rdt_recoc
-from backtrack_parser import learner
+from backtrack_parser.training import learner
 from rdt_recoc.tree import training as tree_training
 from rl_core import Diverged, InputError
 from rl_core.checkpoint import Checkpoint

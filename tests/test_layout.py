@@ -96,10 +96,6 @@ LAYERS = {
         "model loading actor_network speaker_network grounding sequence_model search ensemble following "
         "describing atlas",
     ),
-    "backtrack-parser": (
-        "training learner evaluation files reading environment corpus embeddings",
-        "model parser network row_sums tracing",
-    ),
 }
 
 

@@ -10,10 +10,10 @@ import torch
 import backtrack_parser
 import bhnn
 import rdt_recoc
-from backtrack_parser import embeddings, learner
-from backtrack_parser.corpus import encode_corpus
 from backtrack_parser.model import lay_out
 from backtrack_parser.settings import resolve
+from backtrack_parser.training import embeddings, learner
+from backtrack_parser.training.corpus import encode_corpus
 from rl_core import ranks
 from rl_core.environments import Environments
 from rl_core.rollout import collect

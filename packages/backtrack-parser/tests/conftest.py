@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from backtrack_parser import Settings, train
-from backtrack_parser.projective import lift
+from backtrack_parser.trees.projective import lift
 
 generate = runpy.run_path(str(Path(__file__).with_name("grammar.py")))["generate"]
 

@@ -11,9 +11,9 @@ from torch.nn import functional
 from backtrack_parser import Parser, Sentence, evaluate, train
 from backtrack_parser import transitions as t
 from backtrack_parser.decoding import decode
+from backtrack_parser.decoding.policy import forget, label_arc, new_workspace, probability, score_actions
 from backtrack_parser.network import Network
-from backtrack_parser.policy import forget, label_arc, new_workspace, probability, score_actions
-from backtrack_parser.row_sums import RowSums
+from backtrack_parser.network.row_sums import RowSums
 from rl_core import InputError
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from backtrack_parser import Sentence, evaluate, train
 from backtrack_parser.decoding import ANALYSIS
-from backtrack_parser.projective import lift, lower
+from backtrack_parser.trees.projective import lift, lower
 
 
 def crosses(heads):

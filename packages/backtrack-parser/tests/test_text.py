@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from backtrack_parser import load, read_conllu
 from backtrack_parser.files import read_input
+from backtrack_parser.io.treebank import read_sentences
 from backtrack_parser.text import splitting
 from backtrack_parser.text.gold import raw_text
 from backtrack_parser.text.learning import learn_segmenter, score_segmenter
-from backtrack_parser.treebank import read_sentences
 from rl_core import InputError
 from rl_core.runtime.model_file import find_model
 

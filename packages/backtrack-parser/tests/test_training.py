@@ -8,8 +8,8 @@ import torch
 
 from backtrack_parser import Sentence, Settings, evaluate, train
 from backtrack_parser.decoding import Trace
+from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.network import action_loss
-from backtrack_parser.vectors import read_vectors
 from rl_core import InputError
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from backtrack_parser import read_conllu, train
-from backtrack_parser.lexicon import FORM, find_rows, index_keys, part_keys
+from backtrack_parser.encoders.hashing import FORM, find_rows, index_keys, part_keys
 from rl_core import InputError
 
 SAMPLE = """\

@@ -1,10 +1,10 @@
 from .environment import ParsingEnv as ParsingEnv
 from .evaluation import compare as compare
 from .evaluation import evaluate as evaluate
+from .io.treebank import read_conllu as read_conllu
 from .parser import Parser as Parser
 from .parser import load as load
 from .reading import read as read
 from .sentence import Sentence as Sentence
 from .settings import Settings as Settings
 from .training import train as train
-from .treebank import read_conllu as read_conllu

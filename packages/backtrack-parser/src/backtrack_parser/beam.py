@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backtrack_parser.decoding import Batch, Result, new_result, write_analysis
-from backtrack_parser.kernel import integer, kernel
-from backtrack_parser.policy import (
+from backtrack_parser.decoding.policy import (
     Integers,
     Policy,
     Workspace,
@@ -18,6 +17,7 @@ from backtrack_parser.policy import (
     probability,
     score_actions,
 )
+from backtrack_parser.kernel import integer, kernel
 from backtrack_parser.transitions import DONE, LEFT, RIGHT, WINDOW, Rules, State, apply, new_state, start
 from rl_core.runtime.errors import InputError
 

@@ -206,7 +206,7 @@ def evaluate(
         beam: Above 1, search with a beam of this width instead of going back.
     """
     from backtrack_parser import evaluation, load
-    from backtrack_parser.treebank import read_annotated
+    from backtrack_parser.io.treebank import read_annotated
 
     parser, baseline = load(model), load(against) if against else None
     sentences = read_annotated(gold, tags=True, trees=parser.machine != "tagger", encoding=encoding)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from backtrack_parser import transitions
 from backtrack_parser.features import FEATURES, N_FEATURES, extract
+from backtrack_parser.io.treebank import Sentences, read_annotated
 from backtrack_parser.model import lay_out
 from backtrack_parser.oracle import Oracle, charge, fill_costs
 from backtrack_parser.settings import Settings, resolve
-from backtrack_parser.treebank import Sentences, read_annotated
 from rl_core.runtime.settings import check_number
 
 _FORBIDDEN_COST = 1.5

@@ -7,10 +7,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
+from backtrack_parser.io.treebank import read_sentences
 from backtrack_parser.parser import Parser, load
 from backtrack_parser.sentence import N_COLUMNS, Sentence
 from backtrack_parser.settings import Input
-from backtrack_parser.treebank import read_sentences
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.text import read_lines
 

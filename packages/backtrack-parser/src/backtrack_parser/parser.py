@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backtrack_parser.decoding import Batch, Result, decode
-from backtrack_parser.lexicon import FORM, add_embeddings, find_rows, index_keys, part_keys
+from backtrack_parser.decoding.policy import Policy
+from backtrack_parser.encoders.hashing import FORM, add_embeddings, find_rows, index_keys, part_keys
+from backtrack_parser.io.treebank import as_sentence, check_column
 from backtrack_parser.model import Model, numbered, read_model, relation, write_model
-from backtrack_parser.policy import Policy
-from backtrack_parser.projective import lower
 from backtrack_parser.sentence import MAX_WORDS, Sentence
 from backtrack_parser.settings import Split
 from backtrack_parser.text.characters import PLAIN_SIGNS
 from backtrack_parser.text.splitting import split_text
 from backtrack_parser.transitions import N_MARKERS
-from backtrack_parser.treebank import as_sentence, check_column
+from backtrack_parser.trees.projective import lower
 from rl_core.logistic import sigmoid
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.settings import check_number

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from backtrack_parser.policy import Integers
+from backtrack_parser.decoding.policy import Integers
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.text.characters import CLASS_BITS, FLAG, LOWER, UPPER, code_points, describe
 from backtrack_parser.text.gold import begins_paragraph, raw_text, tokens_of, write_out

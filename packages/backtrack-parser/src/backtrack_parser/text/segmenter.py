@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.policy import Floats, Integers
+from backtrack_parser.decoding.policy import Floats, Integers
 from backtrack_parser.text import spans
 from backtrack_parser.text.characters import CLASS_BITS, FLAG, PLAIN_SIGNS, SPACE, code_points, describe
 from backtrack_parser.text.spans import BLOCK_BITS, TABLE_SIZE, Keys, attributes, feature_rows, templates

@@ -6,8 +6,8 @@ Saved models hold weights at these hashes, so the attributes and the way they ar
 import numpy as np
 from numpy.typing import NDArray
 
+from backtrack_parser.decoding.policy import Floats, Integers
 from backtrack_parser.kernel import integer, kernel
-from backtrack_parser.policy import Floats, Integers
 from backtrack_parser.text.characters import (
     BREAK,
     CLASS_BITS,

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backtrack_parser.decoding import Trace, decode
+from backtrack_parser.io.treebank import Sentences, read_annotated
 from backtrack_parser.model import relation
 from backtrack_parser.parser import Parser, chunks
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.text.learning import score_segmenter
 from backtrack_parser.transitions import BACK, NO_BACK
-from backtrack_parser.treebank import Sentences, read_annotated
 from rl_core.runtime.errors import InputError
 
 _OUTCOMES = ("correct_to_correct", "correct_to_error", "error_to_correct", "error_to_error")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.lexicon import part_keys
+from backtrack_parser.encoders.hashing import part_keys
 from backtrack_parser.model import Layout
 from backtrack_parser.sentence import FEATS, Sentence
 

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.kernel import integer, kernel
-from backtrack_parser.oracle import GOLD, Oracle, charge, fill_costs
-from backtrack_parser.policy import (
+from backtrack_parser.decoding.policy import (
     Floats,
     Integers,
     Policy,
@@ -18,6 +16,8 @@ from backtrack_parser.policy import (
     probability,
     score_actions,
 )
+from backtrack_parser.kernel import integer, kernel
+from backtrack_parser.oracle import GOLD, Oracle, charge, fill_costs
 from backtrack_parser.transitions import (
     BACK,
     DONE,

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from backtrack_parser.decoding import Trace
+from backtrack_parser.decoding.policy import TEMPERATURE, Policy
 from backtrack_parser.model import Layout
-from backtrack_parser.policy import TEMPERATURE, Policy
-from backtrack_parser.row_sums import RowSums, plain_row_sums
+from backtrack_parser.network.row_sums import RowSums, plain_row_sums
 from backtrack_parser.transitions import BACK, N_MARKERS, NO_BACK, RIGHT
 from rl_core.q_learning import q_loss, q_targets
 

@@ -13,14 +13,14 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from backtrack_parser.decoding.policy import Floats, Integers, Policy
 from backtrack_parser.features import FEATURES, choose_features, count_values
 from backtrack_parser.oracle import GOLD
-from backtrack_parser.policy import Floats, Integers, Policy
-from backtrack_parser.projective import lift
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.settings import RULE_LIMITS, Machine
 from backtrack_parser.text.segmenter import Segmenter
 from backtrack_parser.transitions import FIRST_TAG, N_MARKERS, Rules
+from backtrack_parser.trees.projective import lift
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.model_file import ModelFile, find_model, open_model, save_model
 from rl_core.runtime.settings import check_number

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from backtrack_parser.decoding import choose
-from backtrack_parser.policy import TEMPERATURE, Policy, forget, new_workspace
+from backtrack_parser.decoding.policy import TEMPERATURE, Policy, forget, new_workspace
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.transitions import (
     BACK,

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.corpus import encode_corpus
 from backtrack_parser.evaluation import mark_words, percentages
+from backtrack_parser.io.treebank import Sentences, read_annotated
+from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.model import ALWAYS, PACKAGE, Model, lay_out
 from backtrack_parser.parser import Parser, load, logit
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.settings import Settings, resolve
 from backtrack_parser.text.learning import learn_segmenter, score_segmenter
-from backtrack_parser.treebank import Sentences, read_annotated
-from backtrack_parser.vectors import read_vectors
+from backtrack_parser.training.corpus import encode_corpus
 from rl_core.checkpoint import Checkpoint, fingerprint
 from rl_core.logistic import fit_logistic
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
@@ -69,7 +69,7 @@ def train(
     pretrained = None if vectors is None else read_vectors(vectors, encoding)
 
     # torch takes seconds to import, so mistakes in the files are reported first.
-    from backtrack_parser.learner import Learner
+    from backtrack_parser.training.learner import Learner
 
     corpus = encode_corpus(sentences, layout)
     learner = Learner(corpus, layout, resolved, base, pretrained, device)

@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from backtrack_parser.corpus import Corpus
 from backtrack_parser.decoding import Batch, Trace, decode
-from backtrack_parser.embeddings import Embeddings
+from backtrack_parser.decoding.policy import Integers
+from backtrack_parser.io.vectors import Vectors
 from backtrack_parser.model import ALWAYS, Layout, Model, rounded
 from backtrack_parser.network import Network, action_loss, dropout, label_loss, trait_loss
-from backtrack_parser.policy import Integers
+from backtrack_parser.training.corpus import Corpus
+from backtrack_parser.training.embeddings import Embeddings
 from backtrack_parser.transitions import N_MARKERS
-from backtrack_parser.vectors import Vectors
 from rl_core import ranks
 from rl_core.devices import CPU, call_on, choose_device
 from rl_core.optimizer import step_adamw

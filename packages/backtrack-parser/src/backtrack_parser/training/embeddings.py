@@ -7,12 +7,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from backtrack_parser.corpus import Corpus
+from backtrack_parser.decoding.policy import Floats, Integers
+from backtrack_parser.encoders.hashing import FORM, add_embeddings, find_rows, index_keys
+from backtrack_parser.io.vectors import Vectors
 from backtrack_parser.kernel import vector_kernel
-from backtrack_parser.lexicon import FORM, add_embeddings, find_rows, index_keys
 from backtrack_parser.model import Model
-from backtrack_parser.policy import Floats, Integers
-from backtrack_parser.vectors import Vectors
+from backtrack_parser.training.corpus import Corpus
 from rl_core import ranks
 
 _EMBEDDING_RATE = 0.05

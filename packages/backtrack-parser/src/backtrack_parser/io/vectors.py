@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.lexicon import FORM, part_keys
+from backtrack_parser.encoders.hashing import FORM, part_keys
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.text import read_lines
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from backtrack_parser.decoding.policy import Floats, Integers
 from backtrack_parser.kernel import vector_kernel
-from backtrack_parser.policy import Floats, Integers
 
 
 @vector_kernel

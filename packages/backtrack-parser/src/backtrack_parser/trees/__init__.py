@@ -1,0 +1,1 @@
+"""Dependency trees as plain lists of heads."""
