@@ -34,6 +34,7 @@ from rdt_recoc.io.reading import read_training
 from rdt_recoc.io.source import Source
 from rdt_recoc.prediction.files import evaluate_file
 from rl_core import InputError
+from rl_core.runtime.text import Lines
 from speaker_actor.files import load_synonyms
 from speaker_actor.json_lines import read_requests
 
@@ -97,7 +98,7 @@ def sail(path):
 
 def json_lines(path):
     for verb in ("follow", "describe"):
-        list(read_requests(path, verb, speaker_actor.random_map(size=2)))
+        list(read_requests(Lines(path), verb, speaker_actor.random_map(size=2)))
     for example in speaker_actor.load_corpus(path).examples:
         f"{example.text} {example.world.name} {example.world.objects.values()}".encode()
 

@@ -92,10 +92,21 @@ MODELS = {
     "tabular": (rl_core, agent(rl_core.TabularQ, "FrozenLake-v1", 20_000)),
     "images": (rl_core, agent(rl_core.PPO, Brightness, 500, hidden=4, **FEW)),
     "bhnn": (bhnn, agent(bhnn.BHNN, "CartPole-v1", 150_000, budget=0.4, hidden=8, copies=32)),
-    "bhnn-free": (bhnn, agent(bhnn.BHNN, "CartPole-v1", 150_000, cost=0.1, free=[1], option_memory="gru", hidden=8, copies=32)),
-    "bhnn-discrete": (bhnn, agent(bhnn.BHNN, "CartPole-v1", 150_000, cost=0.1, agent="discrete", hidden=8, copies=32)),
+    "bhnn-free": (
+        bhnn,
+        agent(
+            bhnn.BHNN, "CartPole-v1", 150_000, cost=0.1, free=[1], option_memory="gru", hidden=8, copies=32
+        ),
+    ),
+    "bhnn-discrete": (
+        bhnn,
+        agent(bhnn.BHNN, "CartPole-v1", 150_000, cost=0.1, agent="discrete", hidden=8, copies=32),
+    ),
     "bhnn-figar": (bhnn, agent(bhnn.BHNN, "CartPole-v1", 150_000, agent="figar", hidden=8, copies=32)),
-    "bhnn-periodic": (bhnn, agent(bhnn.BHNN, "CartPole-v1", 150_000, budget=0.4, agent="periodic", hidden=8, copies=32)),
+    "bhnn-periodic": (
+        bhnn,
+        agent(bhnn.BHNN, "CartPole-v1", 150_000, budget=0.4, agent="periodic", hidden=8, copies=32),
+    ),
     "rdt": (rdt_recoc, estimator(rdt_recoc.RDTClassifier, epochs=6, depth=2)),
     "rdt-text": (rdt_recoc, estimator(rdt_recoc.RDTClassifier, "texts.tsv")),
     "rdt-regressor": (rdt_recoc, estimator(rdt_recoc.RDTRegressor, epochs=6, depth=2)),

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from rl_core.runtime.jobs import Job, JobsFailed, in_order, run_jobs
+from rl_core import InputError
+from rl_core.runtime.jobs import Job, JobsFailed, in_order, run_jobs, run_trainings
 from rl_core.runtime.threads import map_in_order
 
 BIN = Path(sys.executable).parent
@@ -27,14 +28,26 @@ def free_port():
         return probe.getsockname()[1]
 
 
+class Number(int):
+    def save(self, path):
+        path.write_text(str(self))
+
+
+def training(text, identity=None):
+    return Job(lambda: (Number(text), int(text)), {"text": identity or text})
+
+
 def test_finished_jobs_are_kept_and_a_failure_loses_no_other(tmp_path):
-    jobs = {name: Job(partial(int, text), text) for name, text in (("a", "1"), ("b", "two"), ("c", "3"))}
+    jobs = {"a": training("1"), "b": training("two"), "c": training("3")}
     results = []
     with pytest.raises(JobsFailed, match=r"(?s)1 of 3 runs failed\nb: .*'two'"):
-        results.extend(in_order(jobs, run_jobs(jobs, folder=tmp_path)))
+        results.extend(in_order(jobs, run_trainings(jobs, tmp_path)))
     assert results == [1, 3]
-    again = {"a": Job(lambda: "run again", "1"), "b": Job(lambda: 2, "2"), "c": Job(lambda: 30, "30")}
-    assert dict(run_jobs(again, folder=tmp_path)) == {"a": 1, "b": 2, "c": 30}
+    again = {"a": training("not run again", "1"), "b": training("2")}
+    assert dict(run_trainings(again, tmp_path)) == {"a": 1, "b": 2}
+    with pytest.raises(InputError, match=r"c.safetensors: is from a run that differs in text"):
+        list(run_trainings({"d": training("4"), "c": training("30")}, tmp_path))
+    assert [path.read_text() for path in sorted(tmp_path.glob("*.safetensors"))] == ["1", "2", "3"]
 
 
 def test_a_job_that_kills_its_process_is_the_only_one_lost():

@@ -1,17 +1,40 @@
+import resource
 import subprocess
 import sys
 
 import pytest
 
+pytest.importorskip("numba")
 HEAD = "import numba\nfrom rl_core.runtime.kernels import compiler\n"
 
 
-def test_a_cached_kernel_is_renewed_when_one_that_it_calls_changes(tmp_path):
-    pytest.importorskip("numba")
+@pytest.fixture
+def call(tmp_path):
+    """Call a kernel that calls another, in a new process. Return its result and its hits in the cache."""
     (tmp_path / "outer.py").write_text(f"{HEAD}from inner import b\n@compiler(numba)\ndef a(): return b()\n")
-    code, answers = "from outer import a; print(a(), sum(a.stats.cache_hits.values()))", []
-    for value in (1, None, 22):
+    code = "from outer import a; print(a(), sum(a.stats.cache_hits.values()))"
+
+    def run(value=None, **options):
         if value:
             (tmp_path / "inner.py").write_text(f"{HEAD}@compiler(numba)\ndef b(): return {value}\n")
-        answers += [subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()]
-    assert answers == ["1 0", "1 1", "22 0"]
+        return subprocess.check_output(
+            [sys.executable, "-Bc", code], cwd=tmp_path, text=True, **options
+        ).strip()
+
+    return run
+
+
+def test_a_cached_kernel_is_renewed_when_one_that_it_calls_changes(call):
+    assert [call(1), call(), call(22)] == ["1 0", "1 1", "22 0"]
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_an_emptied_cache_is_filled_again(call, tmp_path, pattern):
+    call(1)
+    for file in tmp_path.rglob(pattern):
+        file.write_bytes(b"")
+    assert [call(), call()] == ["1 0", "1 1"]
+
+
+def test_kernels_run_when_their_cache_cannot_be_written(call):
+    assert call(1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))) == "1 0"

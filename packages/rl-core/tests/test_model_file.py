@@ -1,10 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 
 from rl_core import InputError
 from rl_core.runtime import model_file
 from rl_core.runtime.model_file import open_model, save_model
-from rl_core.runtime.output import check_output, replacing
 
 TRANSPOSED = np.arange(6, dtype=np.int32).reshape(2, 3).T
 
@@ -48,28 +49,28 @@ def test_wrong_files_are_refused(saved, monkeypatch):
     assert "no such model file" in refusal(saved.with_name("absent"), "rl-core")
     monkeypatch.setattr(model_file, "FORMAT_VERSION", 0)
     assert "newer model format" in refusal(saved, "rl-core")
+    monkeypatch.undo()
     saved.write_bytes(saved.read_bytes()[:-4])
     assert "cut short" in refusal(saved, "rl-core")
 
 
-def test_a_failed_write_keeps_the_old_file(saved):
-    before = saved.read_bytes()
-
-    def fail_half_way():
-        with replacing(saved) as file:
-            file.write(b"half")
-            raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        fail_half_way()
-    assert saved.read_bytes() == before
-    assert list(saved.parent.iterdir()) == [saved]
+@pytest.mark.parametrize("name", ["model.gz", os.fsdecode(b"caf\xe9")])
+def test_a_model_opens_under_any_name(tmp_path, name):
+    save_model(tmp_path / name, "rl-core", "toy", {"table": TRANSPOSED}, {})
+    with open_model(tmp_path / name, "rl-core") as model:
+        assert model.arrays["table"].tolist() == TRANSPOSED.tolist()
 
 
-def test_bad_outputs_are_refused(saved):
-    with pytest.raises(InputError, match="also an input"):
-        check_output(saved, None, saved)
-    with pytest.raises(InputError, match="does not exist"):
-        check_output(saved.parent / "absent" / "model")
-    with pytest.raises(InputError, match="not a regular file"):
-        check_output(saved.parent)
+def test_metadata_may_be_longer_than_a_safetensors_header(tmp_path):
+    words = ["w" * 1000] * 100_100
+    save_model(tmp_path / "model", "rl-core", "toy", {"table": TRANSPOSED}, {"words": words})
+    with open_model(tmp_path / "model", "rl-core", "toy") as model:
+        assert (model.metadata["words"] == words, list(model.arrays)) == (True, ["table"])
+
+
+def test_only_an_older_file_is_migrated(saved, monkeypatch):
+    migrated = []
+    for _ in range(2):
+        with open_model(saved, "rl-core", migrate=lambda file: migrated.append(file.format_version)):
+            monkeypatch.setattr(model_file, "FORMAT_VERSION", 99)
+    assert migrated == [3]

@@ -2,24 +2,25 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pytest
 
 from rl_core import InputError
-from rl_core.runtime.settings import check_settings
+from rl_core.runtime.settings import Count, Share, check_settings
 
 
 @dataclass(frozen=True)
 class Settings:
-    depth: int | None = None
-    rate: float = 0.5
+    depth: Count | None = None
+    rate: Share = 0.5
     leaf: Literal["constant", "linear"] | None = "linear"
 
     def __post_init__(self):
-        check_settings(self, depth=(1, math.inf), rate=(0, 1))
+        check_settings(self)
 
 
 def test_valid_values_pass():
-    assert Settings(depth=3, rate=1, leaf=None).depth == 3
+    assert Settings(depth=np.int64(3), rate=1, leaf=None).depth == 3
 
 
 @pytest.mark.parametrize(

@@ -15,15 +15,17 @@ from rl_core.runtime.cli import (
     Encoding,
     Jobs,
     JsonFlag,
+    OutputFile,
     Ray,
     Resume,
+    claim_files,
     make_app,
     print_results,
     run_app,
     thread_count,
 )
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.output import check_output, check_picture, save_picture, write_json_lines
+from rl_core.runtime.output import check_picture, save_picture, write_json_lines
 from rl_core.runtime.settings import check_seed
 from rl_core.runtime.training import train_to
 
@@ -83,7 +85,7 @@ def train(
     env: str,
     /,
     *,
-    out: Path,
+    out: OutputFile,
     init: Path | None = None,
     settings: Annotated[Settings | None, FLAGS] = None,
     world: World = _PLAIN,
@@ -91,7 +93,7 @@ def train(
     minutes: float | None = None,
     resume: Resume = False,
     device: Device = "cpu",
-    log: Path | None = None,
+    log: OutputFile | None = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train an agent, given --budget or --cost, and score it on fresh episodes.
@@ -125,7 +127,8 @@ def train(
             steps_to_train(steps, minutes), minutes=minutes, log=log, checkpoint=checkpoint, **running
         )
 
-    if agent := train_to(out, [log, init], learn):
+    claim_files(streams=[log])
+    if agent := train_to(out, [init], learn):
         spent = {"training_steps": agent.steps, "training_cpu_seconds": time.process_time() - start}
         print_results(agent.evaluate(16 if agent.task.has_images else 100) | spent, as_json)
 
@@ -146,19 +149,19 @@ def evaluate(
         episodes: How many to play.
         seed: Chooses the episodes.
     """
+    claim_files(reads=[model])
     print_results(_load(model, trial).evaluate(episodes, seed=seed), as_json)
 
 
 @app.command
-def predict(model: Path, file: Path, /, *, out: Path | None = None, encoding: Encoding = None) -> None:
+def predict(model: Path, file: Path, /, *, out: OutputFile | None = None, encoding: Encoding = None) -> None:
     """Replay recorded observations, and print each step's action and whether the agent looked.
 
     Args:
         file: One JSON observation a line, with a blank line between episodes.
         out: Write here, once all is replayed, instead of to standard output.
     """
-    if out:
-        check_output(out, model, file)
+    claim_files(reads=[model, file], streams=[out])
     from bhnn.recording import replay
 
     write_json_lines(replay(_load(model, _AS_TRAINED), file, encoding), out)
@@ -171,7 +174,7 @@ def sweep(
     *,
     budgets: Annotated[list[float], _SEVERAL],
     agents: Annotated[list[Kind] | None, _SEVERAL] = None,
-    out: Path | None = None,
+    out: OutputFile | None = None,
     models: Path | None = None,
     free: list[str] | None = None,
     critic: str | None = None,
@@ -198,6 +201,7 @@ def sweep(
     """
     if out is not None:
         check_picture(out)
+    claim_files(writes=[out])
     _find_local_module(env)
     from bhnn import plots, tradeoff
 
@@ -223,10 +227,11 @@ def sweep(
 
 @plot.command
 def trajectories(
-    model: Path, /, *, out: Path, episodes: int = 6, trial: Trial = _AS_TRAINED, seed: int = 0
+    model: Path, /, *, out: OutputFile, episodes: int = 6, trial: Trial = _AS_TRAINED, seed: int = 0
 ) -> None:
     """Draw episodes, with the places where the agent looked and any discrete options."""
-    check_picture(out, model)
+    check_picture(out)
+    claim_files(reads=[model], writes=[out])
     from bhnn.plots import plot_trajectories
 
     save_picture(plot_trajectories(_load(model, trial), episodes, seed), out)
@@ -234,19 +239,20 @@ def trajectories(
 
 @plot.command
 def options(
-    model: Path, /, *, out: Path, episodes: int = 300, trial: Trial = _AS_TRAINED, seed: int = 0
+    model: Path, /, *, out: OutputFile, episodes: int = 300, trial: Trial = _AS_TRAINED, seed: int = 0
 ) -> None:
     """Draw the options by t-SNE, coloured by the goal in sight or else by their first action."""
-    check_picture(out, model)
+    check_picture(out)
+    claim_files(reads=[model], writes=[out])
     from bhnn.plots import plot_options
 
     save_picture(plot_options(_load(model, trial), episodes, seed), out)
 
 
 @plot.command
-def episode(model: Path, /, *, out: Path, trial: Trial = _AS_TRAINED, seed: int = 0) -> None:
+def episode(model: Path, /, *, out: OutputFile, trial: Trial = _AS_TRAINED, seed: int = 0) -> None:
     """Write one episode as a GIF, with a red frame round each step that was observed."""
-    check_output(out, model)
+    claim_files(reads=[model], writes=[out])
     if out.suffix.lower() != ".gif":
         raise InputError("an episode's name must end in .gif", out)
     from bhnn.plots import save_gif

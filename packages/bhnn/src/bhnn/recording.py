@@ -9,7 +9,7 @@ from bhnn.agent import BHNN
 from bhnn.sensor import one_row
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
-from rl_core.runtime.text import read_json_lines
+from rl_core.runtime.text import Lines, read_json_lines
 
 
 def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[dict[str, Any]]:
@@ -17,7 +17,7 @@ def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[
     if agent.task.sensor_parts:
         raise InputError("this agent has a sensor, whose readings a recording of observations lacks")
     agent.reset()
-    for number, observation in read_json_lines(path, encoding):
+    for number, observation in read_json_lines(Lines(path, encoding)):
         if observation is None:
             agent.reset()
             continue

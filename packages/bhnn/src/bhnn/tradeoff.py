@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from bhnn.agent import BHNN
 from bhnn.settings import Kind, steps_to_train
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.jobs import Job, in_order, run_jobs
+from rl_core.runtime.jobs import Job, in_order, run_trainings
 from rl_core.runtime.settings import check_number
 from rl_core.task import EnvSource
 
@@ -36,7 +35,7 @@ def sweep(
     Args:
         steps: For each run, like ``minutes``. With neither, 3 million.
         models: A folder that gets each agent, as ``AGENT-BUDGET.safetensors``, and its scores. A run that
-            is already there, on the same id with the same settings, is not repeated.
+            is already there, on the same id with the same settings, is not repeated. Any other is refused.
         jobs: How many processes share the runs.
         ray: The address of a Ray cluster to run on instead.
         settings: Other keywords of ``BHNN``.
@@ -55,15 +54,9 @@ def sweep(
                 _run, agent, episodes, **limits, threads=threads, device=device, show_progress=jobs == 1
             )
             runs[f"{kind}-{budget:g}"] = Job(run, [*identity, agent.task.sensor] if named else None)
-
-    def receive(name: str, agent_and_scores: tuple[BHNN, dict[str, Any]]) -> dict[str, Any]:
-        agent, scores = agent_and_scores
-        if models is not None:
-            agent.save(Path(models) / f"{name}.safetensors")
-        return {"agent": agent.settings.agent, "budget": agent.settings.budget, **scores}
-
-    yield from in_order(runs, run_jobs(runs, jobs, ray, models, receive))
+    yield from in_order(runs, run_trainings(runs, models, jobs, ray))
 
 
 def _run(agent: BHNN, episodes: int, **limits: Any) -> tuple[BHNN, dict[str, Any]]:
-    return agent, agent.learn(**limits).evaluate(episodes)
+    scores = agent.learn(**limits).evaluate(episodes)
+    return agent, {"agent": agent.settings.agent, "budget": agent.settings.budget, **scores}

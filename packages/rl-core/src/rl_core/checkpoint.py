@@ -14,7 +14,7 @@ import numpy as np
 from rl_core import ranks
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.model_file import FORMAT_VERSION, ModelFile, as_json, open_model, save_model
-from rl_core.runtime.output import check_output
+from rl_core.runtime.paths import check_replaceable
 
 _KIND, _NOTE = "checkpoint", "note/"
 SECONDS_APART = float(os.environ.get("RL_CORE_CHECKPOINT_SECONDS", 30))
@@ -57,7 +57,7 @@ class Checkpoint:
             if resume:
                 raise InputError("resume needs a checkpoint")
             return
-        check_output(path)
+        check_replaceable(path)
         exists = ranks.gathered(Path(path).exists())[0]
         if exists and not resume:
             raise InputError("holds an unfinished run: resume it (--resume), or delete the file", path)

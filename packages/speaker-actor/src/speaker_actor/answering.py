@@ -1,10 +1,11 @@
 """Following or describing each line of a file."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 from rl_core.runtime.errors import StrPath
+from rl_core.runtime.text import Lines
 from speaker_actor.json_lines import read_requests
 from speaker_actor.model import Model
 from speaker_actor.world import Route, World
@@ -20,11 +21,11 @@ def answer_file(
     model: Model, verb: str, path: StrPath, default: World, encoding: str | None = None
 ) -> Iterator[dict[str, Any]]:
     """Yield the result of ``follow`` or ``describe`` for each request, in order."""
-    requests = read_requests(path, verb, default, encoding)
-    while batch := list(islice(requests, _BATCH)):
+    source = Lines(path, encoding)
+    for batch in source.batches(read_requests(source, verb, default), _BATCH):
         answers: dict[int, dict[str, Any]] = {}
         for world, group in groupby(
-            sorted(batch, key=lambda request: id(request[1])), lambda request: request[1]
+            sorted(filter(None, batch), key=lambda request: id(request[1])), lambda request: request[1]
         ):
             lines, _, asked = zip(*group, strict=True)
             if verb == "follow":

@@ -16,13 +16,16 @@ from rl_core.runtime.cli import (
     Encoding,
     Jobs,
     JsonFlag,
+    OutputFile,
     Ray,
     Resume,
+    claim_files,
     make_app,
     print_results,
     run_app,
 )
-from rl_core.runtime.output import check_output, check_picture, save_picture, write_json_lines
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.output import check_picture, save_picture, write_json_lines
 from rl_core.runtime.training import train_to
 from speaker_actor import downloading
 from speaker_actor.corpus import Corpus
@@ -84,21 +87,21 @@ class _Setting:
     """X,Y,DEGREES (0° is towards smaller y, 90° larger x); by default the first place, at 0°."""
     file: Path | None = None
     """Answer each JSON line of this file instead, with a JSON line."""
-    out: Path | None = None
+    out: OutputFile | None = None
     """Write the answers to --file here, once all are known, instead of to standard output."""
-    picture: Path | None = None
+    picture: OutputFile | None = None
     """Draw the map and the route, as PNG, SVG or PDF."""
     encoding: Encoding = None
 
     def world_and_start(self, model: Path, *pictures: Path | None) -> tuple[World, Pose]:
         if self.out and not self.file:
             raise InputError("--out takes the answers to --file; for a picture, use --picture")
-        if self.out:
-            check_output(self.out, model, self.map_file, self.file)
         for picture in filter(None, (self.picture, *pictures)):
             if self.file:
                 raise InputError("a picture shows one route, so it cannot go with --file")
-            check_picture(picture, model, self.map_file)
+            check_picture(picture)
+        inputs = [_model_file(model), self.map_file, self.file]
+        claim_files(reads=inputs, writes=[self.picture, *pictures], streams=[self.out])
         world = random_map(_FURNISHED) if self.map_file is None else load_map(self.map_file, self.encoding)
         first: Any = (*next(iter(world.objects)), 0)
         return world, first if self.start is None else _numbers(self.start, "--start takes X,Y,DEGREES", 3)
@@ -121,6 +124,19 @@ Setting = Annotated[_Setting, FLAGS]
 _AS_IT_IS, _AS_TRAINED, _GENERATED = _Reading(), _Decoding(), _Setting()
 
 
+def _model_file(name: Path) -> StrPath:
+    from rl_core.runtime.model_file import find_model
+
+    return find_model(name, "speaker-actor")
+
+
+def _files_in(data: Path, sentences: str) -> list[Path]:
+    """Return the files that a corpus is read from."""
+    if not data.is_dir():
+        return [data]
+    return [data / sentences, *data.glob("*.xml*"), *data.glob("navi/*")]
+
+
 def _numbers(text: str, usage: str, *counts: int) -> Any:
     try:
         numbers = tuple(map(int, text.split(",")))
@@ -137,7 +153,7 @@ def train(
     data: Data,
     /,
     *,
-    out: Path,
+    out: OutputFile,
     test_map: str | None = None,
     init: Path | None = None,
     synonyms: SynonymFile = None,
@@ -168,8 +184,8 @@ def train(
             model, corpus, checkpoint=checkpoint, **options, **asdict(settings or Settings())
         )
 
-    inputs = [data, data / reading.sentences, *data.glob("map-*.xml"), init, synonyms]
-    if trained := train_to(out, list(inputs), learn):
+    inputs = [*_files_in(data, reading.sentences), init and _model_file(init), synonyms]
+    if trained := train_to(out, inputs, learn):
         print_results(trained.trained_on | {"training_cpu_seconds": time.process_time() - start}, as_json)
 
 
@@ -179,7 +195,7 @@ def follow(
     text: str | None = None,
     /,
     *,
-    attention: Path | None = None,
+    attention: OutputFile | None = None,
     setting: Setting = _GENERATED,
     decoding: Decoding = _AS_TRAINED,
     as_json: JsonFlag = False,
@@ -256,6 +272,7 @@ def evaluate(
         test_map: The map to score; by default, all those that the model was not trained on.
         judge: Another model. Score this one as a speaker, and report how often the judge follows it.
     """
+    claim_files(reads=[*_files_in(data, reading.sentences), _model_file(model), judge and _model_file(judge)])
     corpus, trained = reading.corpus(data), decoding.load(model)
     from speaker_actor import evaluation
 
@@ -292,6 +309,7 @@ def cross_validate(
         seeds: Each gets a run for every map.
         models: A folder that gets each model and its scores. A run that is already there is not repeated.
     """
+    claim_files(reads=[*_files_in(data, reading.sentences), synonyms])
     corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
     from speaker_actor import cross_validation
 

@@ -4,13 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from rl_core import InputError
 from rl_core.checkpoint import fingerprint
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.jobs import Job, in_order, run_jobs
+from rl_core.runtime.jobs import Job, in_order, run_trainings
 from speaker_actor.corpus import Corpus
 from speaker_actor.evaluation import evaluate
 from speaker_actor.model import Model
@@ -43,7 +42,7 @@ def cross_validate(
 
     Args:
         models: A folder that gets each model, as ``MAP-SEED.safetensors``, and its scores. A run that is
-            already there, with the same data and settings, is not repeated.
+            already there, with the same data and settings, is not repeated. Any other is refused.
         jobs: How many processes share the runs.
         ray: The address of a Ray cluster to run on instead.
         changes: Fields of ``Settings``.
@@ -67,13 +66,7 @@ def cross_validate(
         for seed in seeds
         for name in corpus.maps
     }
-
-    def receive(name: str, model_and_scores: tuple[Model, dict[str, Any]]) -> dict[str, Any]:
-        if models is not None:
-            model_and_scores[0].save(Path(models) / f"{name}.safetensors")
-        return model_and_scores[1]
-
-    results = list(in_order(runs, run_jobs(runs, jobs, ray, models, receive)))
+    results = list(in_order(runs, run_trainings(runs, models, jobs, ray)))
     return {
         "runs": results,
         "pooled": [_pooled([run for run in results if run["seed"] == seed]) for seed in seeds],

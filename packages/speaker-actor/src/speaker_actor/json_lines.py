@@ -7,7 +7,7 @@ from typing import Any
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
-from rl_core.runtime.text import read_json_lines
+from rl_core.runtime.text import Lines, read_json_lines
 from speaker_actor.corpus import Corpus, Example, checked_example
 from speaker_actor.world import Hall, Place, World
 
@@ -67,15 +67,15 @@ def _world(record: Mapping[str, Any]) -> World:
 
 
 def read_records(
-    path: StrPath, encoding: str | None = None, default: World | None = None
+    lines: Lines, default: World | None = None
 ) -> Iterator[tuple[int, World, dict[str, Any] | None]]:
     """Yield each line's number, its map and, unless it defines that map, its object."""
     worlds = {} if default is None else {default.name.casefold(): default}
     defined: set[str] = set()
-    for line, record in read_json_lines(path, encoding):
+    for line, record in read_json_lines(lines):
         if record is None:
             continue
-        with at_line(path, line):
+        with at_line(lines.path, line):
             if not isinstance(record, dict):
                 raise InputError(f"each line must be a JSON object, not {record!r:.40}")
             name, is_map = _name(record.get("map"), "map").casefold(), "places" in record or "halls" in record
@@ -90,7 +90,7 @@ def read_records(
 
 
 def read_map(path: StrPath, encoding: str | None = None) -> World:
-    worlds = [world for _, world, record in read_records(path, encoding) if record is None]
+    worlds = [world for _, world, record in read_records(Lines(path, encoding)) if record is None]
     if len(worlds) != 1:
         raise InputError(f"it must define one map, not {len(worlds)}", path)
     return worlds[0]
@@ -102,7 +102,7 @@ def read_path(value: Any) -> list[Any]:
 
 def read_corpus(path: StrPath, encoding: str | None = None) -> Corpus:
     examples: list[Example] = []
-    for line, world, record in read_records(path, encoding):
+    for line, world, record in read_records(Lines(path, encoding)):
         if record is not None:
             with at_line(path, line):
                 _fields(record, "a sentence", "text path", "map paragraph")
@@ -117,14 +117,16 @@ def read_corpus(path: StrPath, encoding: str | None = None) -> Corpus:
     return Corpus(examples)
 
 
-def read_requests(
-    path: StrPath, verb: str, default: World, encoding: str | None = None
-) -> Iterator[tuple[int, World, Any]]:
-    """Yield a text and a start to ``follow``, or a path to ``describe``. A corpus's lines will do."""
-    for line, world, record in read_records(path, encoding, default):
+def read_requests(lines: Lines, verb: str, default: World) -> Iterator[tuple[int, World, Any] | None]:
+    """Yield a text and a start to ``follow``, or a path to ``describe``. A corpus's lines will do.
+
+    A line that defines a map gives ``None``, so that a batch can end there if the input pauses.
+    """
+    for line, world, record in read_records(lines, default):
         if record is None:
+            yield None
             continue
-        with at_line(path, line):
+        with at_line(lines.path, line):
             _fields(record, "a request", "text" * (verb == "follow"), "map text path start goal paragraph")
             if "path" in record:
                 poses = read_path(record["path"])

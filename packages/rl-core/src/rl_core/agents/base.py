@@ -138,8 +138,10 @@ class Agent(Generic[Network]):
         monitor = Monitor(steps or math.inf, minutes, [] if callback is None else [callback])
         self._keep(monitor, checkpoint, resume)
         self.steps += monitor.steps
+        start = Progress(0, 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        names = list(vars(start) | self._figures(start))[1:]
         with (
-            run_log(*((log, tensorboard) if is_first else (None, None))) as write_log,
+            run_log(names, *((log, tensorboard) if is_first else (None, None))) as write_log,
             progress_bar(self.kind, 1.0, show=show_progress) as show,
             _torch_threads(threads),
             keeping_last_good(lambda: self),

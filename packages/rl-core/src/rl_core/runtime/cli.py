@@ -2,27 +2,27 @@
 
 import atexit
 import gc
-import io
 import json
 import os
 import signal
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, Token
 from cyclopts.config import Dict
 
 from rl_core.runtime import kernels
+from rl_core.runtime.claims import Names, claiming
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_number
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the results as one JSON object.")]
 Encoding = Annotated[
-    str | None, Parameter(help="The input's encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    str | None, Parameter(help="The input's encoding, if it is not UTF-8: cp1252, for example.")
 ]
 # Annotate a settings dataclass with this to make each of its fields a flag.
 FLAGS = Parameter(name="*")
@@ -30,6 +30,29 @@ Resume = Annotated[bool, Parameter(help="Go on from OUT.checkpoint, which an int
 Device = Annotated[Literal["auto", "cpu", "cuda"], Parameter(help="Where gradients are computed.")]
 Jobs = Annotated[int, Parameter(help="How many processes share the work.")]
 Ray = Annotated[str | None, Parameter(help="The address of a Ray cluster to run on, or auto.")]
+
+_MISTAKE_STATUS = 2
+# What a shell reports for a program that SIGPIPE ended.
+_CLOSED_PIPE_STATUS = 141
+# The running command's claims on files, which end with it.
+_claims = ExitStack()
+
+
+def _file_to_write(hint: object, tokens: Sequence[Token]) -> Path:
+    # Path would drop the slash, and a file would be written where the user meant a folder.
+    if tokens[0].value.endswith(("/", os.sep)):
+        raise InputError("names a folder; give the name of a file to write", tokens[0].value)
+    return Path(tokens[0].value)
+
+
+OutputFile = Annotated[Path, Parameter(converter=_file_to_write)]
+# A file, a folder or - for standard output, kept as it was typed.
+OutputFileOrFolder = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+def claim_files(reads: Names = (), writes: Names = (), streams: Names = ()) -> None:
+    """Claim files until the command ends, as ``claiming`` does. A command calls this before any work."""
+    _claims.enter_context(claiming(reads, writes, streams))
 
 
 def make_app(package: str, summary: str) -> App:
@@ -61,20 +84,31 @@ def make_app(package: str, summary: str) -> App:
         # The libraries read these when first imported, which commands do later.
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ[variable] = str(threads)
-        if config is not None:
-            from rl_core.runtime.text import read_toml
-
-            app.config = Dict(read_toml(config), source=str(config), use_commands_as_keys=False)
-        app(tokens)
+        with _claims:
+            claim_files(reads=[config], streams=["/dev/stdout", "/dev/stderr"])
+            if config is not None:
+                app.config = Dict(_read_config(config), source=str(config), use_commands_as_keys=False)
+            app(tokens)
 
     @app.command
     def info(model: Path, /, *, as_json: JsonFlag = False) -> None:
         """Show a model's kind, settings and training data."""
-        from rl_core.runtime.model_file import describe_model
+        from rl_core.runtime.model_file import describe_model, find_model
 
+        claim_files(reads=[find_model(model, package)])
         print_results(describe_model(model, package), as_json)
 
     return app
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    from rl_core.runtime.text import EncodingError, read_toml
+
+    try:
+        return read_toml(path)
+    except EncodingError as error:
+        # --encoding is for the command's data.
+        raise InputError("not UTF-8 text, as TOML must be; save it as that", path, error.line) from error
 
 
 def thread_count() -> int:
@@ -103,25 +137,47 @@ def _ended_by_signals() -> Iterator[None]:
 
 
 def run_app(app: App) -> None:
-    """Run a tool. A user's mistake exits 2 with its cause; Ctrl-C and a closed pipe end quietly."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    """Run a tool. A user's mistake or a failed write exits 2 with its cause, and a closed pipe 141."""
     kernels.announces = True
     # Searching all the libraries' objects for cycles, as they load and at exit, slows a short run.
     gc.set_threshold(2000, 10, 1000)
     atexit.register(gc.freeze)
     try:
+        _reopen_standard_output()
         with _ended_by_signals():
             app.meta()
             sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes stdout again on exit, which would report the pipe a second time.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _end_standard_output()
+        sys.exit(_CLOSED_PIPE_STATUS)
     except (InputError, CycloptsError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named and isinstance(error, OSError) else error
-        print(f"{app.name[0]}: {message}", file=sys.stderr)
-        sys.exit(2)
+        _end_standard_output()
+        print(f"{app.name[0]}: {_message_of(error)}", file=sys.stderr)
+        sys.exit(_MISTAKE_STATUS)
+
+
+def _reopen_standard_output() -> None:
+    """Make it UTF-8, and buffered even under PYTHONUNBUFFERED, where Python passes over a short write."""
+    if sys.stdout is None:
+        raise InputError("standard output is closed")
+    if sys.stdout is sys.__stdout__:
+        sys.stdout = open(1, "w", encoding="utf-8", errors="backslashreplace", newline="\n", closefd=False)  # noqa: SIM115
+
+
+def _end_standard_output() -> None:
+    """Send what was written before an error, if that can be done."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        # Python flushes again on exit, which would report the failure a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _message_of(error: Exception) -> str:
+    if not isinstance(error, OSError) or error.strerror is None:
+        return str(error)
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
 
 
 def print_results(results: Mapping[str, Any], as_json: bool = False) -> None:
@@ -139,10 +195,13 @@ def _rows(results: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
         name = prefix + key.replace("_", " ")
         if isinstance(value, Mapping):
             yield from _rows(value, f"{name}: ")
-        elif isinstance(value, float):
-            yield name, f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
         else:
-            yield (
-                name,
-                (", ".join(map(str, value)) or "none") if isinstance(value, list | tuple) else str(value),
-            )
+            yield name, _shown(value)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value)) or "none"
+    return str(value)

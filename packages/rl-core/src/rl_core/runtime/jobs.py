@@ -1,19 +1,18 @@
 """Many independent runs: on this machine's cores by joblib, or on a Ray cluster."""
 
-import json
 import logging
 import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rl_core.runtime.claims import check_claims, locked
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.model_file import as_json
-from rl_core.runtime.output import check_output, replacing
+from rl_core.runtime.records import Record, first_difference, read_record, write_record
 from rl_core.runtime.settings import check_number
 
 # How many times a run is started again after its process dies.
@@ -21,7 +20,7 @@ _RETRIES = 2
 
 
 class Job(NamedTuple):
-    """A function, and JSON values that say what it computes. Without them, it is never skipped."""
+    """A function, and JSON values that say what it computes. Without them, no later run is the same."""
 
     run: Callable[[], Any]
     identity: Any = None
@@ -39,45 +38,67 @@ class JobsFailed(InputError):
     """Raised once all other jobs have finished."""
 
 
-def run_jobs(
-    jobs: Mapping[str, Job],
-    workers: int = 1,
-    ray: str | None = None,
-    folder: StrPath | None = None,
-    receive: Callable[[str, Any], Any] = lambda name, result: result,
-) -> Iterator[tuple[str, Any]]:
+def run_jobs(jobs: Mapping[str, Job], workers: int = 1, ray: str | None = None) -> Iterator[tuple[str, Any]]:
     """Yield each job's name and result as it finishes, and then raise ``JobsFailed`` if any did.
 
     Args:
         workers: Processes on this machine.
         ray: The address of a Ray cluster to use instead.
-        folder: Keeps each result as ``NAME.json``. A job with the same identity is then not run again.
-        receive: Takes each new result here, where it can write files, and returns what is kept of it.
     """
     check_number("jobs", workers, 1, 1024, whole=True)
-    files = {} if folder is None else {name: Path(folder) / f"{name}.json" for name in jobs}
-    if folder is not None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        check_output(Path(folder) / "result.json")
-    waiting = {}
-    for name, job in jobs.items():
-        kept = json.loads(files[name].read_text("utf-8")) if files and files[name].exists() else None
-        if kept and job.identity is not None and kept["identity"] == json.loads(as_json(job.identity)):
-            yield name, kept["result"]
-        else:
-            waiting[name] = job.run
+    runs = {name: job.run for name, job in jobs.items()}
     failures = []
-    for name, result, error in _on_ray(waiting, ray) if ray else _on_joblib(waiting, workers):
-        if error is not None:
+    for name, result, error in _on_ray(runs, ray) if ray else _on_joblib(runs, workers):
+        if error is None:
+            yield name, result
+        else:
             failures.append(f"{name}: {error}")
-            continue
-        result = receive(name, result)
-        if files:
-            with replacing(files[name]) as file:
-                file.write(as_json({"identity": jobs[name].identity, "result": result}).encode())
-        yield name, result
     if failures:
         raise JobsFailed("\n".join([f"{len(failures)} of {len(jobs)} runs failed", *failures]))
+
+
+def run_trainings(
+    jobs: Mapping[str, Job], folder: StrPath | None, workers: int = 1, ray: str | None = None
+) -> Iterator[tuple[str, Any]]:
+    """Run jobs that each return a model and its scores, and yield their names and scores.
+
+    Args:
+        folder: Keeps each model as ``NAME.safetensors``, and its scores as ``NAME.json``. A job that is
+            there already is not run again, and one that would replace another's model is refused.
+    """
+    if folder is None:
+        for name, (_, scores) in run_jobs(jobs, workers, ray):
+            yield name, scores
+        return
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    models = {name: Path(folder) / f"{name}.safetensors" for name in jobs}
+    records = {name: Path(folder) / f"{name}.json" for name in jobs}
+    check_claims(writes=[*models.values(), *records.values()])
+    with ExitStack() as locks:
+        for model_file in models.values():
+            locks.enter_context(locked(model_file))
+        finished = {name: _finished(job, models[name], records[name]) for name, job in jobs.items()}
+        yield from ((name, record.result) for name, record in finished.items() if record is not None)
+        waiting = {name: job for name, job in jobs.items() if finished[name] is None}
+        for name, (model, scores) in run_jobs(waiting, workers, ray):
+            # The record goes first: without its model it is passed over, but a model without one is refused.
+            write_record(records[name], Record(jobs[name].identity, scores))
+            model.save(models[name])
+            yield name, scores
+
+
+def _finished(job: Job, model_file: Path, record_file: Path) -> Record | None:
+    """Return the record of this job's earlier run, if there was one."""
+    record = read_record(record_file)
+    if not model_file.exists():
+        return None
+    if record is None or record.identity is None or job.identity is None:
+        cause = "is from a run that may not be the same as this one"
+    elif difference := first_difference(record.identity, job.identity):
+        cause = f"is from a run that differs in {difference}"
+    else:
+        return record
+    raise InputError(f"{cause}, and would be overwritten; choose another folder, or delete it", model_file)
 
 
 def in_order(names: Iterable[str], results: Iterable[tuple[str, Any]]) -> Iterator[Any]:
@@ -103,7 +124,7 @@ def _attempt(name: str, run: Callable[[], Any]) -> Outcome:
 
 
 def _on_joblib(runs: Mapping[str, Callable[[], Any]], workers: int) -> Iterator[Outcome]:
-    if workers == 1:
+    if workers == 1 or not runs:
         yield from (_attempt(name, run) for name, run in runs.items())
         return
     from joblib import Parallel, delayed, parallel_config

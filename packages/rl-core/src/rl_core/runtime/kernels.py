@@ -1,33 +1,66 @@
-"""Compiling the tools' kernels. rl-core has none, so they pass numba in."""
+"""Compiling the tools' kernels, and keeping them between runs. rl-core has none, so they pass numba in."""
 
+import pickle
 import sys
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 # A command sets this, so that a first run's long pause is explained.
 announces = False
+_said: set[str] = set()
 
 
-def compiler(numba: Any, **options: Any) -> Callable[[Any], Any]:
+def compiler(numba: ModuleType, **options: Any) -> Callable[[Any], Any]:
     """Return a decorator that compiles with a cache or, where no folder is writable, without one."""
-    _listen(numba)
+    _announce_compiling(numba)
 
     def decorate(function: Any) -> Any:
-        try:
-            kernel = numba.njit(cache=True, nogil=True, **options)(function)
-        except RuntimeError:
-            _say(
-                "no cache folder is writable, so each run compiles again; set NUMBA_CACHE_DIR to one that is"
-            )
-            return numba.njit(nogil=True, **options)(function)
+        kernel = numba.njit(nogil=True, **options)(function)
+        # Under NUMBA_DISABLE_JIT, the function comes back as it was.
         if kernel is not function:
-            # numba dates a kernel by its own file alone, and would go on running an old copy of one it calls.
-            kernel._cache._cache_file._source_stamp = _stamp(function.__module__)
+            try:
+                kernel._cache = _cache_type()(function)
+            except RuntimeError:
+                _say("no cache folder is writable, so each run compiles; set NUMBA_CACHE_DIR to one that is")
         return kernel
 
     return decorate
+
+
+@cache
+def _cache_type() -> type:
+    """Return numba's cache, mended. It has no public hook for this, so the tools bound its version."""
+    function_cache: Any = import_module("numba.core.caching").FunctionCache
+
+    class KernelCache(function_cache):
+        def __init__(self, function: Any) -> None:
+            super().__init__(function)
+            # numba dates a kernel by its own file alone, and would go on running an old copy of one it calls.
+            self._cache_file._source_stamp = _stamp(function.__module__)
+
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            try:
+                return super().load_overload(signature, context)
+            except (EOFError, pickle.UnpicklingError, OSError):
+                # A crash or a full disk has cut a file short. The kernel is compiled again.
+                self._write(self.flush)
+                return None
+
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            self._write(super().save_overload, signature, compiled)
+
+        def _write(self, write: Callable[..., None], *arguments: Any) -> None:
+            try:
+                write(*arguments)
+            except OSError as error:
+                self.disable()
+                _say(f"the kernels cannot be kept ({error.strerror}), so the next run compiles them again")
+
+    return KernelCache
 
 
 @cache
@@ -40,7 +73,7 @@ def _stamp(module: str) -> tuple[Any, ...]:
 
 
 @cache
-def _listen(numba: Any) -> None:
+def _announce_compiling(numba: Any) -> None:
     class Announcer(numba.core.event.Listener):
         def on_start(self, event: Any) -> None:
             _say("compiling kernels; later runs will not wait for this")
@@ -52,7 +85,6 @@ def _listen(numba: Any) -> None:
 
 
 def _say(message: str) -> None:
-    global announces
-    if announces:
-        announces = False
+    if announces and message not in _said:
+        _said.add(message)
         print(message, file=sys.stderr)

@@ -4,24 +4,33 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 from numpy.typing import DTypeLike, NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from rl_core.runtime.errors import Diverged, InputError, StrPath
 from rl_core.runtime.output import replacing
+from rl_core.runtime.text import read_blocks, read_bytes
 
-FORMAT_VERSION = 2
-_HEADER_KEY, _CHECKSUM_KEY = "model", "checksum"
+FORMAT_VERSION = 3
+_METADATA_KEY = "model"
+_CHECKSUM_KEY = "checksum"
+# safetensors refuses a longer header. Metadata that might not fit there is stored as this array of bytes.
+_MAX_HEADER_BYTES = 100_000_000
+_MAX_INLINE_METADATA = 2**24
+_LONG_METADATA = "model.json"
+
+Schema = TypeVar("Schema")
 
 
 def save_model(
@@ -40,21 +49,24 @@ def save_model(
         metadata: JSON values: by convention ``settings``, ``trained_on``, and any vocabulary.
         checksum: Let the reader notice any change to the contents, for arrays that it cannot check itself.
     """
-    header = {
-        **metadata,
+    # The numpy writer reads raw memory, so it would scramble a non-contiguous array.
+    stored = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    if any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in stored.values()):
+        raise Diverged("a weight is not finite, so nothing was written; lower learning_rate", path)
+    origin = {
         "package": package,
         "kind": kind,
         "format_version": FORMAT_VERSION,
         "package_version": version(package),
     }
-    # The numpy writer reads raw memory, so it would scramble a non-contiguous array.
-    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    if any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in contiguous.values()):
-        raise Diverged("a weight is not finite, so nothing was written; lower learning_rate", path)
-    entries = {_HEADER_KEY: as_json(header)}
+    text = as_json({**metadata, **origin})
+    if len(text) > _MAX_INLINE_METADATA:
+        stored[_LONG_METADATA] = np.frombuffer(text.encode(), np.uint8)
+        text = as_json(origin)
+    entries = {_METADATA_KEY: text}
     if checksum:
-        entries[_CHECKSUM_KEY] = _checksum(entries[_HEADER_KEY], contiguous)
-    content = safetensors.numpy.save(contiguous, entries)
+        entries[_CHECKSUM_KEY] = _checksum(text, stored)
+    content = safetensors.numpy.save(stored, entries)
     with replacing(path) as file:
         file.write(content)
 
@@ -87,6 +99,15 @@ class ModelFile:
     @property
     def kind(self) -> str:
         return self.metadata["kind"]
+
+    @property
+    def format_version(self) -> int:
+        """The format that the file was written in. Only a migration needs to know it."""
+        return self.metadata["format_version"]
+
+    def checked(self, schema: type[Schema]) -> Schema:
+        """Return the metadata as a dataclass or ``msgspec.Struct``, whose annotations it must satisfy."""
+        return msgspec.convert(self.metadata, schema)
 
     def array(
         self,
@@ -123,6 +144,10 @@ class ModelFile:
             raise InputError(f"the model is damaged: {cause}", path) from error
 
 
+# Brings the contents of a file of an older format to today's shape, in place.
+Migration = Callable[[ModelFile], None]
+
+
 def find_model(name: StrPath, package: str) -> StrPath:
     """Return the file of a model that ships with the package, unless ``name`` is a file itself."""
     if Path(name).is_file() or not re.fullmatch(r"\w+", os.fspath(name)):
@@ -132,37 +157,53 @@ def find_model(name: StrPath, package: str) -> StrPath:
 
 
 @contextmanager
-def open_model(path: StrPath, package: str, *kinds: str) -> Iterator[ModelFile]:
+def open_model(
+    path: StrPath, package: str, *kinds: str, migrate: Migration | None = None
+) -> Iterator[ModelFile]:
     """Read a model of this package (and of one of these kinds, if any are given).
 
     Build the model inside the ``with`` block: a missing key, wrong type or failed check there is
     reported as damage to the file.
+
+    Args:
+        migrate: Is given the contents first, if the file is of an older format.
     """
+    if Path(path).is_dir():
+        raise InputError("is a folder, not a model file", path)
     if not Path(path).is_file():
-        raise InputError(
-            "is a folder, not a model file" if Path(path).is_dir() else "no such model file", path
-        )
+        raise InputError("no such model file", path)
     try:
-        with safe_open(path, "numpy") as file:
-            entries = file.metadata() or {}
-            header = json.loads(entries[_HEADER_KEY])
-            _check_header(header, path, package, kinds)
-            model = ModelFile(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (
-        SafetensorError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        json.JSONDecodeError,
-    ) as error:
+        entries = _read_header(path)
+        metadata = json.loads(entries[_METADATA_KEY])
+        _check_header(metadata, path, package, kinds)
+        model = ModelFile(metadata, safetensors.numpy.load(read_bytes(path)))
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"is not a {package} model file, or is cut short", path) from error
     with model.blamed(path):
-        if _CHECKSUM_KEY in entries and entries[_CHECKSUM_KEY] != _checksum(
-            entries[_HEADER_KEY], model.arrays
-        ):
+        checksum = entries.get(_CHECKSUM_KEY)
+        if checksum is not None and checksum != _checksum(entries[_METADATA_KEY], model.arrays):
             raise ValueError("its contents have changed since it was written")
+        if _LONG_METADATA in model.arrays:
+            model.metadata.update(json.loads(model.arrays.pop(_LONG_METADATA).tobytes()))
+        if migrate is not None and model.format_version < FORMAT_VERSION:
+            migrate(model)
         yield model
+
+
+def _read_header(path: StrPath) -> dict[str, str]:
+    """Return a safetensors file's metadata, which the library gives only for a plain file with a UTF-8 name.
+
+    The file begins with its header's length, in eight bytes, and then that header, as JSON.
+    """
+    start = bytearray()
+    for block in read_blocks(path):
+        start += block
+        length = int.from_bytes(start[:8], "little")
+        if len(start) >= 8 + length or length > _MAX_HEADER_BYTES:
+            return json.loads(start[8 : 8 + length])["__metadata__"]
+    raise ValueError("the header is cut short")
 
 
 def _check_header(header: dict[str, Any], path: StrPath, package: str, kinds: tuple[str, ...]) -> None:

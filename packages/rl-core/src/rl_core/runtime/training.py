@@ -1,33 +1,44 @@
 """What every ``train`` command does around its training."""
 
-import glob
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeVar
 
 from rl_core import ranks
+from rl_core.runtime.claims import Names, claiming
 from rl_core.runtime.errors import Diverged, InputError, StrPath
-from rl_core.runtime.output import check_output
+from rl_core.runtime.output import remove_partial_files
 
 
-def train_to(out: Path, inputs: list[StrPath | None], train: Callable[[Path], Any]) -> Any:
+class Saveable(Protocol):
+    def save(self, path: StrPath) -> None: ...
+
+
+Model = TypeVar("Model", bound=Saveable)
+
+
+def refuse_ranks(what: str) -> None:
+    """Stop a kind of training that each rank would only repeat."""
+    if ranks.count() > 1:
+        raise InputError(f"{what} does not train across ranks; run it without torchrun")
+
+
+def train_to(out: Path, inputs: Names, train: Callable[[Path], Model]) -> Model | None:
     """Save the model that ``train(checkpoint)`` returns, and return it. Other ranks than 0 get ``None``."""
-    checkpoint, last_good = Path(f"{out}.checkpoint"), Path(f"{out}.last-good")
-    for path in (out, checkpoint):
-        check_output(path, *inputs)
-    with ranks.joined():
+    checkpoint = Path(f"{out}.checkpoint")
+    last_good = Path(f"{out}.last-good")
+    with claiming(reads=inputs, writes=[out, checkpoint, last_good]), ranks.joined():
         try:
             model = train(checkpoint)
         except Diverged as error:
-            if error.model is None or ranks.number():
+            if error.model is None or ranks.number() > 0:
                 raise
             error.model.save(last_good)
             raise InputError(f"{error}. The model from before that is in {last_good}") from error
-        if ranks.number():
+        if ranks.number() > 0:
             return None
         model.save(out)
-    checkpoint.unlink(missing_ok=True)
-    # A process that is killed while it writes leaves these.
-    for partial in out.parent.glob(f".{glob.escape(checkpoint.name)}.{'[0-9a-f]' * 8}.tmp"):
-        partial.unlink(missing_ok=True)
+        checkpoint.unlink(missing_ok=True)
+        remove_partial_files(checkpoint)
+        remove_partial_files(out)
     return model
