@@ -4,7 +4,7 @@ TOOLS := rdt-recoc bhnn speaker-actor backtrack-parser
 PACKAGES := rl-core $(TOOLS)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
-BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python
+BENCH := PYTHONPATH=benchmarks OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python
 PYTEST := DATA=$(DATA) $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
 .PHONY: install demo lint test-all test-release test-oldest fuzz dist clean

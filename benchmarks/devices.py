@@ -11,8 +11,8 @@ import bhnn
 import rdt_recoc
 import rl_core
 import speaker_actor
+from benchmarking import print_table, run_sections
 from rdt_recoc.io.reading import read_training
-from rl_core.runtime.benchmark import print_table, run_sections
 
 
 def codes(data):

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import backtrack_parser
 import rdt_recoc
+from benchmarking import measure, print_table, run_sections, spread
 from rdt_recoc.io.reading import read_training
-from rl_core.runtime.benchmark import measure, print_table, run_sections, spread
-from rl_core.runtime.text import read_lines
+from rl_core.runtime.files.text import read_lines
 
 HEADER = ["Work", "One, wall s", "Two, wall s", "Gain"]
 SWEEP = "bhnn sweep CartPole-v1 --max-episode-steps 200 --budgets 0.1 0.2 --steps 2000000 --jobs"

@@ -34,7 +34,7 @@ from rdt_recoc.io.reading import read_training
 from rdt_recoc.io.source import Source
 from rdt_recoc.prediction.files import evaluate_file
 from rl_core import InputError
-from rl_core.runtime.text import Lines
+from rl_core.runtime.files.text import Lines
 from speaker_actor.files import load_synonyms
 from speaker_actor.json_lines import read_requests
 

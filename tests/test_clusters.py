@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from rl_core import InputError
-from rl_core.runtime.jobs import Job, JobsFailed, in_order, run_jobs, run_trainings
-from rl_core.runtime.threads import map_in_order
+from rl_core.runtime.parallel.jobs import Job, JobsFailed, in_order, run_jobs, run_trainings
+from rl_core.runtime.parallel.threads import map_in_order
 
 BIN = Path(sys.executable).parent
 SWEEP = (

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rl_core.runtime.model_file import save_model
+from rl_core.runtime.files.model_file import save_model
 
 pytestmark = pytest.mark.parametrize("tool", ["rdt-recoc", "bhnn", "speaker-actor", "backtrack-parser"])
 

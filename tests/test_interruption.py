@@ -19,7 +19,7 @@ import rdt_recoc
 from backtrack_parser.training import learner
 from rdt_recoc.tree import training as tree_training
 from rl_core import Diverged, InputError
-from rl_core.checkpoint import Checkpoint
+from rl_core.runtime.checkpoint import Checkpoint
 from rl_core.runtime.training import train_to
 
 KINDS = ["rdt", "recoc", "bhnn", "actor", "parser"]
@@ -106,7 +106,7 @@ def learners(samples):
 
 @pytest.mark.parametrize("name", ["tree", "paper tree", "codes", "table", "parser"])
 def test_a_run_can_be_resumed_after_every_round(learners, tmp_path, monkeypatch, name):
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     learners[name]().save(tmp_path / "unbroken")
     save, stops = Checkpoint.save, []
 
@@ -127,7 +127,7 @@ def test_a_run_can_be_resumed_after_every_round(learners, tmp_path, monkeypatch,
 
 
 def test_a_run_is_not_resumed_on_other_data(tmp_path, monkeypatch):
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     tree, X = rdt_recoc.RDTClassifier(epochs=2, random_state=0), np.eye(4)
     tree.fit(X, [0, 0, 1, 1], checkpoint=tmp_path / "run")
     with pytest.raises(InputError, match="differs in data"):
@@ -144,7 +144,7 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path, monkeypatch):
 def test_a_diverged_run_leaves_its_last_good_model(
     learners, tmp_path, monkeypatch, name, package, module, function, calls
 ):
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     real, factors = getattr(module, function), iter([1] * calls + [math.nan])
     monkeypatch.setattr(module, function, lambda *arguments: real(*arguments) * next(factors, 1))
     (out := tmp_path / "model").write_text("an earlier model")

@@ -15,8 +15,8 @@ from backtrack_parser.settings import resolve
 from backtrack_parser.training import embeddings, learner
 from backtrack_parser.training.corpus import encode_corpus
 from rl_core import ranks
-from rl_core.environments import Environments
-from rl_core.rollout import collect
+from rl_core.envs.environments import Environments
+from rl_core.policy.rollout import collect
 from rl_core.trainer import Learner
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rl_core.runtime.benchmark import Usage, measure, print_table
+from benchmarking import Usage, measure, print_table
 
 BUILD = Path(__file__).resolve().parents[2] / "build" / "breadth"
 ROUNDS, ENOUGH_SECONDS, LEAST_SECONDS = 5, 3.0, 0.02

@@ -14,8 +14,8 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import bhnn
+from benchmarking import measure
 from bhnn import plots
-from rl_core.runtime.benchmark import measure
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 STEPS = 4096, 40_960

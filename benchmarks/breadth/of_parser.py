@@ -15,7 +15,7 @@ from spacy.training import Example
 import backtrack_parser as bp
 from backtrack_parser.drawing import trace_html
 from backtrack_parser.text.gold import raw_text
-from rl_core.runtime.benchmark import measure
+from benchmarking import measure
 
 PEERS = Path(__file__).resolve().parents[2] / "packages/backtrack-parser/benchmarks"
 sys.path.insert(0, str(PEERS))

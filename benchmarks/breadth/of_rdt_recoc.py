@@ -16,9 +16,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import rdt_recoc
+from benchmarking import measure
 from rdt_recoc import RDTClassifier, RDTRegressor, RECOCClassifier, Source, plots
 from rdt_recoc.io.reading import read_training
-from rl_core.runtime.benchmark import measure
 
 MLP = MLPClassifier((128,), early_stopping=True, n_iter_no_change=5, learning_rate_init=3e-3, random_state=0)
 MODELS = {

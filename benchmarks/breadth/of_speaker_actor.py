@@ -10,8 +10,8 @@ from harness import PLAIN_PLOT, Case, as_png, durable_write, plain_plot, script
 from safetensors.numpy import load_file
 
 import speaker_actor as sa
-from rl_core.runtime.benchmark import measure
-from rl_core.runtime.model_file import find_model
+from benchmarking import measure
+from rl_core.runtime.files.model_file import find_model
 from speaker_actor.ensemble import log_likelihoods
 from speaker_actor.evaluation import evaluate_actor, evaluate_speaker
 from speaker_actor.pictures import plot_attention, plot_route

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 from harness import Case, script
 
-from rl_core.runtime.benchmark import measure
+from benchmarking import measure
 
 TOOLS = ["rdt-recoc", "bhnn", "speaker-actor", "backtrack-parser"]
 HELP = "import cyclopts; cyclopts.App()(['--help'])"
@@ -22,7 +22,7 @@ def first_run(*command):
 
 
 def cases(_, folder):
-    from rl_core.runtime.model_file import find_model
+    from rl_core.runtime.files.model_file import find_model
 
     X = np.random.default_rng(1).normal(size=(500, 2))
     table, text, model = folder / "rows.csv", folder / "one.txt", folder / "tree"

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from harness import BUILD, report
 
-from rl_core.runtime.benchmark import run_sections
+from benchmarking import run_sections
 
 
 def section(name):

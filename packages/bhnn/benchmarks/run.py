@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 import bhnn
-from rl_core.runtime.benchmark import each, kept, print_table, run_json, run_sections, spread, timed
+from benchmarking import each, kept, print_table, run_json, run_sections, spread, timed
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "bhnn"
 SEEDS = range(3)

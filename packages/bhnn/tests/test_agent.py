@@ -94,7 +94,7 @@ def test_the_baselines_keep_to_a_budget_by_their_own_rules(kind):
 
 
 def test_an_interrupted_run_resumes_on_its_schedule(tmp_path, monkeypatch):
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     first, second = (bhnn.BHNN("CartPole-v1", cost=1.0, copies=8, rollout_steps=8) for _ in range(2))
     first.learn(2000, lambda progress: progress.steps < 400, checkpoint=tmp_path / "run")
     second.learn(2000, lambda progress: False, checkpoint=tmp_path / "run", resume=True)

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import bhnn
-from rl_core.environments import Environments, Observation
-from rl_core.networks import seeded
-from rl_core.rollout import Runner, collect
+from rl_core.envs.environments import Environments, Observation
+from rl_core.nn.layers import seeded
+from rl_core.policy.rollout import Runner, collect
 
 VARIANTS = [
     {"budget": 0.3},

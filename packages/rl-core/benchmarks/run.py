@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 import rl_core
-from rl_core.runtime.benchmark import each, print_table, run_sections, spread, timed
+from benchmarking import each, print_table, run_sections, spread, timed
 
 PICTURE = Path(__file__).resolve().parents[3] / "build" / "rl-core-cartpole.png"
 GOAL, CHECK_EVERY, CHECK_EPISODES = 475, 1000, 20

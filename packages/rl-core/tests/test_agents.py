@@ -8,7 +8,7 @@ from gymnasium import spaces
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rl_core import A2C, DQN, PPO, InputError, Reinforce, TabularQ, load
-from rl_core.runtime.model_file import open_model, save_model
+from rl_core.runtime.files.model_file import open_model, save_model
 
 AGENTS = [Reinforce, A2C, PPO, DQN, TabularQ]
 

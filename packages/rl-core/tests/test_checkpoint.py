@@ -7,7 +7,7 @@ from rl_core import A2C, PPO, Diverged, InputError, Reinforce
 @pytest.fixture
 def stopped(tmp_path, monkeypatch):
     """An agent whose run of 4,000 steps was stopped half way, and its checkpoint."""
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     path = tmp_path / "run"
     return A2C("CartPole-v1").learn(4000, lambda progress: progress.fraction < 0.5, checkpoint=path), path
 
@@ -43,8 +43,8 @@ def test_a_checkpoint_is_neither_overwritten_nor_mixed_with_another_run(stopped)
     ],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, kind, env, settings, stop):
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
-    monkeypatch.setattr("rl_core.trail._LEAST_STEPS", 100)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.trainer.trail._LEAST_STEPS", 100)
     kind(env, **settings).learn(1500, lambda progress: progress.fraction < stop, checkpoint=tmp_path / "run")
     resumed = kind(env, **settings).learn(1500, checkpoint=tmp_path / "run", resume=True)
     unbroken = kind(env, **settings).learn(1500)

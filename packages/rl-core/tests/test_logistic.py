@@ -1,6 +1,6 @@
 import numpy as np
 
-from rl_core.logistic import fit_logistic, sigmoid
+from rl_core.nn.logistic import fit_logistic, sigmoid
 
 
 def test_the_fit_finds_the_weights_that_drew_the_labels():

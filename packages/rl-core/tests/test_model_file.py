@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rl_core import InputError
-from rl_core.runtime import model_file
-from rl_core.runtime.model_file import open_model, save_model
+from rl_core.runtime.files import model_file
+from rl_core.runtime.files.model_file import open_model, save_model
 
 TRANSPOSED = np.arange(6, dtype=np.int32).reshape(2, 3).T
 

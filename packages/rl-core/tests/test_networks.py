@@ -3,8 +3,8 @@ import copy
 import pytest
 import torch
 
-from rl_core.networks import RunningMoments, mlp, seeded
-from rl_core.optimizer import Optimizer
+from rl_core.nn.layers import RunningMoments, mlp, seeded
+from rl_core.nn.optimizer import Optimizer
 
 
 def test_running_moments_equal_those_of_all_rows():

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from rl_core import InputError
-from rl_core.runtime.claims import claiming
-from rl_core.runtime.output import replacing, writing
-from rl_core.runtime.shards import convert_files
-from rl_core.runtime.text import read_text
+from rl_core.runtime.files.claims import claiming
+from rl_core.runtime.files.output import replacing, writing
+from rl_core.runtime.files.text import read_text
+from rl_core.runtime.parallel.shards import convert_files
 
 
 @pytest.fixture

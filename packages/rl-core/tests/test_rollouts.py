@@ -5,9 +5,9 @@ import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from rl_core import A2C, DQN, PPO, InputError
-from rl_core.environments import Environments
-from rl_core.optimizer import Optimizer
-from rl_core.rollout import Runner, collect
+from rl_core.envs.environments import Environments
+from rl_core.nn.optimizer import Optimizer
+from rl_core.policy.rollout import Runner, collect
 from rl_core.trainer import Learner
 
 MODES = pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

@@ -3,7 +3,7 @@ import pytest
 from gymnasium import spaces
 
 from rl_core import DQN, PPO, InputError, TabularQ, load
-from rl_core.spaces import Actions, flatten_observations, observation_parts
+from rl_core.envs.spaces import Actions, flatten_observations, observation_parts
 
 NESTED = spaces.Dict(
     {

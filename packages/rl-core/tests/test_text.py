@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rl_core import InputError
-from rl_core.runtime import text
-from rl_core.runtime.tables import Records
-from rl_core.runtime.text import Lines, read_lines, read_text
+from rl_core.runtime.files import text
+from rl_core.runtime.files.tables import Records
+from rl_core.runtime.files.text import Lines, read_lines, read_text
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 from runs import FOLDS, SEEDS, describing, following, named_things, split, trained
 
 import speaker_actor as sa
-from rl_core.runtime.benchmark import print_table, run_sections, spread, timed
+from benchmarking import print_table, run_sections, spread, timed
 from speaker_actor.evaluation import followed, is_long, score_descriptions
 from speaker_actor.world import STEPS
 

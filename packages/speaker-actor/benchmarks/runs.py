@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import speaker_actor as sa
-from rl_core.runtime.benchmark import each, kept, timed
+from benchmarking import each, kept, timed
 from speaker_actor import evaluation, training
 from speaker_actor.vocabulary import tokenize
 

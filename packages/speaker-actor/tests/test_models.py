@@ -157,7 +157,7 @@ def test_the_thesis_observations_learn_plain_turns(corpora, observation):
 def test_one_seed_gives_one_model_however_often_it_is_interrupted(
     tiny_sail, tmp_path, monkeypatch, kind, changes
 ):
-    monkeypatch.setattr("rl_core.checkpoint.SECONDS_APART", 0)
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     monkeypatch.setattr("speaker_actor.lessons._GENERATED_MAPS", 1)
     corpus, save = sa.load_corpus(tiny_sail), training.Checkpoint.save
     unbroken, other = (training.train(kind, corpus, seed=seed, **TINY, **changes) for seed in (1, 2))

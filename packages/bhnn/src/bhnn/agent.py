@@ -14,13 +14,13 @@ from bhnn.settings import Settings
 from bhnn.task import SensingTask
 from rl_core import InputError, Progress
 from rl_core.agents.base import Agent
-from rl_core.monitor import Monitor
-from rl_core.rollout import Episodes, run_episodes
+from rl_core.envs.task import EnvSource
+from rl_core.policy.rollout import Episodes, run_episodes
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import open_model
+from rl_core.runtime.files.model_file import open_model
 from rl_core.runtime.settings import check_number
-from rl_core.task import EnvSource
 from rl_core.trainer import train
+from rl_core.trainer.monitor import Monitor
 
 # Each measurement of the rate plays about this share of the run's episodes, within these limits.
 _CALIBRATION_SHARE, _CALIBRATION_EPISODES, _FEWEST = 0.01, (128, 2048), 16

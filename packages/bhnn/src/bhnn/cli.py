@@ -25,7 +25,7 @@ from rl_core.runtime.cli import (
     thread_count,
 )
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.output import check_picture, save_picture, write_json_lines
+from rl_core.runtime.files.output import check_picture, save_picture, write_json_lines
 from rl_core.runtime.settings import check_seed
 from rl_core.runtime.training import train_to
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bhnn.agent import BHNN
 from bhnn.grids.adapters import GridVectorEnv
 from rl_core import InputError
-from rl_core.environments import Environments
-from rl_core.rollout import Runner
+from rl_core.envs.environments import Environments
+from rl_core.policy.rollout import Runner
 from rl_core.runtime.settings import check_number, check_seed
 
 MOST_STEPS, MOST_EPISODES = 2000, 1000

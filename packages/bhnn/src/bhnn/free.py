@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from rl_core import InputError
-from rl_core.spaces import Part
+from rl_core.envs.spaces import Part
 
 
 def free_view(parts: list[Part], free: Sequence[str | int]) -> tuple[list[Part], list[int]]:

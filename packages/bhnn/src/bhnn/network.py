@@ -11,8 +11,8 @@ from bhnn.gates import Head, make_gate
 from bhnn.options import make_options
 from bhnn.settings import Settings
 from bhnn.task import SensingTask
-from rl_core.environments import Observation
-from rl_core.networks import ActionHead, ObservationEncoder, mlp
+from rl_core.envs.environments import Observation
+from rl_core.nn.layers import ActionHead, ObservationEncoder, mlp
 from rl_core.policy import Decision, Policy, Record, Scores
 from rl_core.recurrence import unroll_gru
 

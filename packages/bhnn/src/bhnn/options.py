@@ -9,7 +9,7 @@ from torch.nn import functional
 from bhnn.gates import Head
 from bhnn.settings import Settings
 from rl_core.distributions import sample_categorical, score_categorical, straight_through
-from rl_core.networks import mlp
+from rl_core.nn.layers import mlp
 from rl_core.policy import Record
 from rl_core.recurrence import first_step_only, unroll_gru
 

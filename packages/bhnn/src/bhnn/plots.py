@@ -15,7 +15,7 @@ from bhnn.episodes import Episode, film_episode, record_episodes
 from bhnn.grids.rooms import ROOM_SIDE
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.output import replacing
+from rl_core.runtime.files.output import replacing
 from rl_core.runtime.settings import check_number
 
 _MOST_PANELS, _MOST_OPTIONS = 24, 2000

@@ -8,8 +8,8 @@ from bhnn.network import Network
 from bhnn.settings import Settings
 from rl_core import Progress
 from rl_core.budget import ramped_price, steered_price
-from rl_core.monitor import Monitor
 from rl_core.schedules import linear_schedule
+from rl_core.trainer.monitor import Monitor
 
 # An untrained gate looks on about half of the steps.
 _FIRST_RATE = 0.5

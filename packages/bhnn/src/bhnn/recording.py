@@ -9,7 +9,7 @@ from bhnn.agent import BHNN
 from bhnn.sensor import one_row
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
-from rl_core.runtime.text import Lines, read_json_lines
+from rl_core.runtime.files.text import Lines, read_json_lines
 
 
 def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[dict[str, Any]]:

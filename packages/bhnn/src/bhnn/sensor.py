@@ -9,7 +9,7 @@ import torch
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rl_core import InputError
-from rl_core.spaces import Part, flatten_observations, observation_parts
+from rl_core.envs.spaces import Part, flatten_observations, observation_parts
 
 # A function of the environment, or the name of one of its methods.
 Sensor = Callable[[Any], Any] | str

@@ -9,8 +9,8 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 from bhnn.sensor import Sensed, Sensor
 from bhnn.slip import VectorSlip
 from rl_core import InputError
-from rl_core.spaces import Part
-from rl_core.task import Task, make_vector_env
+from rl_core.envs.spaces import Part
+from rl_core.envs.task import Task, make_vector_env
 
 # The thesis's four convolutions bring 42 × 42 pixels to 3 × 3.
 _ATARI_OPTIONS = {"img_height": 42, "img_width": 42, "num_threads": 1}

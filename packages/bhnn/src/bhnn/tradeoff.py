@@ -7,10 +7,10 @@ from typing import Any
 
 from bhnn.agent import BHNN
 from bhnn.settings import Kind, steps_to_train
+from rl_core.envs.task import EnvSource
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.jobs import Job, in_order, run_trainings
+from rl_core.runtime.parallel.jobs import Job, in_order, run_trainings
 from rl_core.runtime.settings import check_number
-from rl_core.task import EnvSource
 
 
 def sweep(

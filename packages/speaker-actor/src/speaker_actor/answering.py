@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.text import Lines
+from rl_core.runtime.files.text import Lines
 from speaker_actor.json_lines import read_requests
 from speaker_actor.model import Model
 from speaker_actor.world import Route, World

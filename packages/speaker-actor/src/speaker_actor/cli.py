@@ -25,7 +25,7 @@ from rl_core.runtime.cli import (
     run_app,
 )
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.output import check_picture, save_picture, write_json_lines
+from rl_core.runtime.files.output import check_picture, save_picture, write_json_lines
 from rl_core.runtime.training import train_to
 from speaker_actor import downloading
 from speaker_actor.corpus import Corpus
@@ -125,7 +125,7 @@ _AS_IT_IS, _AS_TRAINED, _GENERATED = _Reading(), _Decoding(), _Setting()
 
 
 def _model_file(name: Path) -> StrPath:
-    from rl_core.runtime.model_file import find_model
+    from rl_core.runtime.files.model_file import find_model
 
     return find_model(name, "speaker-actor")
 

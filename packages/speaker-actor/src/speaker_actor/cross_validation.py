@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from rl_core import InputError
-from rl_core.checkpoint import fingerprint
+from rl_core.runtime.checkpoint import fingerprint
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.jobs import Job, in_order, run_trainings
+from rl_core.runtime.parallel.jobs import Job, in_order, run_trainings
 from speaker_actor.corpus import Corpus
 from speaker_actor.evaluation import evaluate
 from speaker_actor.model import Model

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.text import read_toml
+from rl_core.runtime.files.text import read_toml
 from speaker_actor import json_lines, sail
 from speaker_actor.corpus import Corpus
 from speaker_actor.world import World

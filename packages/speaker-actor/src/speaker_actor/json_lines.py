@@ -7,7 +7,7 @@ from typing import Any
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
-from rl_core.runtime.text import Lines, read_json_lines
+from rl_core.runtime.files.text import Lines, read_json_lines
 from speaker_actor.corpus import Corpus, Example, checked_example
 from speaker_actor.world import Hall, Place, World
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_core.logistic import fit_logistic, sigmoid
+from rl_core.nn.logistic import fit_logistic, sigmoid
 from speaker_actor.observation import FACED_AT_THE_END, PASSED, TOUCHED, WALKED_ON
 
 Array = NDArray[Any]

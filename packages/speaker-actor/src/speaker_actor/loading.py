@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from rl_core.logistic import sigmoid
-from rl_core.networks import SizedLike, load_weights, seeded
+from rl_core.nn.layers import SizedLike, load_weights, seeded
+from rl_core.nn.logistic import sigmoid
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import ModelFile, find_model, open_model
+from rl_core.runtime.files.model_file import ModelFile, find_model, open_model
 from rl_core.runtime.settings import check_number
 from speaker_actor.grounding import LONGEST_COUNT
 from speaker_actor.model import PACKAGE, Actor, Model, Speaker

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rl_core.baselines import leave_one_out
-from rl_core.devices import call_on
+from rl_core.nn.devices import call_on
 from rl_core.policy_gradient import policy_gradient_loss
 from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.atlas import Atlas, Pair

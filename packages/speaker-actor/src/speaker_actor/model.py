@@ -12,7 +12,7 @@ from torch import nn
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import save_model
+from rl_core.runtime.files.model_file import save_model
 from rl_core.runtime.settings import check_number
 from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.atlas import Atlas, Pair

@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
-from rl_core.runtime.text import read_lines, read_text
+from rl_core.runtime.files.text import read_lines, read_text
 from speaker_actor.corpus import Corpus, checked_example
 from speaker_actor.vocabulary import tokenize
 from speaker_actor.world import STEPS, Hall, Place, Pose, World, check_hall, neighbour

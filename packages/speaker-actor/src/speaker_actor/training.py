@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from rl_core import InputError, ranks
-from rl_core.checkpoint import Checkpoint, fingerprint
-from rl_core.devices import choose_device
-from rl_core.networks import seeded, weights_of
-from rl_core.optimizer import Optimizer
+from rl_core.nn.devices import choose_device
+from rl_core.nn.layers import seeded, weights_of
+from rl_core.nn.optimizer import Optimizer
+from rl_core.runtime.checkpoint import Checkpoint, fingerprint
 from rl_core.runtime.errors import StrPath, keeping_last_good
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_seed

@@ -12,21 +12,21 @@ import numpy as np
 import torch
 
 from rl_core import ranks
-from rl_core.checkpoint import Checkpoint
-from rl_core.devices import CPU, choose_device
-from rl_core.environments import Observation
-from rl_core.monitor import Callback, Monitor, Progress
-from rl_core.networks import SizedLike, fix_pixel_moments, load_weights, seeded, weights_of
-from rl_core.optimizer import Optimizer
+from rl_core.agents.run_log import run_log
+from rl_core.envs.environments import Observation
+from rl_core.envs.spaces import flatten_observations
+from rl_core.envs.task import EnvSource, Task
+from rl_core.nn.devices import CPU, choose_device
+from rl_core.nn.layers import SizedLike, fix_pixel_moments, load_weights, seeded, weights_of
+from rl_core.nn.optimizer import Optimizer
 from rl_core.policy import Actor
-from rl_core.rollout import Episodes, run_episodes
+from rl_core.policy.rollout import Episodes, run_episodes
+from rl_core.runtime.checkpoint import Checkpoint
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
-from rl_core.runtime.model_file import ModelFile, save_model
+from rl_core.runtime.files.model_file import ModelFile, save_model
 from rl_core.runtime.progress import progress_bar
-from rl_core.runtime.run_log import run_log
 from rl_core.runtime.settings import check_number, check_seed
-from rl_core.spaces import flatten_observations
-from rl_core.task import EnvSource, Task
+from rl_core.trainer.monitor import Callback, Monitor, Progress
 
 Network = TypeVar("Network", bound=Actor)
 

@@ -10,18 +10,18 @@ from torch import Tensor, nn
 
 from rl_core import ranks
 from rl_core.agents.base import Agent
-from rl_core.devices import call_on
-from rl_core.environments import Environments, Observation, legal_or_all
-from rl_core.monitor import Monitor, Update
-from rl_core.networks import ObservationEncoder, RunningMoments, mlp
+from rl_core.envs.environments import Environments, Observation, legal_or_all
+from rl_core.envs.task import Task
+from rl_core.nn.devices import call_on
+from rl_core.nn.layers import ObservationEncoder, RunningMoments, mlp
 from rl_core.policy import Actor, Decision
+from rl_core.policy.rollout import Runner, stack_steps
 from rl_core.q_learning import epsilon_greedy, greedy_actions, q_loss, q_targets
 from rl_core.replay import Replay
 from rl_core.returns import n_step_windows
-from rl_core.rollout import Runner, stack_steps
 from rl_core.runtime.errors import InputError
 from rl_core.settings import DQNSettings
-from rl_core.task import Task
+from rl_core.trainer.monitor import Monitor, Update
 
 
 class QFunction(Actor):

@@ -6,9 +6,9 @@ from rl_core.agents.base import Agent
 from rl_core.agents.dqn import DQN
 from rl_core.agents.on_policy import A2C, A3C, PPO, Reinforce
 from rl_core.agents.tabular import TabularQ
+from rl_core.envs.task import EnvSource
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import open_model
-from rl_core.task import EnvSource
+from rl_core.runtime.files.model_file import open_model
 
 _AGENTS: list[type[Agent[Any]]] = [Reinforce, A2C, A3C, PPO, DQN, TabularQ]
 

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from rl_core.agents.base import Agent
-from rl_core.environments import Observation, legal_or_all
-from rl_core.monitor import Monitor
-from rl_core.networks import ActionHead, ObservationEncoder, mlp
-from rl_core.optimizer import Optimizer
+from rl_core.envs.environments import Observation, legal_or_all
+from rl_core.envs.task import Task
+from rl_core.nn.layers import ActionHead, ObservationEncoder, mlp
+from rl_core.nn.optimizer import Optimizer
 from rl_core.policy import Decision, Policy, Record, Scores
 from rl_core.recurrence import first_step_only, unroll_gru
 from rl_core.settings import Algorithm, OnPolicySettings
-from rl_core.task import Task
 from rl_core.trainer import train
+from rl_core.trainer.monitor import Monitor
 
 
 class ActorCritic(Policy):

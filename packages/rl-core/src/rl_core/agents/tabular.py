@@ -10,13 +10,13 @@ from torch import Tensor
 from rl_core import ranks
 from rl_core.agents.base import Agent
 from rl_core.agents.dqn import QFunction
-from rl_core.environments import Environments
-from rl_core.monitor import Monitor, Update
+from rl_core.envs.environments import Environments
+from rl_core.envs.task import Task
+from rl_core.policy.rollout import Runner, stack_steps
 from rl_core.q_learning import q_targets, tabular_update
-from rl_core.rollout import Runner, stack_steps
 from rl_core.runtime.errors import InputError
 from rl_core.settings import TabularSettings
-from rl_core.task import Task
+from rl_core.trainer.monitor import Monitor, Update
 
 MAX_TABLE_SIZE = 10**8
 

@@ -16,8 +16,8 @@ from cyclopts import App, CycloptsError, Parameter, Token
 from cyclopts.config import Dict
 
 from rl_core.runtime import kernels
-from rl_core.runtime.claims import Names, claiming
 from rl_core.runtime.errors import InputError
+from rl_core.runtime.files.claims import Names, claiming
 from rl_core.runtime.settings import check_number
 
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print the results as one JSON object.")]
@@ -93,7 +93,7 @@ def make_app(package: str, summary: str) -> App:
     @app.command
     def info(model: Path, /, *, as_json: JsonFlag = False) -> None:
         """Show a model's kind, settings and training data."""
-        from rl_core.runtime.model_file import describe_model, find_model
+        from rl_core.runtime.files.model_file import describe_model, find_model
 
         claim_files(reads=[find_model(model, package)])
         print_results(describe_model(model, package), as_json)
@@ -102,7 +102,7 @@ def make_app(package: str, summary: str) -> App:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    from rl_core.runtime.text import EncodingError, read_toml
+    from rl_core.runtime.files.text import EncodingError, read_toml
 
     try:
         return read_toml(path)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from rl_core import ranks
-from rl_core.runtime.claims import Names, claiming
 from rl_core.runtime.errors import Diverged, InputError, StrPath
-from rl_core.runtime.output import remove_partial_files
+from rl_core.runtime.files.claims import Names, claiming
+from rl_core.runtime.files.output import remove_partial_files
 
 
 class Saveable(Protocol):

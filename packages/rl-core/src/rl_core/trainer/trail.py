@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_core.environments import Environments
+from rl_core.envs.environments import Environments
 
 # A trail ends once it is this long and each copy has played this many episodes, or at the limit.
 _LEAST_STEPS, _LEAST_EPISODES, _MOST_STEPS = 4096, 10, 100_000

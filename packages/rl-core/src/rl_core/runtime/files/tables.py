@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.text import MAX_LINE_LENGTH, Lines
+from rl_core.runtime.files.text import MAX_LINE_LENGTH, Lines
 
 _DELIMITERS = [",", ";", "\t", "|"]
 # The detector's time grows faster than its sample, and it tells as much from the start of a wide row.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.paths import check_replaceable, descriptor_named, hidden_beside, is_stream
+from rl_core.runtime.files.paths import check_replaceable, descriptor_named, hidden_beside, is_stream
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,8 +13,8 @@ import numpy as np
 
 from rl_core import ranks
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.model_file import FORMAT_VERSION, ModelFile, as_json, open_model, save_model
-from rl_core.runtime.paths import check_replaceable
+from rl_core.runtime.files.model_file import FORMAT_VERSION, ModelFile, as_json, open_model, save_model
+from rl_core.runtime.files.paths import check_replaceable
 
 _KIND, _NOTE = "checkpoint", "note/"
 SECONDS_APART = float(os.environ.get("RL_CORE_CHECKPOINT_SECONDS", 30))

@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rl_core.environments import Environments, Transition
+from rl_core.envs.environments import Environments, Transition
+from rl_core.envs.task import Task
 from rl_core.policy import Actor, Decision, Policy, Record
 from rl_core.runtime.errors import InputError
-from rl_core.task import Task
 
 MAX_EPISODE_STEPS = 100_000
 _EVALUATION_COPIES = 256

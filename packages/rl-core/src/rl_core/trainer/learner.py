@@ -11,17 +11,17 @@ from torch import Tensor
 from rl_core import ranks
 from rl_core.baselines import moving_average, value_loss
 from rl_core.budget import net_rewards
-from rl_core.devices import CPU, call_on
-from rl_core.environments import Environments
-from rl_core.monitor import Monitor, Update
-from rl_core.optimizer import Optimizer
+from rl_core.envs.environments import Environments
+from rl_core.envs.task import Task
+from rl_core.nn.devices import CPU, call_on
+from rl_core.nn.optimizer import Optimizer
 from rl_core.policy import Policy, Record, Scores
+from rl_core.policy.rollout import Rollout, Runner, collect
 from rl_core.policy_gradient import clipped_surrogate_loss, masked_mean, policy_gradient_loss, sum_heads
 from rl_core.returns import discounted_returns, generalized_advantages
-from rl_core.rollout import Rollout, Runner, collect
 from rl_core.settings import OnPolicySettings
-from rl_core.task import Task
-from rl_core.trail import Trail
+from rl_core.trainer.monitor import Monitor, Update
+from rl_core.trainer.trail import Trail
 from rl_core.workers import run_workers
 
 

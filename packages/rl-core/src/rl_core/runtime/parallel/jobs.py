@@ -10,9 +10,9 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rl_core.runtime.claims import check_claims, locked
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.records import Record, first_difference, read_record, write_record
+from rl_core.runtime.files.claims import check_claims, locked
+from rl_core.runtime.files.records import Record, first_difference, read_record, write_record
 from rl_core.runtime.settings import check_number
 
 # How many times a run is started again after its process dies.

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from rl_core import distributions
+from rl_core.envs.spaces import Actions, Part
 from rl_core.q_learning import greedy_actions
 from rl_core.runtime.errors import Diverged
-from rl_core.runtime.model_file import ModelFile
-from rl_core.spaces import Actions, Part
+from rl_core.runtime.files.model_file import ModelFile
 
 _IMAGE_FEATURES = 256
 _BRIGHTEST, _LEAST_CONTRAST = 255.0, 4.0

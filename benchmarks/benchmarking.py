@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from rl_core.runtime.jobs import Job, in_order, run_jobs
-from rl_core.runtime.output import writing
+from rl_core.runtime.files.output import writing
+from rl_core.runtime.parallel.jobs import Job, in_order, run_jobs
 
 Result = TypeVar("Result")
 _SPREAD: dict[str, Any] = {}

@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.output import appending
-from rl_core.runtime.paths import is_stream
-from rl_core.runtime.text import read_blocks
+from rl_core.runtime.files.output import appending
+from rl_core.runtime.files.paths import is_stream
+from rl_core.runtime.files.text import read_blocks
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rl_core.environments import Observation
-from rl_core.networks import RunningMoments
+from rl_core.envs.environments import Observation
+from rl_core.nn.layers import RunningMoments
 
 Record = dict[str, Tensor]
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
+from rl_core.envs.spaces import Actions, Part, observation_parts
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_number
-from rl_core.spaces import Actions, Part, observation_parts
 
 EnvSource = str | Callable[[], gym.Env[Any, Any] | VectorEnv[Any, Any, Any]]
 

@@ -9,9 +9,9 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rl_core.envs.spaces import flatten_observations
+from rl_core.envs.task import Task
 from rl_core.runtime.errors import InputError
-from rl_core.spaces import flatten_observations
-from rl_core.task import Task
 
 
 class Observation(NamedTuple):

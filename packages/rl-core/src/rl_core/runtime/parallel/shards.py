@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from rl_core.runtime.claims import check_claims, claiming, locked
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.jobs import Job, run_jobs
-from rl_core.runtime.output import writing
-from rl_core.runtime.records import Record, first_difference, read_record, write_record
+from rl_core.runtime.files.claims import check_claims, claiming, locked
+from rl_core.runtime.files.output import writing
+from rl_core.runtime.files.records import Record, first_difference, read_record, write_record
+from rl_core.runtime.parallel.jobs import Job, run_jobs
 
 Convert = Callable[[Path, TextIO], None]
 _RECORDS = ".finished"

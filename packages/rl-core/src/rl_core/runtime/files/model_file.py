@@ -19,8 +19,8 @@ from numpy.typing import DTypeLike, NDArray
 from safetensors import SafetensorError
 
 from rl_core.runtime.errors import Diverged, InputError, StrPath
-from rl_core.runtime.output import replacing
-from rl_core.runtime.text import read_blocks, read_bytes
+from rl_core.runtime.files.output import replacing
+from rl_core.runtime.files.text import read_blocks, read_bytes
 
 FORMAT_VERSION = 3
 _METADATA_KEY = "model"

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.output import flush_streams
+from rl_core.runtime.files.output import flush_streams
 
 Item = TypeVar("Item")
 

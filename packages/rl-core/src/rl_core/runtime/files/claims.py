@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.paths import check_replaceable, descriptor_named, hidden_beside, is_stream, status_of
+from rl_core.runtime.files.paths import (
+    check_replaceable,
+    descriptor_named,
+    hidden_beside,
+    is_stream,
+    status_of,
+)
 
 # A name that is None is passed over, so that an optional flag can be given as it is.
 Names = Iterable[StrPath | None]

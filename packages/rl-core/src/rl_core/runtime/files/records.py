@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.model_file import as_json
-from rl_core.runtime.output import replacing
+from rl_core.runtime.files.model_file import as_json
+from rl_core.runtime.files.output import replacing
 
 
 class Record(NamedTuple):

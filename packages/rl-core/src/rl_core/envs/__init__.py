@@ -1,0 +1,1 @@
+"""Gymnasium environments as an agent meets them: their spaces, and many copies in lockstep."""

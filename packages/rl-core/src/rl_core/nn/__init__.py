@@ -1,0 +1,1 @@
+"""Layers, the optimiser, and where a network lives."""

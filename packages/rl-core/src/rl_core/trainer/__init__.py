@@ -1,0 +1,5 @@
+"""The one on-policy trainer."""
+
+from rl_core.trainer.learner import Learner, train
+
+__all__ = ["Learner", "train"]
