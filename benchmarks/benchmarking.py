@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from rl_core.runtime.files.output import writing
-from rl_core.runtime.parallel.jobs import Job, in_order, run_jobs
+from rl_core.runtime.parallel.jobs import in_order, run_jobs
 
 Result = TypeVar("Result")
 _SPREAD: dict[str, Any] = {}
@@ -44,7 +44,7 @@ def run_sections(*sections: Callable[[Path], None]) -> None:
 
 def each(function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
     """Do as ``map``, on the processes or the cluster that the command line gave."""
-    jobs = {f"run {number}": Job(partial(function, item)) for number, item in enumerate(items, 1)}
+    jobs = {f"run {number}": partial(function, item) for number, item in enumerate(items, 1)}
     return in_order(jobs, run_jobs(jobs, **_SPREAD))
 
 

@@ -8,13 +8,15 @@ import socket
 import subprocess
 import sys
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
 
 from rl_core import InputError
-from rl_core.runtime.parallel.jobs import Job, JobsFailed, in_order, run_jobs, run_trainings
+from rl_core.runtime.parallel.jobs import JobsFailed, in_order, run_jobs
 from rl_core.runtime.parallel.threads import map_in_order
+from rl_core.runtime.parallel.trainings import Training, run_trainings
 
 BIN = Path(sys.executable).parent
 SWEEP = (
@@ -34,7 +36,7 @@ class Number(int):
 
 
 def training(text, identity=None):
-    return Job(lambda: (Number(text), int(text)), {"text": identity or text})
+    return Training(lambda: (Number(text), int(text)), {"text": identity or text})
 
 
 def test_finished_jobs_are_kept_and_a_failure_loses_no_other(tmp_path):
@@ -45,13 +47,22 @@ def test_finished_jobs_are_kept_and_a_failure_loses_no_other(tmp_path):
     assert results == [1, 3]
     again = {"a": training("not run again", "1"), "b": training("2")}
     assert dict(run_trainings(again, tmp_path)) == {"a": 1, "b": 2}
-    with pytest.raises(InputError, match=r"c.safetensors: is from a run that differs in text"):
-        list(run_trainings({"d": training("4"), "c": training("30")}, tmp_path))
-    assert [path.read_text() for path in sorted(tmp_path.glob("*.safetensors"))] == ["1", "2", "3"]
+
+
+def test_no_training_replaces_another(tmp_path):
+    for text in "123":
+        list(run_trainings({"a": training(text)}, tmp_path))
+    with pytest.raises(InputError, match="was trained on 3; choose another folder for 4"):
+        list(run_trainings({"b": training("4"), "a": training("4")}, tmp_path, subject=itemgetter("text")))
+    assert {path.stem: path.read_text() for path in tmp_path.rglob("*.safetensors")} == {
+        "a": "3",
+        "a.1": "1",
+        "a.2": "2",
+    }
 
 
 def test_a_job_that_kills_its_process_is_the_only_one_lost():
-    jobs, results = {"a": Job(os.getpid), "b": Job(partial(os._exit, 1)), "c": Job(os.getpid)}, {}
+    jobs, results = {"a": os.getpid, "b": partial(os._exit, 1), "c": os.getpid}, {}
     with pytest.raises(JobsFailed, match="1 of 3 runs failed\nb: its process died"):
         results.update(run_jobs(jobs, workers=2))
     assert results.keys() == {"a", "c"}

@@ -13,7 +13,7 @@ import rdt_recoc
 import rl_core
 import speaker_actor
 from rl_core import InputError, devices
-from rl_core.nn.layers import weights_of
+from rl_core.nn.weights import weights_of
 from speaker_actor.grounding import Grounded
 
 ELSEWHERE = torch.device("cpu", 7)

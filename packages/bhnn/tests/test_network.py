@@ -5,7 +5,7 @@ import torch
 
 import bhnn
 from rl_core.envs.environments import Environments, Observation
-from rl_core.nn.layers import seeded
+from rl_core.nn.weights import seeded
 from rl_core.policy.rollout import Runner, collect
 
 VARIANTS = [

@@ -15,11 +15,11 @@ def stopped(tmp_path, monkeypatch):
 def test_a_resumed_run_has_the_weights_the_optimiser_and_the_schedule(stopped):
     first, path = stopped
     agent, seen = A2C("CartPole-v1"), []
-    agent._train = lambda seed, monitor: seen.append(monitor.fraction)
+    agent.train = lambda run: seen.append(run.monitor.fraction)
     agent.learn(4000, checkpoint=path, resume=True)
     assert (agent.steps, seen) == (first.steps, [first.steps / 4000])
-    torch.testing.assert_close(agent._training_state(), first._training_state(), rtol=0, atol=0)
-    assert any(tensor.any() for tensor in agent._optimizer.tensors().values())
+    torch.testing.assert_close(agent.training_state(), first.training_state(), rtol=0, atol=0)
+    assert any(tensor.any() for tensor in agent.optimizer.tensors().values())
     assert 4000 <= A2C("CartPole-v1").learn(4000, checkpoint=path, resume=True).steps < 4300
 
 
@@ -44,11 +44,11 @@ def test_a_checkpoint_is_neither_overwritten_nor_mixed_with_another_run(stopped)
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, kind, env, settings, stop):
     monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
-    monkeypatch.setattr("rl_core.trainer.trail._LEAST_STEPS", 100)
+    monkeypatch.setattr("rl_core.trainer.rounds._LEAST_STEPS", 100)
     kind(env, **settings).learn(1500, lambda progress: progress.fraction < stop, checkpoint=tmp_path / "run")
     resumed = kind(env, **settings).learn(1500, checkpoint=tmp_path / "run", resume=True)
     unbroken = kind(env, **settings).learn(1500)
-    torch.testing.assert_close(resumed._training_state(), unbroken._training_state(), rtol=0, atol=0)
+    torch.testing.assert_close(resumed.training_state(), unbroken.training_state(), rtol=0, atol=0)
 
 
 def test_a_changed_checkpoint_is_refused(stopped):

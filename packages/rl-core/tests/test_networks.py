@@ -3,8 +3,9 @@ import copy
 import pytest
 import torch
 
-from rl_core.nn.layers import RunningMoments, mlp, seeded
+from rl_core.nn.layers import RunningMoments, mlp
 from rl_core.nn.optimizer import Optimizer
+from rl_core.nn.weights import seeded
 
 
 def test_running_moments_equal_those_of_all_rows():

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rl_core.nn.layers import seeded
+from rl_core.nn.weights import seeded
 from rl_core.recurrence import first_step_only, unroll_gru
 
 

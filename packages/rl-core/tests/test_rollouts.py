@@ -6,7 +6,6 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from rl_core import A2C, DQN, PPO, InputError
 from rl_core.envs.environments import Environments
-from rl_core.nn.optimizer import Optimizer
 from rl_core.policy.rollout import Runner, collect
 from rl_core.trainer import Learner
 
@@ -17,14 +16,14 @@ def vector_of(env, mode, copies=4):
     return lambda: SyncVectorEnv([env] * copies, autoreset_mode=mode)
 
 
-def learner_of(agent):
-    network, environments = agent.network, Environments(agent.task, agent.settings.copies, 0)
-    return Learner(network, network, Optimizer(network), environments, agent.settings, 0)
+def learner_and_runner(agent):
+    runner = Runner(agent.network, Environments(agent.task, agent.settings.copies, 0), torch.Generator())
+    return Learner(agent.network, agent.optimizer, agent.settings, runner.generator), runner
 
 
-def scored_rollout(learner, steps):
-    rollout = collect(learner.policy, learner.runner, steps)
-    return rollout, learner.policy.score(rollout.record, rollout.state, rollout.starting)
+def scored_rollout(runner, steps):
+    rollout = collect(runner.actor, runner, steps)
+    return rollout, runner.actor.score(rollout.record, rollout.state, rollout.starting)
 
 
 @MODES
@@ -33,8 +32,8 @@ def test_a_time_limit_bootstraps_from_the_final_observation(counter, mode):
     # V(count) = 10·count: the final observation is worth 30, the next episode's first 0.
     agent.network.critic = torch.nn.Linear(1, 1, bias=False)
     agent.network.critic.weight.detach().fill_(10)
-    learner = learner_of(agent)
-    targets = learner.targets(*scored_rollout(learner, 6))
+    learner, runner = learner_and_runner(agent)
+    targets = learner.targets(*scored_rollout(runner, 6))
     returns = agent.network.value_moments.restore(targets.values)[:3, 0]
     assert returns.tolist() == pytest.approx([1 + 0.5 * 9, 1 + 0.5 * 16, 1 + 0.5 * 30])
 
@@ -42,7 +41,7 @@ def test_a_time_limit_bootstraps_from_the_final_observation(counter, mode):
 @MODES
 def test_dqn_stores_only_real_steps_and_bootstraps_at_a_time_limit(counter, mode):
     agent = DQN(vector_of(counter, mode), discount=0.5, n_steps=5, rollout_steps=3).learn(50)
-    rows = agent._replay.sample(500, torch.Generator().manual_seed(0))
+    rows = agent.replay.sample(500, torch.Generator().manual_seed(0))
     assert set(rows["features"].flatten().tolist()) == {0, 1, 2}
     steps = (rows["next_features"] - rows["features"]).flatten()
     assert set(steps.tolist()) == {1, 2, 3}
@@ -54,14 +53,14 @@ def test_dqn_stores_only_real_steps_and_bootstraps_at_a_time_limit(counter, mode
 def test_the_dummy_step_reaches_no_loss(counter, agent_class):
     losses = []
     for poison in (0.0, 1000.0):
-        learner = learner_of(agent_class(vector_of(counter, AutoresetMode.NEXT_STEP)))
-        rollout = collect(learner.policy, learner.runner, 8)
+        learner, runner = learner_and_runner(agent_class(vector_of(counter, AutoresetMode.NEXT_STEP)))
+        rollout = collect(learner.policy, runner, 8)
         assert rollout.valid[:, 0].tolist() == [True, True, True, False] * 2
         rollout.rewards[3::4] += poison
-        rollout.record["features"][3::4] += poison
+        rollout.record.features[3::4] += poison
         scores = learner.policy.score(rollout.record, rollout.state, rollout.starting)
         losses.append(learner.loss(scores, learner.targets(rollout, scores)).item())
-        assert learner.runner.environments.take_counts() == (4 * 6, [3.0] * 8)
+        assert runner.environments.take_counts() == (4 * 6, [3.0] * 8)
     assert losses[0] == losses[1]
 
 
@@ -81,33 +80,35 @@ def test_a_vector_environment_that_does_not_reset_is_refused(counter):
 
 @MODES
 def test_memory_is_cleared_at_each_start_and_kept_across_rollouts(counter, mode):
-    learner = learner_of(PPO(vector_of(counter, mode), recurrent=True))
+    _, runner = learner_and_runner(PPO(vector_of(counter, mode), recurrent=True))
     # Every episode is the same, so a value depends on the count alone, if memory is handled right.
     by_count = {}
     for _ in range(4):
-        rollout, scores = scored_rollout(learner, 5)
+        rollout, scores = scored_rollout(runner, 5)
         for count, value in zip(
-            rollout.record["features"][rollout.valid], scores.values[rollout.valid], strict=True
+            rollout.record.features[rollout.valid], scores.values[rollout.valid], strict=True
         ):
             assert by_count.setdefault(count.item(), value.item()) == pytest.approx(value.item(), abs=1e-7)
     assert len(by_count) == 3
 
 
 def test_recurrent_minibatches_are_whole_sequences():
-    learner = learner_of(PPO("CartPole-v1", recurrent=True, copies=8, minibatches=4, epochs=1))
-    collect(learner.policy, learner.runner, 7)
-    rollout, scores = scored_rollout(learner, 30)
-    batches = list(learner._minibatches(rollout, learner.targets(rollout, scores)))
+    learner, runner = learner_and_runner(
+        PPO("CartPole-v1", recurrent=True, copies=8, minibatches=4, epochs=1)
+    )
+    collect(learner.policy, runner, 7)
+    rollout, scores = scored_rollout(runner, 30)
+    batches = list(learner.minibatches(rollout, learner.targets(rollout, scores)))
     assert [tuple(targets.valid.shape) for _, targets in batches] == [(30, 2)] * 4
     for again, targets in batches:
         torch.testing.assert_close(again.log_probs[..., 0], targets.old_log_probs, atol=1e-6, rtol=0)
 
 
 def test_reinforce_takes_one_whole_episode_from_each_copy():
-    learner = learner_of(PPO("CartPole-v1", copies=6))
+    learner, runner = learner_and_runner(PPO("CartPole-v1", copies=6))
     for _ in range(2):
-        learner.trail.begin(seed=1)
-        rollout = collect(learner.policy, learner.runner, 1000, whole_episodes=True)
+        runner.environments.reset(seed=1)
+        rollout = collect(learner.policy, runner, 1000, whole_episodes=True)
         assert rollout.starting[0].all()
         assert (rollout.terminated & rollout.valid).sum(0).tolist() == [1] * 6
         assert rollout.terminated[rollout.valid.sum(0) - 1, torch.arange(6)].all()

@@ -3,7 +3,8 @@ import pytest
 from gymnasium import spaces
 
 from rl_core import DQN, PPO, InputError, TabularQ, load
-from rl_core.envs.spaces import Actions, flatten_observations, observation_parts
+from rl_core.envs.actions import Actions
+from rl_core.envs.observations import flatten_observations, observation_parts
 
 NESTED = spaces.Dict(
     {
@@ -54,8 +55,9 @@ def test_flattening_equals_gymnasiums():
 
 def test_box_actions_are_scaled_and_kept_in_bounds():
     space = spaces.Box(np.float32([[10, -np.inf, 0]]), np.float32([[20, np.inf, np.inf]]))
+    # Two bounds are ±1. With one, a choice of 0 is a unit inside it.
     choices = np.array([[0.5, -7, -7], [3, 7, 7]])
-    assert Actions.of(space).to_env(choices).tolist() == [[[17.5, -7, 0]], [[20, 7, 7]]]
+    assert Actions.of(space).to_env(choices).tolist() == [[[17.5, -7, 0]], [[20, 7, 8]]]
 
 
 def test_box_actions_are_learned_within_bounds(quiz):

@@ -1,26 +1,28 @@
 """The BHNN agent: training to a budget, acting on a real sensor, saving and loading."""
 
+import threading
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import torch
 
+from bhnn import migration
 from bhnn.network import Network
 from bhnn.pricing import Pricing, calibrate
 from bhnn.sensor import Sensor, one_row
 from bhnn.settings import Settings
 from bhnn.task import SensingTask
-from rl_core import InputError, Progress
-from rl_core.agents.base import Agent
-from rl_core.envs.task import EnvSource
-from rl_core.policy.rollout import Episodes, run_episodes
+from rl_core import InputError
+from rl_core.agents.base import Agent, Run
+from rl_core.agents.keywords import check_keywords, explaining_arguments
+from rl_core.envs.making import EnvSource
+from rl_core.policy.evaluation import Episodes, run_episodes
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.files.model_file import open_model
+from rl_core.runtime.files.model_file import ModelFile, open_model
 from rl_core.runtime.settings import check_number
 from rl_core.trainer import train
-from rl_core.trainer.monitor import Monitor
 
 # Each measurement of the rate plays about this share of the run's episodes, within these limits.
 _CALIBRATION_SHARE, _CALIBRATION_EPISODES, _FEWEST = 0.01, (128, 2048), 16
@@ -28,7 +30,18 @@ _CALIBRATION_SHARE, _CALIBRATION_EPISODES, _FEWEST = 0.01, (128, 2048), 16
 _CALIBRATION_STEPS = 3000
 
 
-class BHNN(Agent[Network]):
+class _Acting(threading.local):
+    """What ``act`` carries from step to step. Each thread plays its own episodes."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.generator = torch.Generator().manual_seed(seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.seed,)
+
+
+class BHNN(Agent[Network, Settings]):
     """An agent that decides at each step whether the observation is worth its price.
 
     Args:
@@ -42,9 +55,10 @@ class BHNN(Agent[Network]):
     package = "bhnn"
     kind = "bhnn"
     task_type = SensingTask
-    settings: Settings
+    settings_type = Settings
     task: SensingTask
 
+    @explaining_arguments
     def __init__(
         self,
         env: EnvSource | SensingTask,
@@ -55,21 +69,25 @@ class BHNN(Agent[Network]):
         sensor: Sensor | None = None,
         **settings: Any,
     ) -> None:
+        check_keywords(settings, [field.name for field in fields(Settings)], "BHNN")
         chosen = Settings(**settings)
         task = SensingTask.of(env, max_episode_steps, slip=slip, sensor=sensor)
         super().__init__(task, seed=seed, **asdict(chosen.resolved(task)))
+        self._acting: Any = _Acting(self.seed)
 
-    def _make_settings(self, **changes: Any) -> Settings:
-        return Settings(**changes)
+    @staticmethod
+    def migrate(file: ModelFile) -> None:
+        migration.migrate(file)
 
-    def _make_network(self) -> Network:
+    def make_network(self) -> Network:
         return Network(self.task, self.settings)
 
-    def _train(self, seed: int, monitor: Monitor) -> None:
+    def train(self, run: Run) -> None:
+        seed, monitor, checkpointer = run
         is_new = self.steps == monitor.steps
         monitor.listeners.insert(0, Pricing(self.network, self.settings, is_new, monitor))
         train(
-            self.network, self._optimizer, self.task, self.settings.for_trainer(), seed, monitor, self._device
+            self.network, self.optimizer, self.task, self.settings.for_trainer(), seed, monitor, checkpointer
         )
         if self.settings.budget is not None and self.settings.agent != "rpg":
             fewest, most = _CALIBRATION_EPISODES
@@ -90,16 +108,12 @@ class BHNN(Agent[Network]):
                 stacklevel=4,
             )
 
-    def _figures(self, progress: Progress) -> dict[str, float]:
-        return {
-            **super()._figures(progress),
-            "cost_rate": progress.cost_rate,
-            "price": self.network.price.item(),
-        }
+    def figures(self) -> dict[str, float]:
+        return {"price": self.network.price.item()}
 
-    def _summarise(self, played: Episodes) -> dict[str, Any]:
+    def summarise(self, played: Episodes) -> dict[str, Any]:
         return {
-            **super()._summarise(played),
+            **super().summarise(played),
             "observation_rate": _rate(played),
             "observations_per_episode": float(played.costs.mean()),
             "terminated": float(played.terminations.mean()),
@@ -117,13 +131,13 @@ class BHNN(Agent[Network]):
     @property
     def looks(self) -> int:
         """How many observations ``act`` has bought since ``reset``."""
-        return getattr(self._episode, "looks", 0)
+        return getattr(self._acting, "looks", 0)
 
     def reset(self, max_looks: int | None = None) -> None:
         """Begin an episode for ``act``, with an optional hard cap on its observations."""
         if max_looks is not None:
             check_number("max_looks", max_looks, 0, whole=True)
-        episode = self._episode
+        episode = self._acting
         episode.memory = self.network.unpack(torch.zeros(1, self.network.state_size))
         episode.max_looks, episode.looks = max_looks, 0
 
@@ -135,7 +149,7 @@ class BHNN(Agent[Network]):
             sense: Returns the whole observation, or the sensor's reading. It is called only if paid for.
             free: For an agent with free parts, a dict of those keys or a vector of those indices.
         """
-        network, episode = self.network, self._episode
+        network, episode = self.network, self._acting
         if (free is None) == bool(network.free_parts):
             raise InputError(
                 "this agent is blind: give no free" if free is not None else "give free at each step"
@@ -164,7 +178,7 @@ def load(
     Args:
         slip: Replaces the slip that it was trained with.
     """
-    with open_model(path, BHNN.package, BHNN.kind) as model:
+    with open_model(path, BHNN.package, BHNN.kind, migrate=BHNN.migrate) as model:
         agent = BHNN.from_file(model)
     if sensor is not None and not agent.task.sensor_parts:
         raise InputError("this agent was trained without a sensor", path)

@@ -61,7 +61,7 @@ def record_episodes(agent: BHNN, count: int, seed: int) -> list[Episode]:
             decision, transition = runner.step(greedy=True)
             looks, hidden = decision.record["looks"], agent.network.unpack(decision.state).hidden
             options = decision.record.get("option", torch.zeros(len(copies))).long()
-            steps.append((features, decision.choices, looks, hidden, options, transition.rewards))
+            steps.append((features, decision.choices, looks, hidden, options, transition.raw_rewards))
             cells += [world.cells.copy()] if world else []
             lengths += playing
             playing &= ~(transition.terminated | transition.truncated)

@@ -1,10 +1,11 @@
 """Which part of an observation costs nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from rl_core import InputError
-from rl_core.envs.spaces import Part
+from rl_core.envs.observations import Part
 
 
 def free_view(parts: list[Part], free: Sequence[str | int]) -> tuple[list[Part], list[int]]:
@@ -22,7 +23,7 @@ def free_view(parts: list[Part], free: Sequence[str | int]) -> tuple[list[Part],
         offer = f"indices 0 to {first.width - 1}" if is_vector else ", ".join(choices) or "no separate parts"
         raise InputError(f"free names {unknown[0]!r}, but the observation has {offer}")
     if is_vector:
-        return [Part([], "numbers", [len(names)], [], [])], [int(name) for name in names]
+        return [replace(first, shape=[len(names)])], [int(name) for name in names]
     ends = accumulate(part.width for part in parts)
     chosen = [(part, end) for part, end in zip(parts, ends, strict=True) if str(part.path[0]) in names]
     return [part for part, _ in chosen], [

@@ -9,8 +9,8 @@ from torch.nn import functional
 from bhnn.settings import Settings
 from rl_core.distributions import sample_bernoulli, sample_categorical, score_bernoulli, score_categorical
 from rl_core.nn.layers import mlp
-from rl_core.policy import Record
 
+Record = dict[str, Tensor]
 # Adam moves each weight at about one pace, and the clock's one weight has further to go than the others.
 _CLOCK_SPEED = 5.0
 

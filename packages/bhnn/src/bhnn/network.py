@@ -7,13 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bhnn.free import free_view
-from bhnn.gates import Head, make_gate
+from bhnn.gates import Head, Record, make_gate
 from bhnn.options import make_options
 from bhnn.settings import Settings
 from bhnn.task import SensingTask
 from rl_core.envs.environments import Observation
-from rl_core.nn.layers import ActionHead, ObservationEncoder, mlp
-from rl_core.policy import Decision, Policy, Record, Scores
+from rl_core.nn.encoders import ObservationEncoder
+from rl_core.nn.layers import ActionHead, mlp
+from rl_core.policy import Decision, Policy, Scores
 from rl_core.recurrence import unroll_gru
 
 
@@ -42,7 +43,7 @@ class Forecast(NamedTuple):
     looks: Tensor
 
 
-class Network(Policy):
+class Network(Policy[Record]):
     """A gate, an option model, an actor and a critic."""
 
     def __init__(self, task: SensingTask, settings: Settings) -> None:
@@ -89,6 +90,7 @@ class Network(Policy):
             return observation.features if wanted is None else observation.features[wanted]
         if wanted is None:
             wanted = torch.ones(len(observation.features), dtype=torch.bool)
+        assert observation.sensor is not None
         return observation.sensor(wanted, after_the_end)
 
     def forecast(self, free: Tensor, memory: Memory, generator: torch.Generator, greedy: bool) -> Forecast:
@@ -124,7 +126,7 @@ class Network(Policy):
 
     def act(
         self, observation: Observation, state: Tensor, generator: torch.Generator, greedy: bool
-    ) -> Decision:
+    ) -> Decision[Record]:
         free, before = observation.features[:, self.free_columns], self.unpack(state)
         forecast = self.forecast(free, before, generator, greedy)
         looks = forecast.looks

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bhnn.gates import Head
+from bhnn.gates import Head, Record
 from bhnn.settings import Settings
 from rl_core.distributions import sample_categorical, score_categorical, straight_through
 from rl_core.nn.layers import mlp
-from rl_core.policy import Record
 from rl_core.recurrence import first_step_only, unroll_gru
 
 

@@ -100,7 +100,7 @@ def plot_options(agent: BHNN, episodes: int = 300, seed: int = 0) -> Figure:
         raise InputError(
             f"t-SNE needs 4 different options of 2 numbers or more, and there are {len(distinct)}"
         )
-    in_rooms = played[0].floor_plan is not None and ["goal"] in (part.path for part in agent.task.parts)
+    in_rooms = played[0].floor_plan is not None and any(part.path == ["goal"] for part in agent.task.parts)
     colours = np.concatenate(
         [(_goal_colours if in_rooms else _action_colours)(episode) for episode in played]
     )

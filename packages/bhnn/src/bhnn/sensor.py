@@ -9,7 +9,7 @@ import torch
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from rl_core import InputError
-from rl_core.envs.spaces import Part, flatten_observations, observation_parts
+from rl_core.envs.observations import Part, flat_dtype, flatten_observations, observation_parts
 
 # A function of the environment, or the name of one of its methods.
 Sensor = Callable[[Any], Any] | str
@@ -50,7 +50,8 @@ class Sensed(gym.vector.VectorWrapper):
     def read(self, wanted: torch.Tensor, after_the_end: bool = False) -> torch.Tensor:
         """Return the wanted copies' flat readings. A finished episode pays for none, and gets zeros."""
         copies = wanted.nonzero()[:, 0].tolist()
-        rows = torch.zeros(len(copies), sum(part.width for part in self._parts))
+        width = sum(part.width for part in self._parts)
+        rows = torch.from_numpy(np.zeros((len(copies), width), flat_dtype(self._parts)))
         for row, copy in enumerate(copies):
             if after_the_end or not self._ended[copy]:
                 rows[row] = one_row(self._parts, self.sense(copy))[0]
@@ -70,7 +71,7 @@ def _space_of(reading: Any) -> gym.Space[Any]:
         raise InputError(f"a sensor must return numbers, an array or a dict of them, not {reading!r:.60}")
     if array.dtype == np.uint8:
         return gym.spaces.Box(0, 255, array.shape, np.uint8)
-    return gym.spaces.Box(-np.inf, np.inf, array.shape)
+    return gym.spaces.Box(-np.inf, np.inf, array.shape, np.result_type(array, np.float32).type)
 
 
 def one_row(parts: list[Part], observation: Any) -> torch.Tensor:

@@ -1,8 +1,9 @@
 """What a BHNN is asked to do, and how it learns."""
 
-import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from msgspec import Meta
 
 from rl_core import InputError
 from rl_core.runtime.settings import check_settings, with_defaults
@@ -20,9 +21,9 @@ _TRAINER_FIELDS = ("discount", "copies", "rollout_steps", "epochs", "learning_ra
 class Settings:
     """Give either ``budget`` or ``cost``. Settings left at ``None`` are chosen for the environment."""
 
-    budget: float | None = None
+    budget: Annotated[float, Meta(ge=1e-4, le=1)] | None = None
     """The share of steps on which the agent may observe."""
-    cost: float | None = None
+    cost: Annotated[float, Meta(ge=0)] | None = None
     """The price λ of one observation, in units of reward."""
     agent: Kind = "bhnn"
     """Continuous or discrete options, or a baseline: always look, repeat actions, look at a fixed period."""
@@ -36,13 +37,13 @@ class Settings:
     """"paper" is the thesis's method: REINFORCE or A3C on paid observations, with no clock or prediction."""
     option_memory: Literal["none", "gru", "lstm"] | None = None
     """How an option remembers the last. By default it does not, but rpg has a GRU and images an LSTM."""
-    options: int = 9
+    options: Annotated[int, Meta(ge=1, le=4096)] = 9
     """K, for discrete options."""
-    max_repeats: int = 10
+    max_repeats: Annotated[int, Meta(ge=1, le=4096)] = 10
     """The longest that figar may hold an action."""
-    hidden: int | None = None
+    hidden: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """The size of an option, and of the actor's state: 32 to 64 by the observation's, and 256 for images."""
-    prediction: float | None = None
+    prediction: Annotated[float, Meta(ge=0, le=1000)] | None = None
     """The weight of teaching the actor's state to predict the observation."""
     discount: float = 0.99
     """γ."""
@@ -60,8 +61,7 @@ class Settings:
     """A3C's processes."""
 
     def __post_init__(self) -> None:
-        counts = dict.fromkeys(("hidden", "options", "max_repeats"), (1, 4096))
-        check_settings(self, budget=(1e-4, 1), cost=(0, math.inf), prediction=(0, 1000), **counts)
+        check_settings(self)
         given = (self.budget is not None) + (self.cost is not None)
         if given > 1 or not (given or self.agent in ("rpg", "figar")):
             raise InputError("give either a budget (the share of steps observed) or a cost, and not both")

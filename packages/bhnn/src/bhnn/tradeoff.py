@@ -7,9 +7,10 @@ from typing import Any
 
 from bhnn.agent import BHNN
 from bhnn.settings import Kind, steps_to_train
-from rl_core.envs.task import EnvSource
+from rl_core.envs.making import EnvSource
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.parallel.jobs import Job, in_order, run_trainings
+from rl_core.runtime.parallel.jobs import in_order
+from rl_core.runtime.parallel.trainings import Training, run_trainings
 from rl_core.runtime.settings import check_number
 
 
@@ -35,7 +36,8 @@ def sweep(
     Args:
         steps: For each run, like ``minutes``. With neither, 3 million.
         models: A folder that gets each agent, as ``AGENT-BUDGET.safetensors``, and its scores. A run that
-            is already there, on the same id with the same settings, is not repeated. Any other is refused.
+            is already there, on the same id with the same settings, is not repeated. One with other settings
+            moves to ``earlier/``, and a folder of another environment's agents is refused.
         jobs: How many processes share the runs.
         ray: The address of a Ray cluster to run on instead.
         settings: Other keywords of ``BHNN``.
@@ -53,8 +55,13 @@ def sweep(
             run = partial(
                 _run, agent, episodes, **limits, threads=threads, device=device, show_progress=jobs == 1
             )
-            runs[f"{kind}-{budget:g}"] = Job(run, [*identity, agent.task.sensor] if named else None)
-    yield from in_order(runs, run_trainings(runs, models, jobs, ray))
+            runs[f"{kind}-{budget:g}"] = Training(run, [*identity, agent.task.sensor] if named else None)
+    yield from in_order(runs, run_trainings(runs, models, jobs, ray, subject=_environment_of))
+
+
+def _environment_of(identity: list[Any]) -> str:
+    _, task, *_ = identity
+    return task["env"]
 
 
 def _run(agent: BHNN, episodes: int, **limits: Any) -> tuple[BHNN, dict[str, Any]]:

@@ -41,6 +41,7 @@ def clipped_surrogate_loss(
 ) -> Tensor:
     """Return PPO's loss, −min(ρA, clip(ρ, 1 ± ε)·A) with ρ = π / π_old (Schulman et al., 2017)."""
     check_same_shape(log_probs=log_probs, old_log_probs=old_log_probs, advantages=advantages)
-    ratios, advantages = (log_probs - old_log_probs.detach()).exp(), advantages.detach()
+    ratios = (log_probs - old_log_probs.detach()).exp()
+    advantages = advantages.detach()
     clipped = ratios.clamp(1 - clip, 1 + clip)
     return -masked_mean(torch.minimum(ratios * advantages, clipped * advantages), valid)

@@ -6,12 +6,14 @@ Outside ``joined`` there is one rank, and each function here is trivial and impo
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from rl_core.runtime.errors import InputError
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Value = TypeVar("Value")
-_number, _count = 0, 1
+_number = 0
+_count = 1
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def joined() -> Iterator[None]:
         return
     from torch import distributed
 
-    # Gradients meet on the CPU, whichever device computed them.
+    # gloo sums tensors of either device, and needs no GPU of its own for each rank.
     distributed.init_process_group("gloo")
     _number, _count = distributed.get_rank(), distributed.get_world_size()
     try:
@@ -34,17 +36,13 @@ def joined() -> Iterator[None]:
 
 
 def number() -> int:
+    """Return this process's rank, from 0."""
     return _number
 
 
 def count() -> int:
+    """Return how many ranks there are."""
     return _count
-
-
-def refuse(what: str) -> None:
-    """Stop a kind of training that would only be repeated by each rank."""
-    if _count > 1:
-        raise InputError(f"{what} does not train across ranks; run it without torchrun")
 
 
 def own_part(length: int) -> slice:
@@ -63,16 +61,16 @@ def gathered(value: Value) -> list[Value]:
     return values
 
 
-def all_rows(rows: Any) -> Any:
+def all_rows(rows: "Tensor") -> "Tensor":
     """Return every rank's tensor, end to end."""
     if _count == 1:
         return rows
     import torch
 
-    return torch.cat(gathered(rows.contiguous()))
+    return torch.cat(gathered(rows.cpu().contiguous())).to(rows.device)
 
 
-def summed(tensor: Any) -> Any:
+def summed(tensor: "Tensor") -> "Tensor":
     """Replace a tensor by the sum of every rank's, and return it."""
     if _count > 1:
         from torch import distributed
@@ -81,7 +79,7 @@ def summed(tensor: Any) -> Any:
     return tensor
 
 
-def joined_batch(rows: Any, length: int) -> Any:
+def joined_batch(rows: "Tensor", length: int) -> "Tensor":
     """Return a whole batch from each rank's ``own_part``. Every rank's gradient flows back to each row."""
     if _count == 1:
         return rows

@@ -27,23 +27,30 @@ def unroll_gru(cell: nn.GRUCell, inputs: Tensor, keeps: Tensor, entering: Tensor
 
 
 class _Unroll(torch.autograd.Function):
-    """Works on ``[T, features, B]``, where each gate is one contiguous block."""
+    """Works on ``[T, features, B]``, where each gate is one contiguous block.
+
+    With r the reset gate, z the update gate and n the candidate: n = tanh(W x + r ⊙ U h), and the new
+    state is (1 − z) ⊙ n + z ⊙ h. ``recalled`` is U h.
+    """
 
     @staticmethod
     def forward(context: Any, weights: Tensor, inputs: Tensor, keeps: Tensor, entering: Tensor) -> Tensor:
         steps, batch, size = entering.shape
+        # Each step's (state, 1, input). The loop adds the state that is kept from the step before.
         reads = torch.cat([entering.mT, inputs.new_ones(steps, 1, batch), inputs.mT], 1)
         keeps = keeps[:, None].to(inputs.dtype)
-        gates, states = inputs.new_empty(steps, 4 * size, batch), inputs.new_empty(steps, size, batch)
+        gates = inputs.new_empty(steps, 4 * size, batch)
+        states = inputs.new_empty(steps, size, batch)
         state = inputs.new_zeros(size, batch)
+        # Views for all steps are made at once, since slicing inside the loop costs as much as the arithmetic.
         views = (reads, reads[:, :size], keeps, gates, gates[:, : 2 * size], *gates.split(size, 1), states)
-        for read, before, keep, gate, both, reset, update, recalled, candidate, after in zip(
-            *views, strict=True
-        ):
+        for step in zip(*views, strict=True):
+            read, before, keep, all_gates, reset_and_update, reset, update, recalled, candidate, after = step
             before.addcmul_(keep, state)
-            torch.mm(weights, read, out=gate)
-            both.sigmoid_()
-            state = torch.lerp(candidate.addcmul_(reset, recalled).tanh_(), before, update, out=after)
+            torch.mm(weights, read, out=all_gates)
+            reset_and_update.sigmoid_()
+            candidate.addcmul_(reset, recalled).tanh_()
+            state = torch.lerp(candidate, before, update, out=after)
         context.save_for_backward(weights, reads, keeps, gates)
         return states.mT.contiguous()
 
@@ -60,18 +67,25 @@ class _Unroll(torch.autograd.Function):
         torch.mul(of_candidate, reset, out=of_recalled)
         torch.mul(of_recalled * recalled, 1 - reset, out=of_reset)
         torch.mul(reads[:, :size] - candidate, renewed.mul_(update), out=of_update)
-        flows = gradient.mT.clone(memory_format=torch.contiguous_format)
-        recurrent, carried, kept = weights[: 3 * size, :size].T, torch.zeros_like(flows[0]), keeps[0]
-        views = (flows, slopes.view(steps, 4, size, batch), slopes[:, : 3 * size], update, keeps)
-        for flow, slope, recurrent_slope, kept_share, keep in reversed(list(zip(*views, strict=True))):
-            slope.mul_(flow.addcmul_(kept, carried))
-            carried, kept = flow.mul_(kept_share).addmm_(recurrent, recurrent_slope), keep
+
+        # In place, each step's gradient of its new state becomes that of the state that it started from.
+        of_states = gradient.mT.clone(memory_format=torch.contiguous_format)
+        recurrent = weights[: 3 * size, :size].T
+        of_later_start = torch.zeros_like(of_states[0])
+        later_keep = keeps[0]
+        views = (of_states, slopes.view(steps, 4, size, batch), slopes[:, : 3 * size], update, keeps)
+        for of_state, slope, recurrent_slope, kept_share, keep in reversed(list(zip(*views, strict=True))):
+            of_state.addcmul_(later_keep, of_later_start)
+            slope.mul_(of_state)
+            of_later_start = of_state.mul_(kept_share).addmm_(recurrent, recurrent_slope)
+            later_keep = keep
+        of_weights = torch.bmm(slopes, reads.mT).sum(0)
         of_inputs = slopes.mT @ weights[:, size + 1 :] if context.needs_input_grad[1] else None
-        return torch.bmm(slopes, reads.mT).sum(0), of_inputs, None, flows.mT
+        return of_weights, of_inputs, None, of_states.mT
 
 
 def first_step_only(state: Tensor, starting: Tensor) -> Tensor:
     """Return the ``entering`` that resumes from ``state`` ``[B, H]``, except where an episode starts."""
-    return functional.pad(
-        state.masked_fill(starting[0, :, None], 0.0)[None], (0, 0, 0, 0, 0, len(starting) - 1)
-    )
+    entering = state.new_zeros(len(starting), *state.shape)
+    entering[0] = state.masked_fill(starting[0, :, None], 0.0)
+    return entering

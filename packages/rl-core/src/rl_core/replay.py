@@ -25,7 +25,10 @@ class Replay:
             self._columns[name][places] = rows[len(rows) - count :]
         self._added += count
 
+    def move_to(self, device: torch.device) -> None:
+        self._columns = {name: rows.to(device) for name, rows in self._columns.items()}
+
     def sample(self, size: int, generator: torch.Generator) -> dict[str, Tensor]:
         """Draw rows uniformly, with replacement."""
-        places = torch.randint(len(self), (size,), generator=generator)
+        places = torch.randint(len(self), (size,), generator=generator, device=generator.device)
         return {name: rows.index_select(0, places) for name, rows in self._columns.items()}

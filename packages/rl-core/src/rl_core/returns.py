@@ -43,7 +43,8 @@ def n_step_windows(
     goes_on = ~(terminated | truncated)
     goes_on[-1] = False
     last = torch.arange(len(rewards), device=rewards.device).unsqueeze(1).expand_as(rewards)
-    sums, weights = rewards, torch.full_like(rewards, discount)
+    sums = rewards
+    weights = torch.full_like(rewards, discount)
     for _ in range(n - 1):
         grows = goes_on.gather(0, last)
         last = last + grows

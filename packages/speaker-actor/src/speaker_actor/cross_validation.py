@@ -9,7 +9,8 @@ from typing import Any
 from rl_core import InputError
 from rl_core.runtime.checkpoint import fingerprint
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.parallel.jobs import Job, in_order, run_trainings
+from rl_core.runtime.parallel.jobs import in_order
+from rl_core.runtime.parallel.trainings import Training, run_trainings
 from speaker_actor.corpus import Corpus
 from speaker_actor.evaluation import evaluate
 from speaker_actor.model import Model
@@ -42,7 +43,7 @@ def cross_validate(
 
     Args:
         models: A folder that gets each model, as ``MAP-SEED.safetensors``, and its scores. A run that is
-            already there, with the same data and settings, is not repeated. Any other is refused.
+            already there, with the same data and settings, is not repeated. Any other moves to ``earlier/``.
         jobs: How many processes share the runs.
         ray: The address of a Ray cluster to run on instead.
         changes: Fields of ``Settings``.
@@ -60,7 +61,7 @@ def cross_validate(
     options = {"device": device, "synonyms": synonyms, "show_progress": jobs == 1, **changes}
     runs = {
         # A map's name may be anything, and must not choose a folder.
-        f"{''.join(c if c.isalnum() else f'_{ord(c):x}' for c in name)}-{seed}": Job(
+        f"{''.join(c if c.isalnum() else f'_{ord(c):x}' for c in name)}-{seed}": Training(
             partial(_run, kind, corpus, name, seed, options), [kind, settings, data]
         )
         for seed in seeds

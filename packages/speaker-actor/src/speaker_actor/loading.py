@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_core.nn.layers import SizedLike, load_weights, seeded
 from rl_core.nn.logistic import sigmoid
+from rl_core.nn.weights import SizedLike, load_weights, seeded
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import ModelFile, find_model, open_model
 from rl_core.runtime.settings import check_number
@@ -17,9 +17,10 @@ from speaker_actor.vocabulary import Vocabulary
 
 def load(path: StrPath) -> Model:
     """Open a model file, or ``"sail"``."""
-    with open_model(find_model(path, PACKAGE), PACKAGE, "actor", "speaker") as file, seeded(0):
-        if file.metadata["format_version"] == 1:
-            _upgrade(file)
+    with (
+        open_model(find_model(path, PACKAGE), PACKAGE, "actor", "speaker", migrate=_upgrade) as file,
+        seeded(0),
+    ):
         stored = file.metadata
         words, things = stored["words"], stored["things"]
         if not all(isinstance(name, str) for name in (*words, *things)):
@@ -42,6 +43,8 @@ def load(path: StrPath) -> Model:
 
 def _upgrade(file: ModelFile) -> None:
     """Format 1 held one greedy actor, which did not count steps, and had the lexicon as logits."""
+    if file.format_version > 1:
+        return
     arrays: dict[str, Any] = {f"actors.0.{name}": array for name, array in file.arrays.items()}
     arrays["links"] = sigmoid(arrays.pop("actors.0.lexicon.weight"))
     arrays["actors.0.counter.weight"] = np.zeros(

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from rl_core.baselines import leave_one_out
-from rl_core.nn.devices import call_on
 from rl_core.policy_gradient import policy_gradient_loss
 from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.atlas import Atlas, Pair
@@ -24,8 +23,8 @@ _LEAST_LOG_LIKELIHOOD = -4.0
 
 def _score(network: Network, atlas: Atlas, pairs: Sequence[Pair], device: torch.device) -> Tensor:
     if isinstance(network, SpeakerNetwork):
-        return call_on(device, network, network.score, atlas.batch(pairs, with_roles=True))
-    return call_on(device, network, network.score, atlas.batch(pairs)).log_likelihoods
+        return network.score(atlas.batch(pairs, with_roles=True))
+    return network.score(atlas.batch(pairs)).log_likelihoods
 
 
 def supervised_loss(
@@ -47,12 +46,12 @@ def supervised_loss(
 def _score_in_context(
     actor: ActorNetwork, atlas: Atlas, lessons: Sequence[Lesson], device: torch.device
 ) -> Tensor:
-    before = call_on(device, actor, actor.score, atlas.batch([one.previous or one.pair for one in lessons]))
+    before = actor.score(atlas.batch([one.previous or one.pair for one in lessons]))
     assert before.memory is not None
     # Now and then a sentence starts afresh, as it does when it is given alone.
     goes_on = torch.tensor([one.previous is not None for one in lessons]) & (torch.rand(len(lessons)) > 0.2)
     batch = atlas.batch([one.pair for one in lessons])
-    return call_on(device, actor, actor.score, batch, before.memory * goes_on[:, None]).log_likelihoods
+    return actor.score(batch, before.memory * goes_on[:, None]).log_likelihoods
 
 
 def _reinforce(

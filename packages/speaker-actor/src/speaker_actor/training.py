@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_core import InputError, ranks
+from rl_core import InputError
 from rl_core.nn.devices import choose_device
-from rl_core.nn.layers import seeded, weights_of
 from rl_core.nn.optimizer import Optimizer
+from rl_core.nn.weights import seeded, weights_of
 from rl_core.runtime.checkpoint import Checkpoint, fingerprint
 from rl_core.runtime.errors import StrPath, keeping_last_good
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_seed
+from rl_core.runtime.training import refuse_ranks
 from rl_core.schedules import warm_then_anneal
 from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.corpus import Corpus
@@ -77,7 +78,7 @@ def train(
         changes: Fields of ``Settings``.
     """
     check_seed(seed)
-    ranks.refuse("speaker-actor")
+    refuse_ranks("speaker-actor")
     if not corpus.examples:
         raise InputError("there is no sentence to train on")
     base, synonyms = init if isinstance(init, Model | None) else load(init), synonyms or {}

@@ -2,47 +2,96 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
+from msgspec import Meta
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from rl_core import ranks
+from rl_core.agents import migration
+from rl_core.agents.keywords import check_keywords, explaining_arguments
 from rl_core.agents.run_log import run_log
 from rl_core.envs.environments import Observation
-from rl_core.envs.spaces import flatten_observations
-from rl_core.envs.task import EnvSource, Task
-from rl_core.nn.devices import CPU, choose_device
-from rl_core.nn.layers import SizedLike, fix_pixel_moments, load_weights, seeded, weights_of
+from rl_core.envs.making import EnvSource
+from rl_core.envs.observations import flatten_given
+from rl_core.envs.task import Task
+from rl_core.nn.devices import choose_device, device_of, placed_on
 from rl_core.nn.optimizer import Optimizer
-from rl_core.policy import Actor
-from rl_core.policy.rollout import Episodes, run_episodes
-from rl_core.runtime.checkpoint import Checkpoint
+from rl_core.nn.weights import SizedLike, load_weights, seeded, weights_of
+from rl_core.policy.evaluation import Episodes, run_episodes
+from rl_core.policy.interface import Actor
+from rl_core.runtime.checkpoint import Checkpoint, fingerprint
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
+from rl_core.runtime.files.claims import check_apart
 from rl_core.runtime.files.model_file import ModelFile, save_model
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_number, check_seed
 from rl_core.trainer.monitor import Callback, Monitor, Progress
+from rl_core.trainer.resuming import Checkpointer
 
-Network = TypeVar("Network", bound=Actor)
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
-
-@contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+Network = TypeVar("Network", bound=Actor[Any])
+Settings = TypeVar("Settings", bound="DataclassInstance")
 
 
-class Agent(Generic[Network]):
+class Run(NamedTuple):
+    """One ``learn`` call, as an agent's training loop meets it."""
+
+    seed: int
+    monitor: Monitor
+    checkpointer: Checkpointer
+
+
+class _Origin(NamedTuple):
+    """The agent that a run with this checkpoint started from."""
+
+    checkpoint: StrPath | None
+    steps: int
+    weights: int
+
+
+class _Playing(threading.local):
+    """What ``predict`` carries from step to step. Each thread plays its own episodes."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.generator = torch.Generator().manual_seed(seed)
+        self.state = torch.zeros(0, 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.seed,)
+
+    def generator_on(self, device: torch.device) -> torch.Generator:
+        if self.generator.device != device:
+            self.generator = torch.Generator(device).manual_seed(self.seed)
+        return self.generator
+
+
+@dataclass
+class _StoredSteps:
+    steps: Annotated[int, Meta(ge=0)]
+
+
+@dataclass
+class _StoredAgent:
+    seed: int
+    settings: dict[str, Any]
+    trained_on: _StoredSteps
+
+
+class Agent(Generic[Network, Settings]):
     """A network, the task that it is for, and a way to train it.
+
+    A subclass gives ``settings_type``, ``make_network`` and ``train``.
 
     Args:
         env: A Gymnasium id, or a function that makes an environment.
@@ -54,54 +103,54 @@ class Agent(Generic[Network]):
     package: ClassVar[str] = "rl-core"
     kind: ClassVar[str]
     task_type: ClassVar[type[Task]] = Task
-    _device = CPU
+    settings_type: type[Settings]
 
+    @explaining_arguments
     def __init__(
         self, env: EnvSource | Task, *, seed: int = 0, max_episode_steps: int | None = None, **settings: Any
     ) -> None:
         check_seed(seed)
-        self.seed, self.steps = int(seed), 0
-        self.settings = self._make_settings(**settings)
+        self.seed = int(seed)
+        self.steps = 0
+        check_keywords(settings, [field.name for field in fields(self.settings_type)], type(self).__name__)
+        self.settings = self.make_settings(settings)
         self.task = Task.of(env, max_episode_steps)
         with seeded(self.seed):
-            self.network = self._make_network()
-        self._episodes = threading.local()
+            self.network = self.make_network()
+        self._playing = _Playing(self.seed)
+        self._unfinished: _Origin | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_episodes", "_optimizer")}
+        return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _episodes=threading.local())
+    def make_settings(self, changes: Mapping[str, Any]) -> Settings:
+        return self.settings_type(**changes)
 
-    @property
-    def _episode(self) -> Any:
-        """What ``predict`` carries from step to step. Each thread plays its own episodes."""
-        if not vars(self._episodes):
-            self._episodes.generator = torch.Generator().manual_seed(self.seed)
-            self._episodes.state = torch.zeros(0, 0)
-        return self._episodes
-
-    def _make_settings(self, **changes: Any) -> Any:
+    def make_network(self) -> Network:
         raise NotImplementedError
 
-    def _make_network(self) -> Network:
-        raise NotImplementedError
-
-    def _train(self, seed: int, monitor: Monitor) -> None:
+    def train(self, run: Run) -> None:
+        """Improve the network, on whichever device it is, until the run's monitor says stop."""
         raise NotImplementedError
 
     @cached_property
-    def _optimizer(self) -> Optimizer:
+    def optimizer(self) -> Optimizer:
         return Optimizer(self.network)
 
-    def _training_state(self) -> dict[str, torch.Tensor]:
+    @staticmethod
+    def migrate(file: ModelFile) -> None:
+        """Bring a model or a checkpoint of an older format to today's."""
+        migration.migrate(file)
+
+    def training_state(self) -> dict[str, Tensor]:
         """Return what a checkpoint keeps."""
-        return self.network.state_dict() | self._optimizer.tensors()
+        return self.network.state_dict() | self.optimizer.tensors()
 
-    def _figures(self, progress: Progress) -> dict[str, float]:
-        """Return what the progress bar shows."""
-        return {"mean_return": progress.mean_return}
+    def figures(self) -> dict[str, float]:
+        """Return what the progress bar and the logs show beside the fields of ``Progress``."""
+        return {}
 
+    @explaining_arguments
     def learn(
         self,
         steps: int | None = None,
@@ -126,97 +175,121 @@ class Agent(Generic[Network]):
             checkpoint: A file that keeps the run every half minute. Delete it once the agent is saved.
             resume: Go on from ``checkpoint``, if it exists. A3C and the Q-learners start new episodes.
             threads: Torch threads. More than one helps only with images or wide layers.
-            device: Where gradients are computed: ``cpu``, ``cuda`` or ``auto``.
+            device: Where the network is during this call: ``cpu``, ``cuda`` or ``auto``.
             show_progress: Draw a bar if stderr is a terminal.
         """
         if steps is not None or minutes is None:
             check_number("steps", steps, 1)
-        check_number("threads", threads, 1, 1024, whole=True)
         if minutes is not None:
             check_number("minutes", minutes, 1e-6)
-        self._device, before, is_first = choose_device(device), self.steps, ranks.number() == 0
-        monitor = Monitor(steps or math.inf, minutes, [] if callback is None else [callback])
-        self._keep(monitor, checkpoint, resume)
-        self.steps += monitor.steps
-        start = Progress(0, 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0)
-        names = list(vars(start) | self._figures(start))[1:]
+        check_number("threads", threads, 1, 1024, whole=True)
+        check_apart(log=log, checkpoint=checkpoint)
+        place = choose_device(device)
+        origin = self._origin_of_run(checkpoint, resume)
+        limits = {"steps": steps, "minutes": minutes, "init": origin.weights}
+        identity = {"seed": self.seed, **asdict(self.settings), **self.task.to_metadata(), **limits}
+        saved = Checkpoint(checkpoint, self.package, identity, resume, self.migrate)
         with (
-            run_log(names, *((log, tensorboard) if is_first else (None, None))) as write_log,
-            progress_bar(self.kind, 1.0, show=show_progress) as show,
+            self._recorder(origin.steps, log, tensorboard, show_progress) as record,
             _torch_threads(threads),
             keeping_last_good(lambda: self),
+            placed_on(place, self.network),
+        ):
+            self._unfinished = origin
+            self.optimizer.move_to(place)
+            checkpointer = Checkpointer(saved, self.training_state())
+            monitor = Monitor(steps or math.inf, minutes, [record, checkpointer])
+            if callback is not None:
+                monitor.listeners.insert(1, callback)
+            checkpointer.follow(monitor)
+            self.steps = origin.steps + monitor.steps
+            # Each call has episodes of its own.
+            seed = int(np.random.SeedSequence([self.seed, origin.steps]).generate_state(1)[0])
+            self.train(Run(seed, monitor, checkpointer))
+        if monitor.fraction == 1:
+            self._unfinished = None
+        return self
+
+    def _origin_of_run(self, checkpoint: StrPath | None, resume: bool) -> _Origin:
+        # An agent that resumes its own interrupted run has already moved on from where that began.
+        if resume and self._unfinished is not None and self._unfinished.checkpoint == checkpoint:
+            return self._unfinished
+        # A new agent's weights follow from its seed, though their last bits may differ between machines.
+        is_checked = checkpoint is not None and self.steps > 0
+        weights = fingerprint(*weights_of(self.network).values()) if is_checked else 0
+        return _Origin(checkpoint, self.steps, weights)
+
+    @contextmanager
+    def _recorder(
+        self, earlier_steps: int, log: StrPath | None, tensorboard: StrPath | None, show_progress: bool
+    ) -> Iterator[Callback]:
+        """Yield a listener that counts the agent's steps, moves the progress bar and writes the logs."""
+        if ranks.number() > 0:
+            log = tensorboard = None
+        names = [field.name for field in fields(Progress) if field.name != "steps"]
+        names += [name for name in self.figures() if name not in names]
+        with (
+            run_log(names, log, tensorboard) as write,
+            progress_bar(self.kind, 1.0, show=show_progress) as show,
         ):
 
             def record(progress: Progress) -> None:
-                self.steps, figures = before + progress.steps, self._figures(progress)
-                show(progress.fraction, **figures)
-                write_log(self.steps, {k: v for k, v in vars(progress).items() if k != "steps"} | figures)
+                self.steps = earlier_steps + progress.steps
+                own = self.figures()
+                costs = {"cost_rate": progress.cost_rate} if progress.cost_rate else {}
+                show(progress.fraction, mean_return=progress.mean_return, **costs, **own)
+                write(self.steps, vars(progress) | own)
 
-            # Copies take consecutive seeds, so runs with neighbouring seeds must start far apart.
-            # A resumed run that cannot retrace its episodes gets new ones.
-            entropy = [self.seed, before if "trail" in monitor.notes else self.steps]
-            monitor.listeners.insert(0, record)
-            self._train(int(np.random.SeedSequence(entropy).generate_state(1)[0]), monitor)
-        return self
-
-    def _keep(self, monitor: Monitor, path: StrPath | None, resume: bool) -> None:
-        """Resume from the checkpoint, and have it saved as the run goes."""
-        identity = {"seed": self.seed, **asdict(self.settings), **self.task.to_metadata()}
-        checkpoint, live = Checkpoint(path, self.package, identity, resume), self._training_state()
-        if checkpoint.format_version == 1:
-            fix_pixel_moments(self.network)
-        checkpoint.restore(live)
-        monitor.resume(checkpoint.notes)
-
-        def save(progress: Progress) -> None:
-            if progress.fraction < 1 and checkpoint.is_due:
-                checkpoint.save(live, monitor.take_notes())
-
-        monitor.listeners.append(save)
+            yield record
 
     def evaluate(self, episodes: int = 100, *, seed: int = 0) -> dict[str, Any]:
         """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
         check_number("episodes", episodes, 1, 10**7, whole=True)
         check_seed(seed)
-        return self._summarise(run_episodes(self.network, self.task, episodes, seed))
+        return self.summarise(run_episodes(self.network, self.task, episodes, seed))
 
-    def _summarise(self, played: Episodes) -> dict[str, Any]:
-        returns, lengths = played.returns, played.lengths
+    def summarise(self, played: Episodes) -> dict[str, Any]:
+        """Return what ``evaluate`` reports of some episodes."""
         return {
-            "return": float(returns.mean()),
-            "return_std": float(returns.std()),
-            "episode_length": float(lengths.mean()),
-            "episodes": len(returns),
+            "return": float(played.returns.mean()),
+            "return_std": float(played.returns.std()),
+            "episode_length": float(played.lengths.mean()),
+            "episodes": len(played.returns),
         }
 
-    def predict(self, observation: Any, *, action_mask: Any = None, episode_start: Any = False) -> Any:
+    def predict(
+        self, observation: Any, *, action_mask: ArrayLike | None = None, episode_start: ArrayLike = False
+    ) -> Any:
         """Return the greedy action for one observation, or an array of them for a batch.
 
         Args:
-            observation: A batch is laid out as a Gymnasium vector environment's is.
+            observation: A batch is a list of observations, or is laid out as a vector environment's is.
             action_mask: Which Discrete actions are legal.
             episode_start: Clears a recurrent agent's memory: one boolean, or one for each row.
         """
-        parts, actions = self.task.parts, self.task.actions
-        features = torch.from_numpy(flatten_observations(parts, observation))
-        legal = None
-        if action_mask is not None:
-            legal = torch.from_numpy(np.array(action_mask, bool, ndmin=2))
-            if not actions.discrete or legal.shape != (len(features), actions.size) or not legal.any(1).all():
-                raise InputError(
-                    "action_mask needs a flag for each Discrete action, and a legal one in each row"
-                )
-        episode = self._episode
-        state = episode.state
-        if state.shape != (len(features), self.network.state_size):
-            state = torch.zeros(len(features), self.network.state_size)
+        rows, is_batch = flatten_given(self.task.parts, observation)
+        device = device_of(self.network)
+        features = torch.from_numpy(rows).to(device)
+        legal = None if action_mask is None else self._checked_mask(action_mask, len(rows)).to(device)
+        state = self._playing.state.to(device)
+        if state.shape != (len(rows), self.network.state_size):
+            state = torch.zeros(len(rows), self.network.state_size, device=device)
         elif self.network.state_size:
-            state = state.masked_fill(torch.from_numpy(np.array(episode_start, bool).reshape(-1, 1)), 0.0)
+            starting = torch.from_numpy(np.array(episode_start, bool).reshape(-1, 1))
+            state = state.masked_fill(starting.to(device), 0.0)
+        generator = self._playing.generator_on(device)
         with torch.no_grad():
-            decision = self.network.act(Observation(features, legal), state, episode.generator, greedy=True)
-        episode.state, choices = decision.state, decision.choices.numpy()
-        is_batch = parts[0].pick(observation).ndim > len(parts[0].shape)
-        return actions.to_env(choices) if is_batch else actions.to_single(choices)
+            decision = self.network.act(Observation(features, legal), state, generator, greedy=True)
+        self._playing.state = decision.state
+        choices = decision.choices.cpu().numpy()
+        return self.task.actions.to_env(choices) if is_batch else self.task.actions.to_single(choices)
+
+    def _checked_mask(self, action_mask: ArrayLike, rows: int) -> Tensor:
+        legal = np.array(action_mask, bool, ndmin=2)
+        actions = self.task.actions
+        if not actions.discrete or legal.shape != (rows, actions.size) or not legal.any(1).all():
+            raise InputError("action_mask needs a flag for each Discrete action, and a legal one in each row")
+        return torch.from_numpy(legal)
 
     def use(self, env: EnvSource | None) -> Self:
         """Learn and evaluate on ``env`` from now on, if one is given. It must have the same spaces."""
@@ -236,10 +309,20 @@ class Agent(Generic[Network]):
     @classmethod
     def from_file(cls, model: ModelFile) -> Self:
         """Rebuild a saved agent, inside ``open_model``."""
-        trained_on = model.metadata["trained_on"]
+        stored = model.checked(_StoredAgent)
         with SizedLike(model):
-            task = cls.task_type.from_metadata(trained_on)
-            agent = cls(task, seed=model.metadata["seed"], **model.metadata["settings"])
+            task = cls.task_type.from_metadata(model.metadata["trained_on"])
+            agent = cls(task, seed=stored.seed, **stored.settings)
         load_weights(agent.network, model)
-        agent.steps = int(trained_on["steps"])
+        agent.steps = stored.trained_on.steps
         return agent
+
+
+@contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,29 +1,39 @@
 """REINFORCE, A2C, A3C and PPO: one network, on the one trainer."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from rl_core.agents.base import Agent
+from rl_core.agents.base import Agent, Run
 from rl_core.envs.environments import Observation, legal_or_all
 from rl_core.envs.task import Task
-from rl_core.nn.layers import ActionHead, ObservationEncoder, mlp
+from rl_core.nn.encoders import ObservationEncoder
+from rl_core.nn.layers import ActionHead, mlp
 from rl_core.nn.optimizer import Optimizer
-from rl_core.policy import Decision, Policy, Record, Scores
+from rl_core.policy.interface import Decision, Policy, Scores
 from rl_core.recurrence import first_step_only, unroll_gru
 from rl_core.settings import Algorithm, OnPolicySettings
 from rl_core.trainer import train
-from rl_core.trainer.monitor import Monitor
 
 
-class ActorCritic(Policy):
+class Step(NamedTuple):
+    """What ``ActorCritic`` records. Only Discrete actions have a mask, ``legal``."""
+
+    features: Tensor
+    choices: Tensor
+    legal: Tensor | None
+
+
+class ActorCritic(Policy[Step]):
     """Two small towers, for actions and for the value, on the observation and an optional GRU."""
 
     def __init__(self, task: Task, hidden: int, recurrent: bool) -> None:
         super().__init__()
-        self.actions, self.state_size = task.actions, hidden if recurrent else 0
+        self.actions = task.actions
+        self.state_size = hidden if recurrent else 0
         self.encoder = ObservationEncoder(task.parts)
         self.memory = nn.GRUCell(self.encoder.size, hidden) if recurrent else None
         inputs = self.encoder.size + self.state_size
@@ -32,6 +42,7 @@ class ActorCritic(Policy):
         self.head = ActionHead(task.actions)
 
     def _read(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the towers' inputs, and the new state."""
         inputs = self.encoder(features)
         if self.memory is None:
             return inputs, state
@@ -40,47 +51,46 @@ class ActorCritic(Policy):
 
     def act(
         self, observation: Observation, state: Tensor, generator: torch.Generator, greedy: bool
-    ) -> Decision:
+    ) -> Decision[Step]:
         inputs, state = self._read(observation.features, state)
         choices = self.head.choose(self.actor(inputs), observation.legal, generator, greedy)
-        record = {"features": observation.features, "choices": choices}
-        if self.actions.discrete:
-            record["legal"] = legal_or_all(observation, self.actions.size)
-        return Decision(choices, state, record)
+        legal = legal_or_all(observation, self.actions.size) if self.actions.discrete else None
+        return Decision(choices, state, Step(observation.features, choices, legal))
 
     def value(self, observation: Observation, state: Tensor) -> Tensor:
-        return self.critic(self._read(observation.features, state)[0]).squeeze(-1)
+        inputs, _ = self._read(observation.features, state)
+        return self.critic(inputs).squeeze(-1)
 
-    def score(self, record: Record, state: Tensor, starting: Tensor) -> Scores:
-        inputs = self.encoder(record["features"])
+    def score(self, record: Step, state: Tensor, starting: Tensor) -> Scores:
+        inputs = self.encoder(record.features)
         if self.memory is not None:
             states = unroll_gru(self.memory, inputs, ~starting, first_step_only(state, starting))
             inputs = torch.cat([inputs, states], -1)
-        log_probs, entropies = self.head.score(self.actor(inputs), record.get("legal"), record["choices"])
+        log_probs, entropies = self.head.score(self.actor(inputs), record.legal, record.choices)
         return Scores(log_probs.unsqueeze(-1), entropies.unsqueeze(-1), self.critic(inputs).squeeze(-1))
 
-    def adapt(self, record: Record) -> None:
-        self.encoder.adapt(record["features"])
+    def adapt(self, record: Step) -> None:
+        self.encoder.adapt(record.features)
 
 
-class OnPolicyAgent(Agent[ActorCritic]):
+class OnPolicyAgent(Agent[ActorCritic, OnPolicySettings]):
     """Takes the fields of ``OnPolicySettings`` as keywords."""
 
     kind: ClassVar[Algorithm]
-    settings: OnPolicySettings
+    settings_type = OnPolicySettings
 
-    def _make_settings(self, **changes: Any) -> OnPolicySettings:
+    def make_settings(self, changes: Mapping[str, Any]) -> OnPolicySettings:
         return OnPolicySettings.of(self.kind, **changes)
 
-    def _make_network(self) -> ActorCritic:
+    def make_network(self) -> ActorCritic:
         return ActorCritic(self.task, self.settings.hidden, self.settings.recurrent)
 
     @cached_property
-    def _optimizer(self) -> Optimizer:
+    def optimizer(self) -> Optimizer:
         return Optimizer(self.network, {"critic": self.settings.critic_speed})
 
-    def _train(self, seed: int, monitor: Monitor) -> None:
-        train(self.network, self._optimizer, self.task, self.settings, seed, monitor, self._device)
+    def train(self, run: Run) -> None:
+        train(self.network, self.optimizer, self.task, self.settings, run.seed, run.monitor, run.checkpointer)
 
 
 class Reinforce(OnPolicyAgent):

@@ -37,8 +37,8 @@ def run_log(
                 csv.writer(file).writerow([step, *(figures[name] for name in names)])
                 file.flush()
             if board is not None:
-                for name, value in figures.items():
-                    board.add_scalar(name, value, step)
+                for name in names:
+                    board.add_scalar(name, figures[name], step)
 
         yield write
 

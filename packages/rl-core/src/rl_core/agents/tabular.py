@@ -1,22 +1,20 @@
 """Q-learning with one table row for each state."""
 
 import math
-from contextlib import closing
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from rl_core import ranks
-from rl_core.agents.base import Agent
+from rl_core.agents.base import Agent, Run
 from rl_core.agents.dqn import QFunction
-from rl_core.envs.environments import Environments
+from rl_core.envs.environments import Observation
 from rl_core.envs.task import Task
-from rl_core.policy.rollout import Runner, stack_steps
+from rl_core.policy.rollout import Runner, running
 from rl_core.q_learning import q_targets, tabular_update
 from rl_core.runtime.errors import InputError
+from rl_core.runtime.training import refuse_ranks
 from rl_core.settings import TabularSettings
-from rl_core.trainer.monitor import Monitor, Update
+from rl_core.trainer.monitor import Update
 
 MAX_TABLE_SIZE = 10**8
 
@@ -37,7 +35,7 @@ class QTable(QFunction):
 
     def states(self, features: Tensor) -> Tensor:
         """Return the table rows of one-hot observations."""
-        states = torch.zeros(len(features), dtype=torch.int64)
+        states = features.new_zeros(len(features), dtype=torch.int64)
         for size, one_hot in zip(self.sizes, features.split(self.sizes, -1), strict=True):
             states = states * size + one_hot.argmax(-1)
         return states
@@ -46,33 +44,40 @@ class QTable(QFunction):
         return self.table[self.states(features)]
 
 
-class TabularQ(Agent[QTable]):
+class TabularQ(Agent[QTable, TabularSettings]):
     """Takes the fields of ``TabularSettings`` as keywords. The values are in ``network.table``."""
 
     kind = "tabular"
-    settings: TabularSettings
+    settings_type = TabularSettings
 
-    def _make_settings(self, **changes: Any) -> TabularSettings:
-        return TabularSettings(**changes)
-
-    def _make_network(self) -> QTable:
+    def make_network(self) -> QTable:
         return QTable(self.task)
 
-    def _train(self, seed: int, monitor: Monitor) -> None:
-        ranks.refuse(self.kind)
-        settings, network, going_on = self.settings, self.network, True
-        with closing(Environments(self.task, settings.copies, seed)) as environments:
-            runner = Runner(network, environments, torch.Generator().manual_seed(seed))
+    def train(self, run: Run) -> None:
+        refuse_ranks(self.kind)
+        settings = self.settings
+        monitor = run.monitor
+        with running(self.network, self.task, settings.copies, run.seed + monitor.steps) as runner:
+            going_on = True
             while going_on:
-                network.epsilon = settings.epsilon_at(monitor.fraction)
-                decision, step = runner.step()
-                rewards, terminated, valid = (
-                    row[0] for row in stack_steps([step], "rewards", "terminated", "valid")
-                )
-                q_t = network(step.outcome.features)
-                targets = q_targets(rewards, q_t, terminated, settings.discount, step.outcome.legal)[valid]
-                states, actions = network.states(decision.record["features"])[valid], decision.choices[valid]
-                loss = (targets - network.table[states, actions]).abs().sum() / max(len(targets), 1)
-                rate = settings.learning_rate_at(monitor.fraction)
-                network.table[states, actions] = tabular_update(network.table, states, actions, targets, rate)
-                going_on = monitor.report(Update(*environments.take_counts(), loss.item()))
+                self.network.epsilon = settings.epsilon_at(monitor.fraction)
+                error = self._step(runner, settings.learning_rate_at(monitor.fraction))
+                going_on = monitor.report(Update(*runner.environments.take_counts(), error))
+
+    def _step(self, runner: Runner[Observation], learning_rate: float) -> float:
+        """Take a step in each copy, learn from it, and return the mean TD error."""
+        table = self.network.table
+        as_tensor = runner.environments.as_tensor
+        decision, step = runner.step()
+        valid = as_tensor(step.valid)
+        q_t = self.network(step.outcome.features)
+        terminated = as_tensor(step.terminated)
+        targets = q_targets(
+            as_tensor(step.rewards), q_t, terminated, self.settings.discount, step.outcome.legal
+        )
+        targets = targets[valid]
+        states = self.network.states(decision.record.features)[valid]
+        actions = decision.choices[valid]
+        errors = targets - table[states, actions]
+        table[states, actions] = tabular_update(table, states, actions, targets, learning_rate)
+        return errors.abs().sum().item() / max(len(errors), 1)

@@ -1,18 +1,15 @@
-"""Running a network's forward and backward passes on a GPU.
-
-Weights and optimisers stay on the CPU, so that saving, checkpoints and ranks never meet a device.
-"""
+"""Where a network lives while it is trained: on the CPU or on a GPU."""
 
 import os
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from rl_core.runtime.errors import InputError
 
-Result = TypeVar("Result")
 CPU = torch.device("cpu")
 
 
@@ -28,43 +25,15 @@ def choose_device(name: str) -> torch.device:
     return CPU
 
 
-class _Call(nn.Module):
-    def __init__(self, module: nn.Module, function: Callable[..., Any]) -> None:
-        super().__init__()
-        self.module, self.function = module, function
-
-    def forward(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
-
-
-def call_on(
-    device: torch.device, module: nn.Module, function: Callable[..., Result], *arguments: Any
-) -> Result:
-    """Return ``function(*arguments)``, computed with copies of them and of ``module`` on ``device``.
-
-    The result, its gradients and any changed buffers come back to the CPU.
-    """
-    if device == CPU:
-        return function(*arguments)
-    for part in module.modules():
-        if isinstance(part, nn.RNNBase) and not part.dropout:
-            # cuDNN has a backward pass only in this mode, which changes nothing else.
-            part.train()
-    call = _Call(module, function)
-    state = _moved(dict(call.named_parameters()) | dict(call.named_buffers()), device)
-    moved = _moved(arguments, device)
-    with device:
-        result = torch.func.functional_call(call, state, moved)
-    for name, buffer in call.named_buffers():
-        buffer.copy_(state[name].cpu())
-    return _moved(result, CPU)
+@contextmanager
+def placed_on(device: torch.device, module: nn.Module) -> Iterator[None]:
+    """Keep a module on a device for the block, and then bring it back to the CPU."""
+    module.to(device)
+    try:
+        yield
+    finally:
+        module.to(CPU)
 
 
-def _moved(value: Any, device: torch.device) -> Any:
-    if isinstance(value, Tensor):
-        return value.to(device)
-    if isinstance(value, dict):
-        return {name: _moved(item, device) for name, item in value.items()}
-    if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))(_moved(item, device) for item in value)
-    return value
+def device_of(module: nn.Module) -> torch.device:
+    return next(chain(module.buffers(), module.parameters())).device

@@ -1,19 +1,18 @@
 """Logistic regression on a few features, in numpy alone."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Floats = NDArray[np.floating]
+Flags = NDArray[np.bool_]
 
 
-def sigmoid(logits: Array) -> Array:
-    """Through tanh, which cannot overflow."""
+def sigmoid(logits: Floats) -> Floats:
+    """Return 1 / (1 + exp(−x)), through tanh, which cannot overflow."""
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def fit_logistic(inputs: Array, targets: Array, prior: Array, steps: int) -> Array:
+def fit_logistic(inputs: Floats | Flags, targets: Floats | Flags, prior: Floats, steps: int) -> Floats:
     """Return the weights after Newton's ``steps``, under a unit normal prior centred on ``prior``.
 
     Args:

@@ -1,5 +1,6 @@
-"""What the trainer asks of a network, and running one."""
+"""What the trainer asks of a network, and running one in its environments."""
 
-from rl_core.policy.interface import Actor, Decision, Policy, Record, Scores
+from rl_core.envs.environments import Observation
+from rl_core.policy.interface import Actor, Decision, Policy, Scores
 
-__all__ = ["Actor", "Decision", "Policy", "Record", "Scores"]
+__all__ = ["Actor", "Decision", "Observation", "Policy", "Scores"]

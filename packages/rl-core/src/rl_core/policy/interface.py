@@ -1,6 +1,7 @@
 """What the trainer and the evaluator ask of a network."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -8,16 +9,28 @@ from torch import Tensor, nn
 from rl_core.envs.environments import Observation
 from rl_core.nn.layers import RunningMoments
 
-Record = dict[str, Tensor]
+# What a policy keeps of a step, to go over it again: a named tuple or a dict of its own, holding tensors
+# ``[B, ...]`` or ``None``. The trainer only stacks and slices them.
+Record = TypeVar("Record")
 
 
-class Decision(NamedTuple):
+def map_record(function: Callable[..., Tensor], first: Record, *others: Record) -> Record:
+    """Return a record of the same type, made by applying ``function`` to each field of the given ones."""
+    records: tuple[Any, ...] = (first, *others)
+    if isinstance(first, Mapping):
+        mapped: Any = {name: function(*(record[name] for record in records)) for name in first}
+        return mapped
+    fields = zip(*records, strict=True)
+    return type(first)(*(None if field[0] is None else function(*field) for field in fields))
+
+
+class Decision(NamedTuple, Generic[Record]):
     """One step of B episodes.
 
     Attributes:
         choices: For the environment: indices ``[B]`` or numbers ``[B, D]``.
         state: The memory after the step, ``[B, state_size]``.
-        record: What ``Policy.score`` will need to go over the step again, each ``[B, ...]``.
+        record: What ``Policy.score`` will need to go over the step again.
         costs: What the step used, ``[B]``. The trainer charges ``Policy.price`` for each unit
             over ``Policy.allowance``, and refunds it for each unit under.
     """
@@ -45,18 +58,21 @@ class Scores(NamedTuple):
     side_losses: Tensor | None = None
 
 
-class Actor(nn.Module):
-    """Anything that chooses actions. Its memory is all zeros at an episode's start."""
+class Actor(nn.Module, Generic[Record]):
+    """Anything that chooses actions. Its memory is all zeros at an episode's start.
+
+    Its observations, state and generator are on its own device.
+    """
 
     state_size = 0
 
     def act(
         self, observation: Observation, state: Tensor, generator: torch.Generator, greedy: bool
-    ) -> Decision:
+    ) -> Decision[Record]:
         raise NotImplementedError
 
 
-class Policy(Actor):
+class Policy(Actor[Record]):
     """An actor that the on-policy trainer can improve, by any of its four algorithms."""
 
     price: Tensor

@@ -1,27 +1,64 @@
-"""Running a policy to collect experience, or to measure it."""
+"""Running a policy to collect experience."""
 
-import math
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_core.envs.environments import Environments, Transition
 from rl_core.envs.task import Task
-from rl_core.policy import Actor, Decision, Policy, Record
-from rl_core.runtime.errors import InputError
+from rl_core.nn.devices import device_of
+from rl_core.policy.interface import Actor, Decision, Policy, Record, map_record
 
-MAX_EPISODE_STEPS = 100_000
-_EVALUATION_COPIES = 256
+
+class Runner(Generic[Record]):
+    """Steps an actor and its environments together, and keeps the actor's memory."""
+
+    def __init__(self, actor: Actor[Record], environments: Environments, generator: torch.Generator) -> None:
+        self.actor = actor
+        self.environments = environments
+        self.generator = generator
+        self.state = torch.zeros(environments.copies, actor.state_size, device=environments.device)
+
+    def step(self, greedy: bool = False) -> tuple[Decision[Record], Transition]:
+        if self.actor.state_size:
+            starting = self.environments.as_tensor(self.environments.starting)
+            self.state = self.state.masked_fill(starting[:, None], 0.0)
+        decision = self.actor.act(self.environments.observation, self.state, self.generator, greedy)
+        self.state = decision.state
+        return decision, self.environments.step(decision.choices)
+
+
+@contextmanager
+def running(
+    actor: Actor[Record], task: Task, copies: int, seed: int, **options: Any
+) -> Iterator[Runner[Record]]:
+    """Make environments for an actor, on its device, and close them after the block."""
+    device = device_of(actor)
+    with closing(Environments(task, copies, seed, device, **options)) as environments:
+        yield Runner(actor, environments, torch.Generator(device).manual_seed(seed))
+
+
+class Steps(NamedTuple):
+    """The rewards and flags of T transitions, each ``[T, B]``."""
+
+    rewards: Tensor
+    terminated: Tensor
+    truncated: Tensor
+    valid: Tensor
+
+    @classmethod
+    def of(cls, transitions: Sequence[Transition], device: torch.device) -> "Steps":
+        arrays = (np.array([getattr(step, field) for step in transitions]) for field in cls._fields)
+        return cls(*(torch.from_numpy(array).to(device) for array in arrays))
 
 
 @dataclass(frozen=True)
-class Rollout:
+class Rollout(Generic[Record]):
     """T steps of B copies; every tensor but ``state`` is ``[T, B, ...]``.
 
     Attributes:
@@ -40,92 +77,36 @@ class Rollout:
     cut_values: Tensor
 
 
-class Runner:
-    """Steps an actor and its environments together, and keeps the actor's memory."""
-
-    def __init__(self, actor: Actor, environments: Environments, generator: torch.Generator) -> None:
-        self.actor, self.environments, self.generator = actor, environments, generator
-        self.state = torch.zeros(environments.copies, actor.state_size)
-
-    def step(self, greedy: bool = False) -> tuple[Decision, Transition]:
-        if self.actor.state_size:
-            self.state = self.state.masked_fill(torch.from_numpy(self.environments.starting)[:, None], 0.0)
-        decision = self.actor.act(self.environments.observation, self.state, self.generator, greedy)
-        self.state = decision.state
-        return decision, self.environments.step(decision.choices)
-
-
-def stack_steps(transitions: list[Transition], *fields: str) -> Iterator[Tensor]:
-    """Yield the named fields of T transitions as ``[T, B]`` tensors."""
-    return (torch.from_numpy(np.array([getattr(step, field) for step in transitions])) for field in fields)
-
-
 @torch.no_grad()
-def collect(policy: Policy, runner: Runner, steps: int, whole_episodes: bool = False) -> Rollout:
-    """Take ``steps`` steps in each copy, or with ``whole_episodes`` only until its first episode ends."""
+def collect(
+    policy: Policy[Record], runner: Runner[Record], length: int, whole_episodes: bool = False
+) -> Rollout[Record]:
+    """Take ``length`` steps in each copy, or with ``whole_episodes`` only until its first episode ends."""
     environments = runner.environments
-    state, wanted = runner.state, np.ones(environments.copies, bool)
-    starts, decisions, transitions, cut_values = [], [], [], {}
-    for t in range(steps):
+    first_state = runner.state
+    zeros = torch.zeros(environments.copies, device=environments.device)
+    wanted = np.ones(environments.copies, bool)
+    starts, decisions, transitions, cut_values = [], [], [], []
+    for t in range(length):
         starts.append(environments.starting)
         decision, transition = runner.step()
-        if transition.truncated.any() or t == steps - 1:
-            cut_values[t] = policy.value(transition.outcome, decision.state)
+        is_cut = transition.truncated.any() or t == length - 1
+        cut_values.append(policy.value(transition.outcome, decision.state) if is_cut else zeros)
         decisions.append(decision)
         transitions.append(transition._replace(valid=transition.valid & wanted))
         if whole_episodes:
             wanted &= ~(transition.terminated | transition.truncated)
             if not wanted.any():
                 break
-    rewards, terminated, truncated, valid = stack_steps(
-        transitions, "rewards", "terminated", "truncated", "valid"
-    )
-    none = torch.zeros(environments.copies)
+    steps = Steps.of(transitions, environments.device)
     return Rollout(
-        record={name: torch.stack([step.record[name] for step in decisions]) for name in decisions[0].record},
-        state=state,
-        starting=torch.from_numpy(np.array(starts)),
-        rewards=rewards,
-        costs=torch.stack([none if step.costs is None else step.costs for step in decisions]),
-        terminated=terminated,
-        truncated=truncated,
-        valid=valid,
-        cut_values=torch.stack([cut_values.get(t, none) for t in range(len(decisions))]),
+        record=map_record(lambda *values: torch.stack(values), *(step.record for step in decisions)),
+        state=first_state,
+        starting=environments.as_tensor(np.array(starts)),
+        rewards=steps.rewards,
+        costs=torch.stack([zeros if step.costs is None else step.costs for step in decisions]),
+        terminated=steps.terminated,
+        truncated=steps.truncated,
+        valid=steps.valid,
+        cut_values=torch.stack(cut_values),
     )
-
-
-class Episodes(NamedTuple):
-    """Totals for each episode played. ``terminations`` is 1 where it ended before any time limit."""
-
-    returns: NDArray[np.float64]
-    lengths: NDArray[np.float64]
-    costs: NDArray[np.float64]
-    terminations: NDArray[np.float64]
-
-
-@torch.no_grad()
-def run_episodes(
-    actor: Actor, task: Task, episodes: int, seed: int, most_steps: float = math.inf
-) -> Episodes:
-    """Play fresh episodes greedily.
-
-    Each copy plays a set share: taking the first episodes to finish would favour short ones. Play
-    is cut, wherever it is, once each copy has taken ``most_steps``.
-    """
-    with closing(Environments(task, min(episodes, _EVALUATION_COPIES), seed)) as environments:
-        runner, copies = Runner(actor, environments, torch.Generator().manual_seed(seed)), environments.copies
-        # Copy c plays episodes c, c + copies, …; the extra last column takes what nobody asked for.
-        playing, totals = np.arange(copies), np.zeros((4, episodes + 1))
-        while playing.min() < episodes and (most_steps := most_steps - 1) >= 0:
-            decision, transition = runner.step(greedy=True)
-            columns = np.where(transition.valid, np.minimum(playing, episodes), episodes)
-            totals[0, columns] += transition.rewards
-            totals[1, columns] += 1
-            if decision.costs is not None:
-                totals[2, columns] += decision.costs.numpy()
-            totals[3, columns] += transition.terminated
-            totals[:, episodes] = 0
-            if totals[1, columns].max() > MAX_EPISODE_STEPS:
-                raise InputError(f"an episode went past {MAX_EPISODE_STEPS:,} steps; set max_episode_steps")
-            playing += copies * (transition.terminated | transition.truncated)
-    return Episodes(*totals[:, :episodes])

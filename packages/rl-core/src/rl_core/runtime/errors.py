@@ -13,7 +13,9 @@ class InputError(ValueError):
 
     def __init__(self, cause: str, path: StrPath | None = None, line: int | None = None) -> None:
         super().__init__(cause, path, line)
-        self.cause, self.path, self.line = cause, path, line
+        self.cause = cause
+        self.path = path
+        self.line = line
 
     def __str__(self) -> str:
         if self.path is None:

@@ -21,13 +21,11 @@ Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-def check_settings(settings: "DataclassInstance", **ranges: tuple[float, float]) -> None:
+def check_settings(settings: "DataclassInstance") -> None:
     """Refuse a dataclass with a field that does not satisfy its annotation."""
     annotations = _annotations_of(type(settings))
     for field in fields(settings):
         value = getattr(settings, field.name)
-        if field.name in ranges and isinstance(value, Real):
-            check_number(field.name, value, *ranges[field.name])
         if not _satisfies(value, annotations[field.name]):
             raise InputError(f"{field.name} must be {_described(annotations[field.name])}, not {value!r}")
 

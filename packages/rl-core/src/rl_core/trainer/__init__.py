@@ -1,5 +1,10 @@
-"""The one on-policy trainer."""
+"""The one on-policy trainer. REINFORCE, A2C, A3C and PPO differ only in how a rollout is used.
 
-from rl_core.trainer.learner import Learner, train
+``learner`` has the update, and ``loop`` repeats it. ``distributed`` spreads it over ranks or A3C's workers.
+"""
 
-__all__ = ["Learner", "train"]
+from rl_core.trainer.learner import Learner
+from rl_core.trainer.loop import train
+from rl_core.trainer.monitor import Monitor
+
+__all__ = ["Learner", "Monitor", "train"]

@@ -3,11 +3,11 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rl_core import ranks
 
@@ -45,45 +45,42 @@ class Progress:
 Callback = Callable[[Progress], bool | None]
 
 
+@dataclass
+class MonitorNotes:
+    """What a run has used, and its ``recent`` returns."""
+
+    steps: int
+    updates: int
+    episodes: int
+    seconds: float
+    recent: list[float]
+
+
 class Monitor:
     """Turns updates into ``Progress`` for its listeners, any of which stops the run by returning False.
 
-    Attributes:
-        notes: What a resumed run's checkpoint kept.
-        note_takers: Each returns something more for a checkpoint to keep.
+    The run also ends after ``steps``, or after ``minutes`` of wall time.
     """
 
-    def __init__(self, steps: float, minutes: float | None, listeners: list[Callback]) -> None:
-        self.total_steps, self.listeners = steps, listeners
+    def __init__(
+        self, steps: float, minutes: float | None = None, listeners: Iterable[Callback] = ()
+    ) -> None:
+        self.total_steps = steps
         self.total_seconds = math.inf if minutes is None else 60 * minutes
-        self.steps = self.updates = self.episodes = 0
+        self.listeners = list(listeners)
+        self.steps = 0
+        self.updates = 0
+        self.episodes = 0
         self.fraction = 0.0
         self._recent_returns: deque[float] = deque(maxlen=100)
         self._start = time.monotonic()
-        self.notes: Mapping[str, Any] = {}
-        self.note_takers: list[Callable[[], dict[str, Any]]] = []
-
-    def take_notes(self) -> dict[str, Any]:
-        counts = {"steps": self.steps, "updates": self.updates, "episodes": self.episodes}
-        notes = counts | {"seconds": time.monotonic() - self._start, "recent": list(self._recent_returns)}
-        return notes | {name: note for take in self.note_takers for name, note in take().items()}
-
-    def resume(self, notes: Mapping[str, Any]) -> None:
-        """Count what an interrupted run had used."""
-        self.notes, seconds = notes, notes.get("seconds", 0.0)
-        self.steps, self.updates, self.episodes = (notes.get(n, 0) for n in ("steps", "updates", "episodes"))
-        self._recent_returns.extend(notes.get("recent", ()))
-        self._start = time.monotonic() - seconds
-        self._measure_fraction(seconds)
-
-    def _measure_fraction(self, seconds: float) -> None:
-        self.fraction = min(1.0, max(self.steps / self.total_steps, seconds / self.total_seconds))
 
     def report(self, update: Update) -> bool:
-        """Record an update, and return whether to go on."""
+        """Record an update, and return whether to go on. All ranks get the same answer."""
         updates, clocks = zip(*ranks.gathered((update, time.monotonic() - self._start)), strict=True)
-        recent, seconds, update = self._recent_returns, clocks[0], _joined(updates)
-        recent.extend(update.episode_returns)
+        update = _joined(updates)
+        seconds = clocks[0]
+        self._recent_returns.extend(update.episode_returns)
         self.steps += update.steps
         self.updates += 1
         self.episodes += len(update.episode_returns)
@@ -93,14 +90,31 @@ class Monitor:
             updates=self.updates,
             episodes=self.episodes,
             fraction=self.fraction,
-            mean_return=sum(recent) / len(recent) if recent else math.nan,
+            mean_return=fmean(self._recent_returns) if self._recent_returns else math.nan,
             cost_rate=update.cost_rate,
             loss=update.loss,
             seconds=seconds,
         )
         answers = [listener(progress) for listener in self.listeners]
         # numpy's False is not the built-in one, and None means go on.
-        return self.fraction < 1 and all(ranks.gathered(all(answer is None or answer for answer in answers)))
+        is_wanted = all(answer is None or answer for answer in answers)
+        return self.fraction < 1 and all(ranks.gathered(is_wanted))
+
+    def _measure_fraction(self, seconds: float) -> None:
+        self.fraction = min(1.0, max(self.steps / self.total_steps, seconds / self.total_seconds))
+
+    def notes(self) -> MonitorNotes:
+        seconds = time.monotonic() - self._start
+        return MonitorNotes(self.steps, self.updates, self.episodes, seconds, list(self._recent_returns))
+
+    def resume(self, notes: MonitorNotes) -> None:
+        """Count what an interrupted run had used."""
+        self.steps = notes.steps
+        self.updates = notes.updates
+        self.episodes = notes.episodes
+        self._recent_returns.extend(notes.recent)
+        self._start = time.monotonic() - notes.seconds
+        self._measure_fraction(notes.seconds)
 
 
 def _joined(updates: Sequence[Update]) -> Update:

@@ -6,24 +6,14 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, redirect_stdout
-from pathlib import Path
+from contextlib import redirect_stdout
 from typing import Any, NamedTuple
 
-from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.files.claims import check_claims, locked
-from rl_core.runtime.files.records import Record, first_difference, read_record, write_record
+from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import check_number
 
 # How many times a run is started again after its process dies.
 _RETRIES = 2
-
-
-class Job(NamedTuple):
-    """A function, and JSON values that say what it computes. Without them, no later run is the same."""
-
-    run: Callable[[], Any]
-    identity: Any = None
 
 
 class Outcome(NamedTuple):
@@ -38,7 +28,9 @@ class JobsFailed(InputError):
     """Raised once all other jobs have finished."""
 
 
-def run_jobs(jobs: Mapping[str, Job], workers: int = 1, ray: str | None = None) -> Iterator[tuple[str, Any]]:
+def run_jobs(
+    jobs: Mapping[str, Callable[[], Any]], workers: int = 1, ray: str | None = None
+) -> Iterator[tuple[str, Any]]:
     """Yield each job's name and result as it finishes, and then raise ``JobsFailed`` if any did.
 
     Args:
@@ -46,59 +38,14 @@ def run_jobs(jobs: Mapping[str, Job], workers: int = 1, ray: str | None = None) 
         ray: The address of a Ray cluster to use instead.
     """
     check_number("jobs", workers, 1, 1024, whole=True)
-    runs = {name: job.run for name, job in jobs.items()}
     failures = []
-    for name, result, error in _on_ray(runs, ray) if ray else _on_joblib(runs, workers):
+    for name, result, error in _on_ray(jobs, ray) if ray else _on_joblib(jobs, workers):
         if error is None:
             yield name, result
         else:
             failures.append(f"{name}: {error}")
     if failures:
         raise JobsFailed("\n".join([f"{len(failures)} of {len(jobs)} runs failed", *failures]))
-
-
-def run_trainings(
-    jobs: Mapping[str, Job], folder: StrPath | None, workers: int = 1, ray: str | None = None
-) -> Iterator[tuple[str, Any]]:
-    """Run jobs that each return a model and its scores, and yield their names and scores.
-
-    Args:
-        folder: Keeps each model as ``NAME.safetensors``, and its scores as ``NAME.json``. A job that is
-            there already is not run again, and one that would replace another's model is refused.
-    """
-    if folder is None:
-        for name, (_, scores) in run_jobs(jobs, workers, ray):
-            yield name, scores
-        return
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    models = {name: Path(folder) / f"{name}.safetensors" for name in jobs}
-    records = {name: Path(folder) / f"{name}.json" for name in jobs}
-    check_claims(writes=[*models.values(), *records.values()])
-    with ExitStack() as locks:
-        for model_file in models.values():
-            locks.enter_context(locked(model_file))
-        finished = {name: _finished(job, models[name], records[name]) for name, job in jobs.items()}
-        yield from ((name, record.result) for name, record in finished.items() if record is not None)
-        waiting = {name: job for name, job in jobs.items() if finished[name] is None}
-        for name, (model, scores) in run_jobs(waiting, workers, ray):
-            # The record goes first: without its model it is passed over, but a model without one is refused.
-            write_record(records[name], Record(jobs[name].identity, scores))
-            model.save(models[name])
-            yield name, scores
-
-
-def _finished(job: Job, model_file: Path, record_file: Path) -> Record | None:
-    """Return the record of this job's earlier run, if there was one."""
-    record = read_record(record_file)
-    if not model_file.exists():
-        return None
-    if record is None or record.identity is None or job.identity is None:
-        cause = "is from a run that may not be the same as this one"
-    elif difference := first_difference(record.identity, job.identity):
-        cause = f"is from a run that differs in {difference}"
-    else:
-        return record
-    raise InputError(f"{cause}, and would be overwritten; choose another folder, or delete it", model_file)
 
 
 def in_order(names: Iterable[str], results: Iterable[tuple[str, Any]]) -> Iterator[Any]:

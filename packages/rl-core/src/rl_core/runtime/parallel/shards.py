@@ -10,7 +10,7 @@ from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.files.claims import check_claims, claiming, locked
 from rl_core.runtime.files.output import writing
 from rl_core.runtime.files.records import Record, first_difference, read_record, write_record
-from rl_core.runtime.parallel.jobs import Job, run_jobs
+from rl_core.runtime.parallel.jobs import run_jobs
 
 Convert = Callable[[Path, TextIO], None]
 _RECORDS = ".finished"
@@ -53,7 +53,7 @@ def convert_files(
     ]
     (folder / _RECORDS).mkdir(parents=True, exist_ok=True)
     check_claims(reads=[model, *files], writes=[shard.target for shard in shards])
-    waiting = {shard.name: Job(shard.run) for shard in shards if not shard.is_done()}
+    waiting = {shard.name: shard.run for shard in shards if not shard.is_done()}
     for _ in run_jobs(waiting, jobs, ray):
         pass
 
