@@ -138,3 +138,40 @@ def test_an_unreachable_budget_is_said():
 def test_wrong_settings_are_named(env, settings, cause):
     with pytest.raises(InputError, match=cause):
         bhnn.BHNN(env, **settings)
+
+
+@pytest.mark.parametrize(
+    ("env", "free", "split"),
+    [
+        ("CartPole-v1", [3, 1], lambda seen: (seen[[0, 2]], seen[[3, 1]])),
+        (
+            "bhnn/OracleMaze-v0",
+            None,
+            lambda seen: ({"advice": seen["advice"]}, {"surroundings": seen["surroundings"]}),
+        ),
+        ("bhnn/OracleMaze-v0", None, lambda seen: (seen["advice"], {"surroundings": seen["surroundings"]})),
+    ],
+)
+def test_sense_may_return_only_the_costly_part(env, free, split):
+    agent = bhnn.BHNN(env, budget=1, agent="rpg", free=free)
+    space = gym.make(env).observation_space
+    space.seed(0)
+    observations = [space.sample() for _ in range(30)]
+
+    def actions(reading):
+        agent.reset()
+        return [agent.act(lambda seen=seen: reading(seen), split(seen)[1]) for seen in observations]
+
+    whole = actions(lambda seen: seen)
+    assert len(set(whole)) > 1
+    assert actions(lambda seen: split(seen)[0]) == whole
+
+
+def test_a_module_before_an_atari_id_changes_nothing():
+    pytest.importorskip("ale_py")
+    assert bhnn.BHNN("ale_py:ALE/Pong-v5", cost=1).task.parts[0].shape == [4, 42, 42]
+
+
+def test_a_keyword_of_stable_baselines_gets_ours():
+    with pytest.raises(InputError, match="gamma corresponds to discount"):
+        bhnn.BHNN("CartPole-v1", budget=0.1, gamma=0.9)

@@ -29,8 +29,22 @@ def test_a_checkpoint_is_neither_overwritten_nor_mixed_with_another_run(stopped)
     with pytest.raises(InputError, match="unfinished run"):
         A2C("CartPole-v1").learn(100, checkpoint=path)
     with pytest.raises(InputError, match="differs in discount"):
-        A2C("CartPole-v1", discount=0.5).learn(100, checkpoint=path, resume=True)
+        A2C("CartPole-v1", discount=0.5).learn(4000, checkpoint=path, resume=True)
+    with pytest.raises(InputError, match="differs in steps"):
+        A2C("CartPole-v1").learn(9000, checkpoint=path, resume=True)
+    with pytest.raises(InputError, match="differs in init"):
+        A2C("CartPole-v1").learn(10).learn(4000, checkpoint=path, resume=True)
+    with pytest.raises(InputError, match="is both the log and the checkpoint"):
+        A2C("CartPole-v1").learn(4000, checkpoint=path, log=path, resume=True)
     assert path.read_bytes() == content
+
+
+def test_an_interrupted_agent_resumes_its_own_run(stopped):
+    agent, path = stopped
+    agent.learn(4000, checkpoint=path, resume=True)
+    unbroken = A2C("CartPole-v1").learn(4000)
+    assert agent.steps == unbroken.steps
+    torch.testing.assert_close(agent.training_state(), unbroken.training_state(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("stop", [0.2, 0.7])

@@ -1,16 +1,21 @@
+import os
 import resource
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-pytest.importorskip("numba")
+from rl_core.runtime.kernels import compiler
+
+numba = pytest.importorskip("numba")
 HEAD = "import numba\nfrom rl_core.runtime.kernels import compiler\n"
 
 
 @pytest.fixture
-def call(tmp_path):
+def call(tmp_path, monkeypatch):
     """Call a kernel that calls another, in a new process. Return its result and its hits in the cache."""
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     (tmp_path / "outer.py").write_text(f"{HEAD}from inner import b\n@compiler(numba)\ndef a(): return b()\n")
     code = "from outer import a; print(a(), sum(a.stats.cache_hits.values()))"
 
@@ -38,3 +43,13 @@ def test_an_emptied_cache_is_filled_again(call, tmp_path, pattern):
 
 def test_kernels_run_when_their_cache_cannot_be_written(call):
     assert call(1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))) == "1 0"
+
+
+@pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="is for make test-bounds")
+def test_bounds_are_really_checked():
+    @compiler(numba, _nrt=False)
+    def element(array, index):
+        return array[index]
+
+    with pytest.raises(IndexError):
+        element(np.zeros(2), 2)

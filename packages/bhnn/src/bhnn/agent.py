@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from bhnn import migration
+from bhnn.free import with_free_parts
 from bhnn.network import Network
 from bhnn.pricing import Pricing, calibrate
 from bhnn.sensor import Sensor, one_row
@@ -146,7 +147,8 @@ class BHNN(Agent[Network, Settings]):
         """Return this step's action.
 
         Args:
-            sense: Returns the whole observation, or the sensor's reading. It is called only if paid for.
+            sense: Returns the observation, with or without its free parts, or the sensor's reading. It is
+                called only if paid for.
             free: For an agent with free parts, a dict of those keys or a vector of those indices.
         """
         network, episode = self.network, self._acting
@@ -160,10 +162,15 @@ class BHNN(Agent[Network, Settings]):
         forecast = network.forecast(x, episode.memory, episode.generator, greedy=True)
         if episode.looks == episode.max_looks:
             forecast.looks.fill_(False)
-        paid = one_row(self.task.paid_parts, sense()) if forecast.looks.item() else None
+        paid = self._paid_row(sense(), free) if forecast.looks.item() else None
         episode.looks += paid is not None
         choices, episode.memory = network.conclude(forecast, paid, episode.generator, greedy=True)
         return self.task.actions.to_single(choices.numpy())
+
+    def _paid_row(self, reading: Any, free: Any) -> torch.Tensor:
+        if free is not None and not self.task.sensor_parts:
+            reading = with_free_parts(self.task.parts, self.settings.free or [], reading, free)
+        return one_row(self.task.paid_parts, reading)
 
 
 def _rate(played: Episodes) -> float:

@@ -1,8 +1,11 @@
 """Which part of an observation costs nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import Any
+
+import numpy as np
 
 from rl_core import InputError
 from rl_core.envs.observations import Part
@@ -29,3 +32,24 @@ def free_view(parts: list[Part], free: Sequence[str | int]) -> tuple[list[Part],
     return [part for part, _ in chosen], [
         column for part, end in chosen for column in range(end - part.width, end)
     ]
+
+
+def with_free_parts(parts: list[Part], names: Sequence[str | int], reading: Any, free: Any) -> Any:
+    """Return the whole observation, from a reading that may hold only its costly parts."""
+    if isinstance(reading, Mapping) and isinstance(free, Mapping):
+        return {**free, **reading}
+    if parts[0].path:
+        costly = {part.path[0] for part in parts if str(part.path[0]) not in map(str, names)}
+        # The value of a Dict's one costly key needs no key.
+        if isinstance(free, Mapping) and len(costly) == 1:
+            return {**free, costly.pop(): reading}
+        return reading
+    free_columns = [int(name) for name in names]
+    costly_columns = [column for column in range(parts[0].width) if column not in free_columns]
+    values = parts[0].pick(reading)
+    if values.ndim > 1 or values.size != len(costly_columns):
+        return reading
+    whole = np.empty(parts[0].width)
+    whole[free_columns] = np.ravel(free)
+    whole[costly_columns] = values
+    return whole
