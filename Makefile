@@ -5,9 +5,10 @@ PACKAGES := rl-core $(TOOLS)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 BENCH := PYTHONPATH=benchmarks OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python
+LINT_IMPORTS := $(BIN)/lint-imports --no-cache --no-logo
 PYTEST := DATA=$(DATA) $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
-.PHONY: install demo lint test-all test-release test-oldest fuzz dist clean
+.PHONY: install demo lint test-all test-release test-bounds test-oldest fuzz dist clean
 
 install: .venv/installed
 
@@ -39,23 +40,30 @@ lint: .venv/group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy $(PACKAGES:%=packages/%/src)
+	$(LINT_IMPORTS) $(PACKAGES:%=packages/%/.importlinter)
 
 test-all: lint
 	$(PYTEST)
 
-test-release: .venv/group-release
+test-release: .venv/group-release test-bounds
 	$(PYTEST) --dist load -m release
+
+# Kernels check no index, so they run once with numba's checks on. Its cache would not tell the two apart.
+test-bounds: .venv/group-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/build/checked-kernels $(PYTEST) packages/rdt-recoc packages/backtrack-parser \
+	  packages/bhnn/tests/test_grids.py packages/rl-core/tests/test_kernels.py tests/test_readers.py tests/test_model_files.py
 
 test-%: .venv/group-test
 	$(BIN)/ruff check packages/$*
 	$(BIN)/ruff format --check packages/$*
 	$(BIN)/mypy packages/$*/src
+	$(LINT_IMPORTS) packages/$*/.importlinter
 	$(PYTEST) packages/$*
 
 # Every dependency at its declared lower bound. That torch is a download of several GB.
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
-	sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' packages/*/pyproject.toml > .venv-oldest/bounds.txt
+	sed -n 's/^    "\(.*\)>=\([^,]*\).*",$$/\1==\2/p' packages/*/pyproject.toml > .venv-oldest/bounds.txt
 	.venv-oldest/bin/python -m pip install --quiet "pip>=25.1"
 	.venv-oldest/bin/python -m pip install --quiet -c .venv-oldest/bounds.txt --group test $(PACKAGES:%=-e packages/%)
 	DATA=$(DATA) .venv-oldest/bin/pytest -q -rs -n 2 --dist loadfile $(ARGS)

@@ -43,9 +43,10 @@ class Task:
         if max_episode_steps is not None:
             check_number("max_episode_steps", max_episode_steps, 1, whole=True)
         unread = cls(env, max_episode_steps, [], Actions.of(gym.spaces.Discrete(1)), **fields)
-        return unread._probed()
+        return unread.probed()
 
-    def _probed(self) -> Self:
+    def probed(self) -> Self:
+        """Return this task as one of its environments describes it."""
         with closing(self.make(1)) as probe:
             return self.described_by(probe)
 
@@ -79,7 +80,7 @@ class Task:
 
     def on(self, env: EnvSource) -> Self:
         """Return this task on another environment, which must have the same spaces."""
-        other = replace(self, source=env)._probed()
+        other = replace(self, source=env).probed()
         same_parts = [part.layout for part in other.parts] == [part.layout for part in self.parts]
         if not same_parts or other.actions.layout != self.actions.layout:
             raise InputError("this environment's spaces differ from those that the agent was trained on")

@@ -23,7 +23,7 @@ def compiler(numba: ModuleType, **options: Any) -> Callable[[Any], Any]:
         # Under NUMBA_DISABLE_JIT, the function comes back as it was.
         if kernel is not function:
             try:
-                kernel._cache = _cache_type()(function)
+                kernel._cache = _cache_type()(function)  # noqa: SLF001
             except RuntimeError:
                 _say("no cache folder is writable, so each run compiles; set NUMBA_CACHE_DIR to one that is")
         return kernel
@@ -40,7 +40,7 @@ def _cache_type() -> type:
         def __init__(self, function: Any) -> None:
             super().__init__(function)
             # numba dates a kernel by its own file alone, and would go on running an old copy of one it calls.
-            self._cache_file._source_stamp = _stamp(function.__module__)
+            self._cache_file._source_stamp = _stamp(function.__module__)  # noqa: SLF001
 
         def load_overload(self, signature: Any, context: Any) -> Any:
             try:

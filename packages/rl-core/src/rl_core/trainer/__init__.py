@@ -3,8 +3,10 @@
 ``learner`` has the update, and ``loop`` repeats it. ``distributed`` spreads it over ranks or A3C's workers.
 """
 
+from rl_core.envs.task import Task
+from rl_core.nn.optimizer import Optimizer
 from rl_core.trainer.learner import Learner
 from rl_core.trainer.loop import train
 from rl_core.trainer.monitor import Monitor
 
-__all__ = ["Learner", "Monitor", "train"]
+__all__ = ["Learner", "Monitor", "Optimizer", "Task", "train"]
