@@ -29,7 +29,7 @@ from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.reading import read_file
 from backtrack_parser.text.gold import raw_text
 from bhnn.recording import replay
-from rdt_recoc.io.labels import as_classes
+from rdt_recoc.data.labels import parse_classes
 from rdt_recoc.io.reading import read_training
 from rdt_recoc.io.source import Source
 from rdt_recoc.prediction.files import evaluate_file
@@ -77,7 +77,7 @@ def model(package, name):
 def rows(path):
     with suppress(InputError):
         evaluate_file(model(rdt_recoc, "rdt"), Source(path, index_base=1))
-    as_classes(read_training(Source(path))[0], path)
+    read_training(Source(path))[0].parse_labels(parse_classes, path)
 
 
 def trees(path):

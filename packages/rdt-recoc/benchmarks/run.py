@@ -3,7 +3,7 @@
 from targets import aloi, codes, index, scaling, small, wordnet
 from thesis import table_3_3, table_3_4, table_3_6, toy_tables
 
-from rl_core.runtime.benchmark import run_sections
+from benchmarking import run_sections
 
 if __name__ == "__main__":
     run_sections(small, aloi, wordnet, codes, scaling, index, toy_tables, table_3_3, table_3_4, table_3_6)

@@ -8,7 +8,6 @@ from scipy import sparse
 from rdt_recoc import Source
 from rdt_recoc.data.dataset import is_sparse_problem
 from rdt_recoc.io.reading import read_chunks, read_training
-from rdt_recoc.io.source import Wanted
 
 
 @cache
@@ -16,9 +15,7 @@ def real(data, name):
     folder = data / "classification" / name
     file = min(path.name for path in folder.glob("train.*"))
     rows, schema = read_training(Source(folder / file))
-    chunks = list(
-        read_chunks(Source(folder / file.replace("train", "test")), schema, Wanted(rows.X.shape[1], True))
-    )
+    chunks = list(read_chunks(Source(folder / file.replace("train", "test")), schema, labelled=True))
     stack = sparse.vstack if sparse.issparse(rows.X) else np.vstack
     X, X_test = (
         sparse.csr_matrix(part, dtype=np.float32) for part in (rows.X, stack([chunk.X for chunk in chunks]))

@@ -15,9 +15,9 @@ from sets import gaussians, real
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarking import print_table, spread
 from rdt_recoc import RDTClassifier, RECOCClassifier
 from rdt_recoc.codes.index import CodeIndex, pack
-from rl_core.runtime.benchmark import print_table, spread
 
 SEEDS = range(3)
 COLUMNS = {

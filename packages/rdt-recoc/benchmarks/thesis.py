@@ -14,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarking import each, print_table, spread
 from rdt_recoc import RDTClassifier, RECOCClassifier
-from rl_core.networks import seeded
-from rl_core.optimizer import Optimizer
-from rl_core.runtime.benchmark import each, print_table, spread
+from rl_core.nn.optimizer import Optimizer
+from rl_core.nn.weights import seeded
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 # Every network on ALOI stops here, to keep the tables within minutes.

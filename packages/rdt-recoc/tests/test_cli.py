@@ -1,7 +1,9 @@
 import csv
 import json
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import numpy as np
@@ -53,7 +55,7 @@ def test_a_closed_pipe_ends_quietly(trained, tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
 @pytest.mark.parametrize("picture", ["regions", "hierarchy", "tradeoff"])
@@ -98,3 +100,36 @@ def test_letter(shared_data):
     letter = shared_data / "classification" / "letter"
     model = rdt_recoc.fit_file(rdt_recoc.RDTClassifier(epochs=30, random_state=0), letter / "train.csv.gz")
     assert rdt_recoc.evaluate_file(model, letter / "test.csv.gz")["accuracy"] > 0.9
+
+
+def test_predict_answers_a_row_before_the_next_is_sent(trained):
+    model, _, frame = trained
+    command = [sys.executable, "-c", "from rdt_recoc.cli import main; main()", "predict", model, "-"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with (
+        subprocess.Popen([*command, "--json", "--threads", "2"], **pipes) as process,
+        ThreadPoolExecutor(1) as pool,
+        process.stdin,
+    ):
+        process.stdin.write("v,u\n")
+        for row in frame.iloc[::50].itertuples():
+            process.stdin.write(f"{row.v},{row.u}\n")
+            assert json.loads(pool.submit(process.stdout.readline).result(timeout=120)) == {"label": row.kind}
+
+
+def test_predicting_from_a_table_imports_neither_torch_nor_scikit_learn(trained):
+    model, rows, _ = trained
+    report = "atexit.register(lambda: print({'torch', 'sklearn'} & set(sys.modules)))"
+    script = f"import atexit, sys; {report}; from rdt_recoc.cli import main; main()"
+    output = subprocess.check_output([sys.executable, "-c", script, "predict", model, rows], text=True)
+    assert output.splitlines()[200:] == ["set()"]
+
+
+def test_a_picture_may_not_replace_an_input_and_names_any_file(run_tool, trained, tmp_path):
+    model, rows, _ = trained
+    renamed = tmp_path / os.fsdecode(b"caf\xe9.svg")
+    renamed.write_bytes(model.read_bytes())
+    command = ("rdt-recoc", "plot", "tradeoff", rows, renamed, "--out")
+    assert "is also an input" in run_tool(*command, renamed, status=2).stderr
+    run_tool(*command, tmp_path / "curve.svg")
+    assert "caf\\xe9.svg" in (tmp_path / "curve.svg").read_text()

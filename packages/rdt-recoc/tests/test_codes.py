@@ -6,10 +6,11 @@ import torch
 
 from rdt_recoc import RECOCClassifier
 from rdt_recoc.codes.index import CodeIndex, pack
+from rdt_recoc.codes.model import NearestCodeDecoder
 from rdt_recoc.codes.networks import Encoder, pair_regulariser
 from rdt_recoc.codes.training import adapted_weight
 from rl_core import InputError
-from rl_core.networks import seeded
+from rl_core.nn.weights import seeded
 
 
 @pytest.mark.parametrize("n_bits", [1, 7, 24, 64, 65, 200])
@@ -67,9 +68,11 @@ def test_folded_layers_equal_the_trained_encoder(hidden):
     with seeded(0):
         encoder, rows = Encoder(4, hidden, 5, 1.0), 3 * torch.randn(30, 4) + 1
     encoder(rows)
+    hidden_layer, bit_layer = encoder.layers()
     values = rows.numpy()
-    for depth, (weights, bias) in enumerate(encoder.layers()):
-        values = (np.maximum(values, 0) if depth else values) @ weights + bias
+    if hidden:
+        values = np.maximum(values @ hidden_layer.weights + hidden_layer.bias, 0)
+    values = values @ bit_layer.weights + bit_layer.bias
     np.testing.assert_allclose(values, encoder.eval()(rows).detach(), atol=1e-4)
 
 
@@ -103,7 +106,7 @@ def test_very_many_classes_use_a_sampled_softmax_and_the_index(blobs):
     X, y, X_test, y_test = blobs(5000, 2, features=32, noise=0.1)
     model = RECOCClassifier(hidden=0, epochs=2, random_state=0).fit(X, y)
     assert model.score(X_test, y_test) > 0.95
-    assert model.coder_.index is not None
+    assert isinstance(model.coder_.decoder, NearestCodeDecoder)
 
 
 def test_a_table_needs_short_codes_and_reinforce(blobs):

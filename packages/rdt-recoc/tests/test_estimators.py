@@ -134,3 +134,38 @@ def test_a_grid_search_over_a_pipeline(blobs):
     pipeline = make_pipeline(StandardScaler(), RDTClassifier(leaf="constant", epochs=10, random_state=0))
     search = GridSearchCV(pipeline, {"rdtclassifier__depth": [1, 4]}, cv=2).fit(X, y)
     assert search.best_params_ == {"rdtclassifier__depth": 4}
+
+
+@CLASSIFIERS
+def test_a_refused_refit_leaves_the_old_model_whole(blobs, model):
+    X, y, X_test, _ = blobs(3, 20)
+    names = list("abcdefgh")
+    test = pd.DataFrame(X_test, columns=names)
+    model = clone(model).fit(pd.DataFrame(X, columns=names), y)
+    before = model.predict_proba(test)
+    with pytest.raises(ValueError, match="every weight is zero"):
+        model.fit(X[:, :2], np.array(["x", "y", "z"])[y], sample_weight=np.zeros(len(y)))
+    assert (model.classes_.tolist(), model.feature_names_in_.tolist()) == ([0, 1, 2], names)
+    np.testing.assert_array_equal(model.predict_proba(test), before)
+
+
+def test_a_refused_first_fit_leaves_no_model():
+    model = RDTClassifier(depth=24, width=8)
+    with pytest.raises(ValueError, match="over 2 GB"):
+        model.fit(np.eye(4), [0, 1, 0, 1])
+    with pytest.raises(NotFittedError):
+        model.predict(np.eye(4))
+
+
+def test_settings_may_be_numpy_numbers(tmp_path):
+    model = RDTClassifier(depth=np.int64(2), learning_rate=np.float32(0.5), class_weight={np.int64(1): 2})
+    model.fit(np.eye(4), [0, 1, 0, 1]).save(tmp_path / "model")
+    assert load(tmp_path / "model").get_params() == model.get_params()
+
+
+@pytest.mark.parametrize("kind", [RDTClassifier, RECOCClassifier])
+def test_seeds_that_differ_give_models_that_differ(blobs, kind):
+    X, y, X_test, _ = blobs(4, 20, noise=1.0)
+    first, again, other = (kind(epochs=2, random_state=s).fit(X, y).predict_proba(X_test) for s in (0, 0, 1))
+    np.testing.assert_array_equal(first, again)
+    assert np.abs(first - other).max() > 0.01

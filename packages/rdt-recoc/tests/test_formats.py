@@ -1,16 +1,18 @@
 import gzip
 import io
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from rdt_recoc import RDTClassifier, RDTRegressor, Source, evaluate_file, fit_file, load, predict_file
+from rdt_recoc.data.columns import NumberColumns
 from rdt_recoc.data.schema import Schema
 from rdt_recoc.io.plain_lines import PlainLines
 from rdt_recoc.io.reading import read_chunks, read_training
-from rdt_recoc.io.source import Wanted
 from rdt_recoc.prediction.output import write_predictions
+from rdt_recoc.settings import OutputOptions
 from rl_core import InputError
 
 X, LABELS = [[1.5, -2], [0.25, 3], [4, 0.5]], ["007", "NA", "1.0"]
@@ -42,7 +44,7 @@ def write(tmp_path):
 )
 def test_tables_as_people_save_them(write, content):
     rows, schema = read_training(write(content))
-    assert (rows.X.tolist(), rows.labels.tolist(), schema.columns) == (X, LABELS, ["a", "b"])
+    assert (rows.X.tolist(), rows.labels.tolist(), schema.columns.names) == (X, LABELS, ["a", "b"])
 
 
 def test_columns_can_be_ignored(write):
@@ -60,11 +62,11 @@ def test_columns_can_be_ignored(write):
 )
 def test_labelled_text_as_people_save_it(write, content):
     rows, schema = read_training(write(content, "t.tsv"))
-    assert (rows.labels.tolist(), schema.words) == (["x", "y", "x"], ["blue", "ox", "red"])
+    assert (rows.labels.tolist(), schema.columns.words) == (["x", "y", "x"], ["blue", "ox", "red"])
 
 
 def test_tables_without_a_header(write):
-    assert read_training(write("1,2,x\n3,4,y\n"))[1] == Schema(label=3, columns=[1, 2])
+    assert read_training(write("1,2,x\n3,4,y\n"))[1] == Schema(NumberColumns(2, positions=[1, 2]), label=3)
     rows, _ = read_training(write(CLEAN.partition("\n")[2], label="1"))
     assert (rows.X.tolist(), rows.labels.tolist()) == (X, LABELS)
 
@@ -72,14 +74,14 @@ def test_tables_without_a_header(write):
 @pytest.mark.parametrize(
     ("content", "schema"),
     [
-        ("B,other,A\n-2,x,1.5\n3,y,0.25\n0.5,z,4\n", Schema("label", ["a", "b"])),
-        ("1.5,-2\n0.25,3\n4,0.5\n", Schema("label", ["a", "b"])),
-        ("1.5,7,-2\n0.25,8,3\n4,9,0.5\n", Schema(2, [1, 3])),
-        (CLEAN, Schema()),
+        ("B,other,A\n-2,x,1.5\n3,y,0.25\n0.5,z,4\n", Schema(NumberColumns(2, ["a", "b"]), "label")),
+        ("1.5,-2\n0.25,3\n4,0.5\n", Schema(NumberColumns(2, ["a", "b"]), "label")),
+        ("1.5,7,-2\n0.25,8,3\n4,9,0.5\n", Schema(NumberColumns(2, positions=[1, 3]), 2)),
+        (CLEAN, Schema(NumberColumns(2))),
     ],
 )
 def test_columns_are_matched_for_prediction(write, content, schema):
-    [chunk] = read_chunks(write(content), schema, Wanted(2, labelled=False))
+    [chunk] = read_chunks(write(content), schema, labelled=False)
     assert chunk.X.tolist() == X
 
 
@@ -120,17 +122,20 @@ def test_svmlight_remembers_its_base_and_width(write, content, base):
     rows, schema = read_training(write(content, "any.txt"))
     assert (rows.X.toarray().tolist(), rows.labels.tolist()) == ([[5, 0, 2], [0, 7, 0]], [1, 2])
     for other, expected in ((f"1 {base + 1}:4\n", [0, 4, 0]), (f"1 {base}:1 90:4\n", [1, 0, 0])):
-        [chunk] = read_chunks(write(other, "other.svm"), schema, Wanted(3, labelled=True))
+        [chunk] = read_chunks(write(other, "other.svm"), schema, labelled=True)
         assert chunk.X.toarray().tolist() == [expected]
 
 
 @pytest.mark.parametrize(
     ("schema", "cause"),
-    [(Schema(), "say --index-base"), (Schema(index_base=1), "line 2: it has the index 0")],
+    [
+        (Schema(NumberColumns(3)), "say --index-base"),
+        (Schema(NumberColumns(3), index_base=1), "line 2: it has the index 0"),
+    ],
 )
 def test_a_doubtful_base_is_not_guessed(write, schema, cause):
     with pytest.raises(InputError, match=cause):
-        list(read_chunks(write("1 1:1\n1 0:1\n", "t.svm"), schema, Wanted(3, labelled=True)))
+        list(read_chunks(write("1 1:1\n1 0:1\n", "t.svm"), schema, labelled=True))
 
 
 def test_a_text_model_carries_its_featuriser(write, tmp_path):
@@ -146,7 +151,7 @@ def test_a_text_model_carries_its_featuriser(write, tmp_path):
     assert model.predict(["APPLES", "my hammer"]).tolist() == ["fruit", "=tool"]
     assert model.predict_one("pears") == "fruit"
     assert list(predict_file(model, write("steel saw\nripe pears\n", "bare.txt"))) == ["=tool", "fruit"]
-    write_predictions(model, write("?\tsteel saw\n", "one.tsv"), out, top_k=2)
+    write_predictions(model, write("?\tsteel saw\n", "one.tsv"), out, OutputOptions(top_k=2))
     assert out.getvalue() == "label_1,label_2\n'=tool,fruit\n"
 
 
@@ -159,7 +164,7 @@ def test_an_accent_is_one_label_however_it_is_written(write):
 def test_a_label_of_two_lines_cannot_shift_the_output(write):
     model = fit_file(RDTClassifier(), source := write('label,a\n"x\ny",1\nz,2\n'))
     with pytest.raises(InputError, match="line break"):
-        write_predictions(model, source, io.StringIO())
+        write_predictions(model, source, io.StringIO(), OutputOptions())
 
 
 def test_a_table_without_rows_gives_a_header_alone(write):
@@ -167,7 +172,7 @@ def test_a_table_without_rows_gives_a_header_alone(write):
         fit_file(RDTClassifier(random_state=0), write(CLEAN)),
         write("a,b\n"),
         out := io.StringIO(),
-        scores=True,
+        OutputOptions(scores=True),
     )
     assert out.getvalue() == "label,score\n"
 
@@ -198,7 +203,7 @@ def test_regression_from_a_file(write):
 def test_a_typographic_minus_does_not_hide_the_header(tmp_path):
     (tmp_path / "a.csv").write_text("a,b,kind\n\u22121,\u22122,x\n3,4,y\n", "utf-8")
     rows, schema = read_training(Source(tmp_path / "a.csv"))
-    assert (rows.X.tolist(), schema.columns) == ([[-1, -2], [3, 4]], ["a", "b"])
+    assert (rows.X.tolist(), schema.columns.names) == ([[-1, -2], [3, 4]], ["a", "b"])
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -233,7 +238,9 @@ CELLS = [
 def test_numpys_parser_changes_no_row_and_no_error(write, monkeypatch, delimiter):
     def outcome(source):
         try:
-            chunks = list(read_chunks(source, Schema("label", ["c", "a", "b"]), Wanted(3, labelled=True)))
+            chunks = list(
+                read_chunks(source, Schema(NumberColumns(3, ["c", "a", "b"]), "label"), labelled=True)
+            )
         except InputError as error:
             return str(error)
         return [row for c in chunks for row in zip(c.X.tolist(), c.labels, c.ids, c.lines, strict=True)]
@@ -252,3 +259,46 @@ def test_numpys_parser_changes_no_row_and_no_error(write, monkeypatch, delimiter
         monkeypatch.setattr(PlainLines, "read", lambda *_: None)
         assert fast == outcome(source)
     assert sum(chunk is not None for chunk in used) > 100
+
+
+def test_a_refused_refit_keeps_the_old_files_columns(write):
+    model = fit_file(RDTClassifier(random_state=0), source := write(CLEAN))
+    before = list(predict_file(model, source))
+    with pytest.raises(InputError, match="over 2 GB"):
+        fit_file(model.set_params(depth=24, width=8), write("label,u\nx,1\ny,2\n", "other.csv"))
+    assert list(predict_file(model, source)) == before
+
+
+def test_a_lone_row_with_an_id_and_a_label_is_not_a_header(write):
+    schema = Schema(NumberColumns(2, positions=[2, 3]), label=4)
+    [chunk] = read_chunks(write("r7,1.5,-2,cat\n", id="1"), schema, labelled=False)
+    assert (chunk.X.tolist(), chunk.ids) == ([[1.5, -2]], ["r7"])
+
+
+def test_json_lines_give_ids_and_labels_exactly(write):
+    source = write('row,label,a\n-wt,-LRB-,1\n=1+1,"two\nlines",9\n', id="row")
+    model = fit_file(RDTClassifier(random_state=0), source)
+
+    def answers(**options):
+        write_predictions(model, source, out := io.StringIO(), OutputOptions(as_json=True, **options))
+        return [json.loads(line) for line in out.getvalue().splitlines()]
+
+    assert answers() == [{"id": "-wt", "label": "-LRB-"}, {"id": "=1+1", "label": "two\nlines"}]
+    best, second = sorted(model.predict_proba([[1]])[0], reverse=True)
+    assert answers(scores=True)[0] == {"id": "-wt", "label": "-LRB-", "score": pytest.approx(best)}
+    ranked = {"id": "-wt", "labels": ["-LRB-", "two\nlines"], "scores": pytest.approx([best, second])}
+    assert answers(top_k=5, scores=True)[0] == ranked
+
+
+def test_a_tsv_cell_may_start_with_a_quote_or_be_very_long(write):
+    content = f'note\tlabel\ta\n"5 inch\tx\t1\n{"n" * 131_073}\ty\t2\nsaid "no"\tx\t3\n'
+    rows, _ = read_training(write(content, "t.tsv", ignore=["note"]))
+    assert (rows.X.tolist(), rows.labels.tolist()) == ([[1], [2], [3]], ["x", "y", "x"])
+
+
+def test_another_encoding_is_named_and_not_guessed(write):
+    content = "label,a\nx,1\nкот,2\n"
+    with pytest.raises(InputError, match=r"line 3.*--encoding"):
+        read_training(write(content.encode("koi8-r")))
+    path = write(content.encode("koi8-r")).path
+    assert read_training(Source(path, encoding="koi8-r"))[0].labels.tolist() == ["x", "кот"]

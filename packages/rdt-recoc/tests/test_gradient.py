@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from rdt_recoc.tree.epoch import Plan, Rows, make_visits, run_epoch
-from rdt_recoc.tree.leaves import COUNTS, HINGE, LOG, REGRESSION, SQUARED, Tally
-from rdt_recoc.tree.units import Pace, make_units, weight_matrix
+from rdt_recoc.data.class_counts import ClassCounts
+from rdt_recoc.tree.epoch import EpochSettings, TrainingRows, make_visits, run_epoch
+from rdt_recoc.tree.losses import COUNTS, HINGE, LOG, REGRESSION, SQUARED
+from rdt_recoc.tree.units import StepSize, make_units, weight_matrix
 from rl_core.policy_gradient import policy_gradient_loss
 
 FEATURES, CLASSES, DEPTH, LABEL = 3, 4, 2, 2
@@ -24,33 +25,35 @@ class Case:
         self.counts = generator.uniform(1, 5, (n_leaves, CLASSES))
 
     def units(self, weights):
-        units = make_units(*weights.shape, blocks=100 * self.is_sparse)
+        units = make_units(*weights.shape, max_blocks=100 if self.is_sparse else 0)
         units.weights[:] = weights[..., : units.weights.shape[2]]
         return units
 
     def kernel_step(self, paths=0, floor=0.0, baseline=True, step=0.01):
         """Return the change that one row makes to the nodes' and the leaves' weights, over the step."""
-        nodes, leaves, pace = (
+        nodes, leaves, step_size = (
             self.units(self.node_weights),
             self.units(self.leaf_weights),
-            Pace(1e9, step, 0.0),
+            StepSize(1e9, step, 0.0),
         )
         dense, size = self.x[None, : FEATURES * (not self.is_sparse)], FEATURES * self.is_sparse
         csr = np.array([0, size]), np.arange(size, dtype=np.int32), self.x[:size]
-        rows = Rows(
+        rows = TrainingRows(
             np.array(dense),
             *csr,
             np.full(1, float(LABEL)),
             np.full(1, LABEL, np.int32),
             np.zeros(1, np.int64),
         )
-        members = np.tile(np.arange(CLASSES, dtype=np.int32), (len(self.counts), 1))
-        tally = Tally(
-            members.copy(), self.counts.astype(np.float32), self.counts.sum(1).astype(np.float32) - 0.1
+        leaf_classes = np.tile(np.arange(CLASSES, dtype=np.int32), (len(self.counts), 1))
+        counts = ClassCounts(
+            leaf_classes.copy(), self.counts.astype(np.float32), self.counts.sum(1).astype(np.float32) - 0.1
         )
-        plan = Plan(self.width, DEPTH, self.loss, paths, floor, pace, pace, 0.0, 1.0, 0.0, 0.0, baseline)
-        visits = make_visits(plan, rows, leaves.bias.shape[1], self.generator)
-        run_epoch(rows, np.zeros(1, np.int64), nodes, leaves, members, tally, plan, visits)
+        settings = EpochSettings(
+            self.width, DEPTH, self.loss, paths, floor, step_size, step_size, 0.0, 1.0, 0.0, 0.0, baseline
+        )
+        visits = make_visits(settings, rows, leaves.bias.shape[1], self.generator)
+        run_epoch(rows, np.zeros(1, np.int64), nodes, leaves, leaf_classes, counts, settings, visits)
         pairs = (nodes, self.node_weights), (leaves, self.leaf_weights)
         if self.is_sparse:
             return [weight_matrix(units, 0).toarray().reshape(before.shape) / step for units, before in pairs]

@@ -4,8 +4,9 @@ from scipy import sparse, special
 from sklearn.datasets import make_friedman1
 
 from rdt_recoc import RDTClassifier, RDTRegressor
-from rdt_recoc.tree.model import Tree, TreeSearch
-from rdt_recoc.tree.units import decay, make_units
+from rdt_recoc.tree.model import ClassificationTree, Tree
+from rdt_recoc.tree.parameters import TreeParameters
+from rdt_recoc.tree.units import decay_weights, make_units
 from rl_core import InputError
 
 
@@ -19,7 +20,7 @@ def walk(tree, x, node=0, mass=1.0):
             arrays = tuple(tree.arrays[f"feature_{part}"] for part in ("weights", "units", "starts"))
             logits = sparse.csc_array(arrays, (len(layout.bias), len(x))).tocsr()[units] @ x
         else:
-            logits = layout.weights[units] @ ((x - layout.frame[0]) * layout.frame[1])
+            logits = layout.weights[units] @ ((x - layout.standardisation[0]) * layout.standardisation[1])
         shares = special.softmax(np.r_[[0.0] * (len(branches) - len(logits)), logits + layout.bias[units]])
     for branch in np.argsort(-shares, kind="stable"):
         if node < layout.n_inner:
@@ -43,11 +44,11 @@ def test_the_search_equals_a_walk_over_every_path(blobs, topics, settings):
         random_state=0, epochs=20, **({"width": 3} if "sparse" in settings else settings)
     ).fit(X, y)
     rows, tree = X_test[:40], model.tree_
-    full = tree.search(rows, 12, beam=1, dives=tree.n_leaves)
+    full = tree.search(rows, 12, beam=1, min_leaves=tree.n_leaves)
     for number, x in enumerate(rows.toarray() if tree.is_sparse else rows):
         outcomes = list(walk(tree, x))
         assert (outcomes[0][0], outcomes[0][2]) == (
-            TreeSearch(tree, 1).classify(rows)[number],
+            ClassificationTree(tree, 1).predict(rows)[number],
             model.apply(rows)[number],
         )
         masses = np.bincount([label for label, *_ in outcomes], [mass for _, mass, _ in outcomes], 12)
@@ -88,7 +89,7 @@ def test_no_class_is_lost_among_tight_ones_far_from_the_origin(leaf):
 def test_weight_decay_leaves_a_far_boundary_on_its_pivot():
     units = make_units(1, 1, 2, pivoted=True)
     units.weights[:], units.pivots[:], units.bias[:] = [2, -1], [10, 4], -16
-    decay(units, 0.25)
+    decay_weights(units, 0.25)
     assert units.weights.ravel().tolist() == [1.5, -0.75]
     assert units.weights.ravel() @ [10, 4] + units.bias.item() == 0
 
@@ -153,7 +154,7 @@ def test_a_damaged_tree_reaches_no_kernel(blobs, name, position, value, cause):
     arrays = RDTClassifier(depth=2, epochs=1, random_state=0).fit(X, y).tree_.arrays
     arrays[name][position] = value
     with pytest.raises(ValueError, match=cause):
-        Tree(arrays, 8, 4)
+        Tree(TreeParameters.from_arrays(arrays, 8), 8, 4)
 
 
 @pytest.mark.parametrize(

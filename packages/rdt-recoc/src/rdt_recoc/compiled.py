@@ -16,7 +16,3 @@ kernel: Any = compiler(numba, **_OPTIONS)
 # For inner loops, which cannot allocate: counting references to each array passed would dominate them.
 inner_kernel: Any = compiler(numba, **_OPTIONS, _nrt=False)
 inlined: Any = compiler(numba, **_OPTIONS, _nrt=False, forceinline=True)
-
-# Dense or sparse arrays, and the fixed-width numbers of kernels, whose typing by numba is beyond mypy.
-Array = Any
-Scalar = Any

@@ -2,110 +2,138 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import ListedColormap
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, NoNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from rdt_recoc.compiled import Array
-from rdt_recoc.io.labels import like_classes
+from rdt_recoc.arrays import IntArray, LabelArray, Matrix
+from rdt_recoc.data.dataset import to_dense
+from rdt_recoc.io.reading import join_chunks, read_chunks
 from rdt_recoc.io.source import Source
-from rdt_recoc.prediction.files import read_for
-from rdt_recoc.prediction.predictor import Predictor, as_predictor
-from rdt_recoc.tree.model import TreeSearch
+from rdt_recoc.prediction.predictor import ClassPredictor, Model
+from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
 from rl_core import InputError
 
-_GRID = 600
-_MOST_POINTS = 5000
-_MOST_TIPS = 32
+_GRID_SIZE = 600
+_MAX_POINTS = 5000
+_MAX_DRAWN_NODES = 64
+_TRADEOFF_BEAMS = (1, 2, 4, 32)
 
 
-def plot_regions(model: Any, X: Array, y: Array) -> Figure:
+def plot_regions(model: Model, X: Matrix | ArrayLike, y: ArrayLike) -> Figure:
     """Draw the decision regions of a model of two features, under its rows (thesis, figure 3.4)."""
-    model = as_predictor(model)
-    if model.core.n_features != 2:
-        raise InputError(f"regions can be drawn for 2 features, and this model has {model.core.n_features}")
-    X, y = np.asarray(X.toarray() if sparse.issparse(X) else X, float), np.asarray(y)
-    margin = 0.05 * np.ptp(X, axis=0) + 1e-9
-    low, high = X.min(0) - margin, X.max(0) + margin
-    grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), -1).reshape(-1, 2)
-    palette = np.r_[colormaps["tab20"](range(20)), colormaps["tab20b"](range(20))]
-    style: dict[str, Any] = {"cmap": ListedColormap(palette), "vmin": -0.5, "vmax": len(palette) - 0.5}
-    regions = np.searchsorted(model.classes, model.predict(grid)).reshape(_GRID, _GRID) % len(palette)
+    classifier = _classifier(model)
+    n_features = classifier.schema.columns.n_features
+    if n_features != 2:
+        raise InputError(f"regions can be drawn for 2 features, and this model has {n_features}")
+    points = np.asarray(to_dense(X) if sparse.issparse(X) else X, float)
+    margin = 0.05 * np.ptp(points, axis=0) + 1e-9
+    left, bottom = points.min(0) - margin
+    right, top = points.max(0) + margin
+    across, up = np.meshgrid(np.linspace(left, right, _GRID_SIZE), np.linspace(bottom, top, _GRID_SIZE))
+    grid = np.stack([across.ravel(), up.ravel()], 1)
+    regions = classifier.targets.encode(classifier.predict(grid)).reshape(across.shape)
+    palette = np.concatenate([colormaps["tab20"](range(20)), colormaps["tab20b"](range(20))])
+
     figure = Figure(figsize=(6, 6), layout="constrained")
     axes = figure.subplots()
-    extent = (low[0], high[0], low[1], high[1])
     axes.imshow(
-        regions, origin="lower", extent=extent, aspect="auto", alpha=0.45, interpolation="nearest", **style
+        regions % len(palette),
+        cmap=ListedColormap(palette),
+        norm=NoNorm(),
+        origin="lower",
+        extent=(left, right, bottom, top),
+        aspect="auto",
+        alpha=0.45,
+        interpolation="nearest",
     )
-    shown = np.flatnonzero(np.isin(y, model.classes))[:: 1 + len(y) // _MOST_POINTS]
-    colours = np.searchsorted(model.classes, y[shown]) % len(palette)
-    axes.scatter(X[shown, 0], X[shown, 1], c=colours, s=14, edgecolors="black", linewidths=0.4, **style)
-    axes.set_title(
-        f"{'RDT' if isinstance(model.core, TreeSearch) else 'RECOC'}Classifier, {len(model.classes)} classes"
-    )
+    labels = np.asarray(y)
+    stride = 1 + len(labels) // _MAX_POINTS
+    shown = np.flatnonzero(np.isin(labels, classifier.targets.names))[::stride]
+    colours = palette[classifier.targets.encode(labels[shown]) % len(palette)]
+    axes.scatter(points[shown, 0], points[shown, 1], c=colours, s=14, edgecolors="black", linewidths=0.4)
+    name = "RDTClassifier" if isinstance(classifier.core, ClassificationTree) else "RECOCClassifier"
+    axes.set_title(f"{name}, {len(classifier.targets)} classes")
     return figure
 
 
-def plot_hierarchy(model: Any, X: Any, y: Array) -> Figure:
+def plot_hierarchy(model: Model, X: Matrix | ArrayLike, y: ArrayLike) -> Figure:
     """Draw a tree's top levels, and at each tip the classes of the rows that go there."""
-    core = as_predictor(model).core
-    if not isinstance(core, TreeSearch):
+    core = model.as_predictor().core
+    if not isinstance(core, ClassificationTree | RegressionTree):
         raise InputError("only a tree has a hierarchy")
-    tree, y = core.tree, np.asarray(y)
-    levels = max(1, max(d for d in range(tree.layout.depth + 1) if (tree.depths <= d).sum() < 2 * _MOST_TIPS))
-    ends = tree.leaves(X) if isinstance(model, Predictor) else model.apply(X)
-    while (deep := tree.depths[ends] > levels).any():
-        ends = np.where(deep, tree.parents[ends], ends)
-    tips: list[int] = []
+    tree = core.tree
+    # An estimator also takes data frames and texts.
+    leaves = model.apply(X) if hasattr(model, "apply") else tree.leaves(X)
     figure = Figure(layout="constrained")
     axes = figure.subplots()
-
-    def draw(node: int) -> float:
-        depth = tree.depths[node]
-        if node >= tree.layout.n_inner or depth == levels:
-            tips.append(node)
-            axes.text(
-                depth + 0.05, len(tips), _caption(y[ends == node]), va="center", size=9, parse_math=False
-            )
-            return len(tips)
-        heights = [draw(child) for child in tree.layout.branches[tree.branches_of(node)]]
-        axes.vlines(depth, heights[0], heights[-1], color="0.3")
-        axes.hlines(heights, depth, depth + 1, color="0.3")
-        return float(np.mean(heights))
-
-    draw(0)
-    figure.set_size_inches(9, 1 + 0.22 * len(tips))
+    dendrogram = _Dendrogram(axes, tree, leaves, np.asarray(y))
+    dendrogram.draw(node=0)
+    figure.set_size_inches(9, 1 + 0.22 * dendrogram.n_tips)
     axes.set(
-        xlim=(-0.1, 2.2 * levels),
-        ylim=(len(tips) + 1, 0),
-        title=f"The first {levels} of {tree.layout.depth} levels",
+        xlim=(-0.1, 2.2 * dendrogram.levels),
+        ylim=(dendrogram.n_tips + 1, 0),
+        title=f"The first {dendrogram.levels} of {tree.layout.depth} levels",
     )
     axes.set_axis_off()
     return figure
 
 
-def _caption(labels: Array) -> str:
+class _Dendrogram:
+    """Draws as many of a tree's levels as fit, from left to right, with one tip on each line."""
+
+    def __init__(self, axes: Axes, tree: Tree, leaves: IntArray, labels: LabelArray) -> None:
+        self.axes = axes
+        self.tree = tree
+        self.labels = labels
+        self.n_tips = 0
+        nodes_down_to_depth = np.bincount(tree.depths).cumsum()
+        self.levels = max(1, int(np.flatnonzero(nodes_down_to_depth < _MAX_DRAWN_NODES)[-1]))
+        self.tip_of_row = leaves
+        for _ in range(tree.layout.depth - self.levels):
+            is_too_deep = tree.depths[self.tip_of_row] > self.levels
+            self.tip_of_row = np.where(is_too_deep, tree.parents[self.tip_of_row], self.tip_of_row)
+
+    def draw(self, node: int) -> float:
+        """Draw a node and all that is under it, and return its height."""
+        tree = self.tree
+        depth = tree.depths[node]
+        if node >= tree.layout.n_inner or depth == self.levels:
+            self.n_tips += 1
+            caption = _caption(self.labels[self.tip_of_row == node])
+            self.axes.text(depth + 0.05, self.n_tips, caption, va="center", size=9, parse_math=False)
+            return self.n_tips
+        heights = [self.draw(child) for child in tree.layout.branches[tree.branches_of(node)].tolist()]
+        self.axes.vlines(depth, heights[0], heights[-1], color="0.3")
+        self.axes.hlines(heights, depth, depth + 1, color="0.3")
+        return float(np.mean(heights))
+
+
+def _caption(labels: LabelArray) -> str:
+    """Name up to three of the commonest classes, with their shares."""
     names, counts = np.unique(labels, return_counts=True)
-    common = [
-        index for index in np.argsort(-counts, kind="stable")[:3] if counts[index] >= 0.2 * counts.max()
-    ]
-    shares = ", ".join(f"{str(names[index])[:24]} {counts[index] / len(labels):.0%}" for index in common)
-    return f"{shares}  ({len(labels):,} rows)"
+    shares = []
+    for index in np.argsort(-counts, kind="stable")[:3]:
+        if counts[index] >= 0.2 * counts.max():
+            shares.append(f"{str(names[index])[:24]} {counts[index] / len(labels):.0%}")
+    return f"{', '.join(shares)}  ({len(labels):,} rows)"
 
 
 def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: int | None = None) -> Figure:
-    """Draw named (operations per row, accuracy) points against each other (thesis, figure 3.5)."""
+    """Draw named curves of (operations per row, accuracy) against each other (thesis, figure 3.5)."""
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
-    lines = [
-        axes.plot(*zip(*sorted((cost, 100 * score) for cost, score in points), strict=True), "o-")[0]
-        for points in curves.values()
-    ]
+    lines = []
+    for points in curves.values():
+        costs = [cost for cost, _ in sorted(points)]
+        percentages = [100 * accuracy for _, accuracy in sorted(points)]
+        lines += axes.plot(costs, percentages, "o-")
     names = list(curves)
     if n_classes is not None:
         lines.append(axes.axvline(n_classes, color="0.5", linestyle=":"))
@@ -119,28 +147,36 @@ def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: in
     return figure
 
 
-def plot_file(picture: str, models: Mapping[str, Any], source: Source) -> Figure:
+def plot_file(picture: str, models: Mapping[str, Model], source: Source) -> Figure:
     """Draw ``regions``, ``hierarchy`` or ``tradeoff`` for named classifiers, from a labelled file."""
-    models = {name: as_predictor(model) for name, model in models.items()}
-    if any(model.classes is None for model in models.values()):
-        raise InputError("pictures are drawn for classifiers only")
-    model = next(iter(models.values()))
+    classifiers = {name: _classifier(model) for name, model in models.items()}
+    first = next(iter(classifiers.values()))
     if picture == "tradeoff":
-        curves = {name: _cost_curve(each, *_labelled_rows(each, source)) for name, each in models.items()}
-        return plot_tradeoff(curves, len(model.classes))
-    return (plot_hierarchy if picture == "hierarchy" else plot_regions)(model, *_labelled_rows(model, source))
+        curves = {name: _cost_curve(classifier, source) for name, classifier in classifiers.items()}
+        return plot_tradeoff(curves, len(first.targets))
+    X, y = _labelled_rows(first, source)
+    if picture == "hierarchy":
+        return plot_hierarchy(first, X, y)
+    return plot_regions(first, X, y)
 
 
-def _labelled_rows(model: Predictor, source: Source) -> tuple[Array, Array]:
-    if not (chunks := list(read_for(model, source, labelled=True))):
-        raise InputError("there are no rows in it", source.path)
-    parts = [chunk.X for chunk in chunks]
-    X = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
-    return X, np.concatenate([like_classes(chunk, model.classes, source.path) for chunk in chunks])
+def _classifier(model: Model) -> ClassPredictor:
+    predictor = model.as_predictor()
+    if not isinstance(predictor, ClassPredictor):
+        raise InputError("pictures are drawn for classifiers only")
+    return predictor
 
 
-def _cost_curve(model: Predictor, X: Array, y: Array) -> list[tuple[float, float]]:
-    variants = [model]
-    if isinstance(model.core, TreeSearch):
-        variants = [replace(model, core=TreeSearch(model.core.tree, beam)) for beam in (1, 2, 4, 32)]
+def _labelled_rows(classifier: ClassPredictor, source: Source) -> tuple[Matrix, LabelArray]:
+    rows = join_chunks(read_chunks(source, classifier.schema, labelled=True), source)
+    return rows.X, rows.parse_labels(classifier.targets.parse, source.path)
+
+
+def _cost_curve(classifier: ClassPredictor, source: Source) -> list[tuple[float, float]]:
+    """Return (operations per row, accuracy): one point for a coder, and one for each beam for a tree."""
+    X, y = _labelled_rows(classifier, source)
+    variants = [classifier]
+    if isinstance(classifier.core, ClassificationTree):
+        tree = classifier.core.tree
+        variants = [replace(classifier, core=ClassificationTree(tree, beam)) for beam in _TRADEOFF_BEAMS]
     return [(variant.operations(X).mean(), (variant.predict(X) == y).mean()) for variant in variants]

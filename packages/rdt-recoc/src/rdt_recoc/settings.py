@@ -1,74 +1,71 @@
-"""The models' settings and their limits. ``None`` leaves a choice to the data and the preset."""
+"""The settings of the models and of their output. ``None`` leaves a choice to the data and the preset."""
 
-import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from rl_core import InputError
-from rl_core.runtime.settings import check_settings
+from rl_core.runtime.settings import Count, check_settings
 
 MAX_TABLE_BITS = 22
+MAX_BEAM = 1024
+
+Bits = Annotated[int, Meta(ge=1, le=4096)]
 Preset = Literal["default", "paper"]
+Leaf = Literal["constant", "linear", "random"]
+Loss = Literal["log", "squared", "hinge"]
+Gradient = Literal["straight_through", "reinforce"]
+Baseline = Literal["leave_one_out", "moving_average", "none"]
+Decoder = Literal["linear", "nearest", "table"]
 
 
 @dataclass(frozen=True)
 class CommonSettings:
     preset: Preset = "default"
     """With paper, the thesis's own method."""
-    epochs: int | None = None
+    epochs: Annotated[int, Meta(ge=1, le=10**6)] | None = None
     """Passes over the training rows."""
-    learning_rate: float = 1.0
+    learning_rate: Annotated[float, Meta(ge=0, le=1000)] = 1.0
     """A factor on the step size that is chosen from the data."""
-    noise: float | None = None
+    noise: Annotated[float, Meta(ge=0, le=100)] | None = None
     """Training noise: a deviation on whitened dense features, or the share of sparse ones dropped."""
 
     def __post_init__(self) -> None:
-        check_settings(self, epochs=(1, 10**6), learning_rate=(0, 1000), noise=(0, 100), **self._ranges())
-
-    def _ranges(self) -> dict[str, tuple[float, float]]:
-        return {}
+        check_settings(self)
 
 
 @dataclass(frozen=True)
 class TreeSettings(CommonSettings):
-    depth: int | None = None
+    depth: Annotated[int, Meta(ge=1, le=24)] | None = None
     """Levels of decisions."""
-    width: int | None = None
+    width: Annotated[int, Meta(ge=2, le=1024)] | None = None
     """Children of each node."""
-    leaf: Literal["constant", "linear", "random"] | None = None
+    leaf: Leaf | None = None
     """A leaf holds fixed scores, a linear model over a few classes, or (a baseline) a random class."""
-    leaf_size: int | None = None
+    leaf_size: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """The most classes that a linear leaf holds."""
-    loss: Literal["log", "squared", "hinge"] | None = None
+    loss: Loss | None = None
     """The leaves' loss."""
-    paths: int | None = None
+    paths: Annotated[int, Meta(ge=1, le=1000)] | None = None
     """Sample this many paths for each row, as the thesis does, rather than expand the likely ones."""
-    beam: int | None = None
+    beam: Annotated[int, Meta(ge=1, le=MAX_BEAM)] | None = None
     """The most leaves that a decision may visit."""
-
-    def _ranges(self) -> dict[str, tuple[float, float]]:
-        return {
-            "depth": (1, 24),
-            "width": (2, 1024),
-            "leaf_size": (1, 4096),
-            "paths": (1, 1000),
-            "beam": (1, 1024),
-        }
 
 
 @dataclass(frozen=True)
 class CodeSettings(CommonSettings):
-    n_bits: int = 64
+    n_bits: Bits = 64
     """The length of a code."""
-    hidden: int | None = None
+    hidden: Annotated[int, Meta(ge=0, le=16_384)] | None = None
     """The width of the encoder's hidden layer; 0 for a linear encoder."""
-    gradient: Literal["straight_through", "reinforce"] = "straight_through"
+    gradient: Gradient = "straight_through"
     """How the encoder learns through its bits."""
-    baseline: Literal["leave_one_out", "moving_average", "none"] | None = None
+    baseline: Baseline | None = None
     """REINFORCE's baseline."""
-    decoder: Literal["linear", "nearest", "table"] | None = None
+    decoder: Decoder | None = None
     """From a code to a class: a linear layer, the nearest training codes, or an entry for each code."""
-    regulariser: float = 0.0
+    regulariser: Annotated[float, Meta(ge=0)] = 0.0
     """The first weight of the term that draws a class's codes together. It then adapts on held-out rows."""
 
     def __post_init__(self) -> None:
@@ -78,5 +75,24 @@ class CodeSettings(CommonSettings):
                 f"the table decoder needs gradient='reinforce' and {MAX_TABLE_BITS} bits at most"
             )
 
-    def _ranges(self) -> dict[str, tuple[float, float]]:
-        return {"n_bits": (1, 4096), "hidden": (0, 16_384), "regulariser": (0, math.inf)}
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """What is written for each predicted row, and in which format."""
+
+    top_k: Count | None = None
+    scores: bool = False
+    as_json: bool = False
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.top_k is not None or self.scores
+
+    def suffix(self, has_ids: bool) -> Literal[".jsonl", ".csv", ".txt"]:
+        """Return the format, as a file's suffix."""
+        if self.as_json:
+            return ".jsonl"
+        return ".csv" if self.is_ranked or has_ids else ".txt"

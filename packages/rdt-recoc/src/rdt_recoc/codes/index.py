@@ -1,49 +1,104 @@
 """Exact nearest neighbours among binary codes, by multi-index hashing (Norouzi et al., 2014).
 
-A code is cut into m pieces, each the key of a table. Two codes within distance m·r + j differ by at
-most r bits in one of the first j + 1 pieces, or by fewer in another: so probing the tables in turn, at
+A code is cut into m substrings, each the key of a table. Two codes within distance m·r + j differ by at
+most r bits in one of the first j + 1 substrings, or by fewer in another: so probing the tables in turn, at
 growing radii, finds neighbours in order.
+
+A *match* is one integer, distance × 2³² + the code's number, so that matches sort by both.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rdt_recoc.compiled import Array, Scalar, inlined, inner_kernel, kernel
+from rdt_recoc.arrays import BoolArray, Int32Array, Int64Array, IntArray, UInt64Array
+from rdt_recoc.compiled import inlined, inner_kernel, kernel
 
-# In scanned words: a probe or a candidate, which jumps around in memory; and a scanned code's overhead.
-_JUMP_COST, _CODE_COST = 80.0, 3.0
-_MOST_KEY_BITS = 18
+# Costs, in scanned words: of a probe or a candidate, which jumps around in memory; and of a scanned code.
+_RANDOM_ACCESS_COST = 80.0
+_SCANNED_CODE_OVERHEAD = 3.0
+_MAX_KEY_BITS = 18
+_NO_MATCH = 1 << 62
 
 
-def pack(bits: Array) -> Array:
+def pack(bits: BoolArray) -> UInt64Array:
     """Return ``[N, C]`` bits as ``[N, ⌈C / 64⌉]`` words, with bit 0 lowest."""
     packed = np.packbits(bits, axis=1, bitorder="little")
-    words = np.zeros((len(bits), -(-packed.shape[1] // 8) * 8), np.uint8)
-    words[:, : packed.shape[1]] = packed
-    return words.view("<u8")
+    n_bytes = packed.shape[1]
+    padded = np.zeros((len(bits), 8 * math.ceil(n_bytes / 8)), np.uint8)
+    padded[:, :n_bytes] = packed
+    return padded.view("<u8")
 
 
-class Tables(NamedTuple):
-    """
+class Neighbours(NamedTuple):
+    """Each query's nearest codes' ``numbers`` and ``distances``, and how many codes it was compared with."""
+
+    numbers: IntArray
+    distances: IntArray
+    comparisons: IntArray
+
+
+class _Tables(NamedTuple):
+    """The codes, and their m hash tables.
+
     Attributes:
-        cuts: Where each piece starts, in bits, and where the last ends.
+        cuts: Where each substring starts, in bits, and where the last ends.
         starts: Each key's first place in ``members``, ``[m, keys + 1]``.
         members: The codes' numbers, sorted by key, ``[m, N]``.
-        flips: All keys, sorted by how many bits they have set; ``shells[r]`` is the first with r.
+        flips: All keys, sorted by how many bits they have set.
+        radius_starts: For each r, the first of ``flips`` that has r bits set.
     """
 
-    codes: Array
-    cuts: Array
-    starts: Array
-    members: Array
-    flips: Array
-    shells: Array
+    codes: UInt64Array
+    cuts: Int64Array
+    starts: Int32Array
+    members: Int32Array
+    flips: Int32Array
+    radius_starts: Int64Array
+
+
+class CodeIndex:
+    """Packed codes ``[N, words]`` of ``n_bits`` bits."""
+
+    def __init__(self, codes: UInt64Array, n_bits: int) -> None:
+        if not len(codes) or codes.shape[1] != math.ceil(n_bits / 64):
+            raise ValueError(f"expected at least one packed code of {n_bits} bits")
+        # Keys of about log N bits leave about one code in a bucket.
+        n_tables = math.ceil(n_bits / min(_MAX_KEY_BITS, math.log2(len(codes)) + 2))
+        cuts = np.arange(n_tables + 1) * n_bits // n_tables
+        n_keys = 1 << int(np.diff(cuts).max())
+        starts = np.zeros((n_tables, n_keys + 1), np.int32)
+        members = np.empty((n_tables, len(codes)), np.int32)
+        for table in range(n_tables):
+            keys = _substrings(codes, cuts[table], cuts[table + 1])
+            starts[table, 1:] = np.bincount(keys, minlength=n_keys).cumsum()
+            members[table] = np.argsort(keys, kind="stable")
+        bits_set = np.bitwise_count(np.arange(n_keys))
+        flips = np.argsort(bits_set, kind="stable").astype(np.int32)
+        radius_starts = np.r_[0, np.bincount(bits_set).cumsum()]
+        self._tables = _Tables(codes, cuts, starts, members, flips, radius_starts)
+
+    def nearest(
+        self, queries: UInt64Array, k: int, method: Literal["auto", "index", "scan"] = "auto"
+    ) -> Neighbours:
+        """Return each query's k nearest codes. Ties go to the lower number, so all methods agree.
+
+        ``index`` and ``scan`` force a method. ``auto`` leaves the index once it has cost as much as a scan.
+        """
+        codes = self._tables.codes
+        if queries.shape[1:] != codes.shape[1:]:
+            raise ValueError("the queries and the stored codes differ in length")
+        scan_cost = codes.size + _SCANNED_CODE_OVERHEAD * len(codes)
+        budgets = {"auto": scan_cost / _RANDOM_ACCESS_COST, "index": math.inf, "scan": 0.0}
+        matches = np.full((len(queries), min(k, len(codes))), _NO_MATCH)
+        comparisons = np.empty(len(queries), np.int64)
+        _nearest(self._tables, queries, budgets[method], matches, comparisons)
+        return Neighbours(matches & 0xFFFFFFFF, matches >> 32, comparisons)
 
 
 @inlined
-def _popcount(word: Scalar) -> Scalar:
+def _popcount(word: np.uint64) -> np.int64:
     # LLVM recognises this sequence, and emits the processor's own instruction.
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
@@ -52,8 +107,9 @@ def _popcount(word: Scalar) -> Scalar:
 
 
 @inlined
-def _piece(code: Array, start: int, end: int) -> Scalar:
-    word, shift = start >> 6, start & 63
+def _substring(code: UInt64Array, start: int, end: int) -> np.int64:
+    word = start >> 6
+    shift = start & 63
     bits = code[word] >> np.uint64(shift)
     if shift + end - start > 64:
         bits |= code[word + 1] << np.uint64(64 - shift)
@@ -61,12 +117,12 @@ def _piece(code: Array, start: int, end: int) -> Scalar:
 
 
 @kernel
-def _keys(codes: Array, start: int, end: int) -> Array:
-    return np.array([_piece(code, start, end) for code in codes])
+def _substrings(codes: UInt64Array, start: int, end: int) -> Int64Array:
+    return np.array([_substring(code, start, end) for code in codes])
 
 
 @inlined
-def _distance(codes: Array, number: int, query: Array) -> int:
+def _hamming_distance(codes: UInt64Array, number: int, query: UInt64Array) -> int:
     distance = _popcount(codes[number, 0] ^ query[0])
     for word in range(1, len(query)):
         distance += _popcount(codes[number, word] ^ query[word])
@@ -74,94 +130,58 @@ def _distance(codes: Array, number: int, query: Array) -> int:
 
 
 @inlined
-def _offer(best: Array, entry: int) -> None:
-    """Put distance × 2³² + number into a sorted list of the best, unless it is there or too far."""
-    place = len(best)
-    while place and best[place - 1] > entry:
+def _insert(matches: Int64Array, match: int) -> None:
+    """Put a match into the sorted best ones, unless it is there already or is too far."""
+    place = len(matches)
+    while place > 0 and matches[place - 1] > match:
         place -= 1
-    if place < len(best) and not (place and best[place - 1] == entry):
-        for later in range(len(best) - 1, place, -1):
-            best[later] = best[later - 1]
-        best[place] = entry
+    is_known = place > 0 and matches[place - 1] == match
+    if place < len(matches) and not is_known:
+        for later in range(len(matches) - 1, place, -1):
+            matches[later] = matches[later - 1]
+        matches[place] = match
 
 
 @inner_kernel
-def _scan(codes: Array, query: Array, best: Array) -> None:
-    worst = best[-1] >> 32
+def _scan(codes: UInt64Array, query: UInt64Array, matches: Int64Array) -> None:
+    worst = matches[-1] >> 32
     for number in range(len(codes)):
-        distance = _distance(codes, number, query)
+        distance = _hamming_distance(codes, number, query)
         if distance <= worst:
-            _offer(best, distance << 32 | number)
-            worst = best[-1] >> 32
+            _insert(matches, (distance << 32) | number)
+            worst = matches[-1] >> 32
 
 
 @inner_kernel
-def _probe(tables: Tables, query: Array, best: Array, budget: float) -> tuple[int, int, bool]:
-    """Return the probes made, the codes compared, and whether the answer came within ``budget`` of both."""
-    pieces, probes, compared = len(tables.starts), 0, 0
-    for radius in range(len(tables.shells) - 1):
-        flips = tables.flips[tables.shells[radius] : tables.shells[radius + 1]]
-        for piece in range(pieces):
-            if probes + compared + len(flips) > budget:
-                return probes, compared, False
-            key = _piece(query, tables.cuts[piece], tables.cuts[piece + 1])
+def _probe(tables: _Tables, query: UInt64Array, matches: Int64Array, budget: float) -> tuple[int, bool]:
+    """Return the comparisons made, and whether the answer came within ``budget`` of those and probes."""
+    n_tables = len(tables.starts)
+    probes = 0
+    comparisons = 0
+    for radius in range(len(tables.radius_starts) - 1):
+        flips = tables.flips[tables.radius_starts[radius] : tables.radius_starts[radius + 1]]
+        for table in range(n_tables):
+            if probes + comparisons + len(flips) > budget:
+                return comparisons, False
+            own_key = _substring(query, tables.cuts[table], tables.cuts[table + 1])
             probes += len(flips)
             for flip in flips:
-                for place in range(tables.starts[piece, key ^ flip], tables.starts[piece, (key ^ flip) + 1]):
-                    number = tables.members[piece, place]
-                    _offer(best, _distance(tables.codes, number, query) << 32 | number)
-                    compared += 1
-            if best[-1] >> 32 <= pieces * radius + piece:
-                return probes, compared, True
-    return probes, compared, False
+                key = own_key ^ flip
+                for place in range(tables.starts[table, key], tables.starts[table, key + 1]):
+                    number = tables.members[table, place]
+                    _insert(matches, (_hamming_distance(tables.codes, number, query) << 32) | number)
+                    comparisons += 1
+            if (matches[-1] >> 32) <= n_tables * radius + table:
+                return comparisons, True
+    return comparisons, False
 
 
 @inner_kernel
-def _nearest(tables: Tables, queries: Array, budget: float, best: Array, compared: Array) -> None:
+def _nearest(
+    tables: _Tables, queries: UInt64Array, budget: float, matches: Int64Array, comparisons: Int64Array
+) -> None:
     for row in range(len(queries)):
-        _, compared[row], found = _probe(tables, queries[row], best[row], budget)
-        if not found:
-            _scan(tables.codes, queries[row], best[row])
-            compared[row] += len(tables.codes)
-
-
-class CodeIndex:
-    """Packed codes ``[N, words]`` of ``n_bits`` bits."""
-
-    def __init__(self, codes: Array, n_bits: int) -> None:
-        if not len(codes) or codes.shape[1] != -(-n_bits // 64):
-            raise ValueError(f"expected at least one packed code of {n_bits} bits")
-        # Keys of about log N bits leave about one code in a bucket.
-        pieces = math.ceil(n_bits / min(_MOST_KEY_BITS, math.log2(len(codes)) + 2))
-        cuts = np.arange(pieces + 1) * n_bits // pieces
-        n_keys = 1 << int(np.diff(cuts).max())
-        keys = [_keys(codes, cuts[piece], cuts[piece + 1]) for piece in range(pieces)]
-        starts = np.array([np.r_[0, np.bincount(key, minlength=n_keys).cumsum()] for key in keys], np.int32)
-        members = np.array([np.argsort(key, kind="stable") for key in keys], np.int32)
-        set_bits = np.bitwise_count(np.arange(n_keys))
-        flips, shells = (
-            np.argsort(set_bits, kind="stable").astype(np.int32),
-            np.r_[0, np.bincount(set_bits).cumsum()],
-        )
-        self.tables = Tables(codes, cuts, starts, members, flips, shells)
-
-    def nearest(self, queries: Array, k: int, method: str = "auto") -> tuple[Array, Array, Array]:
-        """Return each query's k nearest codes and their distances, and how many codes it was compared with.
-
-        Ties go to the lower number, so all methods agree. ``index`` and ``scan`` force one; ``auto``
-        leaves the index for a scan once it has cost as much as one.
-        """
-        codes = self.tables.codes
-        if queries.shape[1:] != codes.shape[1:]:
-            raise ValueError("the queries and the stored codes differ in length")
-        budget = {
-            "auto": (codes.size + _CODE_COST * len(codes)) / _JUMP_COST,
-            "index": math.inf,
-            "scan": 0.0,
-        }[method]
-        best, compared = (
-            np.full((len(queries), min(k, len(codes))), 1 << 62),
-            np.empty(len(queries), np.int64),
-        )
-        _nearest(self.tables, queries, budget, best, compared)
-        return best & 0xFFFFFFFF, best >> 32, compared
+        comparisons[row], is_exact = _probe(tables, queries[row], matches[row], budget)
+        if not is_exact:
+            _scan(tables.codes, queries[row], matches[row])
+            comparisons[row] += len(tables.codes)

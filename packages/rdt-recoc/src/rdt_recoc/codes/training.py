@@ -1,208 +1,230 @@
 """Training RECOC's encoder and decoder together (thesis, sections 3.3.3 and 3.3.4)."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from rdt_recoc.arrays import IntArray
+from rdt_recoc.codes.config import CodeConfig
 from rdt_recoc.codes.index import pack
 from rdt_recoc.codes.model import Coder, encode, store_codes
-from rdt_recoc.codes.networks import Encoder, LinearDecoder, TableDecoder, pair_regulariser, softmax_losses
-from rdt_recoc.compiled import Array
+from rdt_recoc.codes.networks import (
+    Encoder,
+    LinearDecoder,
+    SparseRows,
+    TableDecoder,
+    pair_regulariser,
+    softmax_losses,
+)
+from rdt_recoc.codes.parameters import CodeParameters, EncoderParameters, Layer
+from rdt_recoc.data.class_counts import decay_counts
 from rdt_recoc.data.dataset import Dataset, chunks_of
-from rdt_recoc.data.preprocessing import Frame, neighbour_noise
-from rdt_recoc.settings import CodeSettings
-from rl_core import ranks
+from rdt_recoc.data.preprocessing import Preprocessing, neighbour_noise
 from rl_core.baselines import leave_one_out, moving_average
-from rl_core.checkpoint import Checkpoint
-from rl_core.devices import call_on, choose_device
 from rl_core.distributions import sample_bernoulli, score_bernoulli, straight_through
-from rl_core.optimizer import Optimizer
+from rl_core.nn.optimizer import Optimizer
 from rl_core.policy_gradient import policy_gradient_loss, sum_heads
 from rl_core.schedules import linear_schedule, warm_then_anneal
 
-_SAMPLES = 4
-_LEAST_STEPS = 300
+_LEARNING_RATE = 0.025
+_WEIGHT_DECAY = 0.05
 _WARM_UP = 0.05
-_HELD_OUT_SHARE = 0.1
-# How far the regulariser's weight may move from its first value, either way.
-_REGULARISER_RANGE = 16.0
-# A linear decoder is the cheaper one unless the classes are many, or the codes short enough to hash well.
-_MOST_LINEAR_CLASSES, _SHORT_CODE = 4096, 32
-_HIDDEN = 384
-_LEARNING_RATE, _WEIGHT_DECAY = 0.025, 0.05
-_NEIGHBOURS = 5
+# The codes that REINFORCE samples for each row.
+_SAMPLES = 4
 # Normalised logits have a deviation of 1; this gain makes most bits sure.
 _GAIN = 3.0
+_SPARSE_DROPOUT = 0.1
+# As a share of the noise that a tree takes.
+_DENSE_NOISE_FACTOR = 0.55
+# How far the regulariser's weight may move from its first value, either way.
+_REGULARISER_RANGE = 16.0
+# What an epoch keeps of the table decoder's counts.
+_COUNT_DECAY = 0.5
+
+
+@dataclass
+class Adaptation:
+    """The numbers that training adapts beside the weights."""
+
+    regulariser_weight: float
+    average_reward: float | None = None
+    held_out_accuracy: float = 0.0
 
 
 def adapted_weight(weight: float, first: float, score: float, last_score: float) -> float:
     """Double the regulariser's weight when held-out rows do better, and halve it when they do worse."""
-    weight *= 2.0 ** np.sign(score - last_score)
+    if score > last_score:
+        weight *= 2
+    elif score < last_score:
+        weight /= 2
     return min(max(weight, first / _REGULARISER_RANGE), first * _REGULARISER_RANGE)
 
 
 class CodeTrainer:
-    """Build and run this under ``rl_core.networks.seeded``: weights and noise come from torch's stream."""
+    """The networks, their optimiser and the dense training rows, all on one device.
+
+    Build and run it under ``rl_core.nn.weights.seeded``: weights and noise come from torch's CPU stream.
+    """
+
+    # Batch normalisation needs two rows.
+    min_batch_size = 2
 
     def __init__(
-        self,
-        data: Dataset,
-        n_classes: int,
-        settings: CodeSettings,
-        generator: np.random.Generator,
-        device: str = "cpu",
+        self, data: Dataset, config: CodeConfig, generator: np.random.Generator, device: torch.device
     ) -> None:
-        self.device = choose_device(device)
-        if settings.decoder == "table":
-            ranks.refuse("the table decoder")
-        self.data, self.n_classes, self.settings, self.generator = data, n_classes, settings, generator
-        self.is_paper, self.is_sparse = settings.preset == "paper", sparse.issparse(data.X)
-        self.frame = Frame.fit(data, data.targets, whiten=not self.is_paper)
-        self.X, self.labels = self.frame.apply(data.X), torch.from_numpy(data.targets.astype(np.int64))
-        usual_noise = 0.1 if self.is_sparse else 0.55 * neighbour_noise(self.X, data.targets)
-        self.noise = usual_noise * (not self.is_paper) if settings.noise is None else settings.noise
-        hidden = (
-            _HIDDEN * (not self.is_paper and not self.is_sparse)
-            if settings.hidden is None
-            else settings.hidden
-        )
-        spread = 0.3 * (0.1 if self.is_sparse else self.X.shape[1] ** -0.5)
-        self.encoder = Encoder(self.X.shape[1], hidden, settings.n_bits, spread)
-        self.decoder = (TableDecoder if settings.decoder == "table" else LinearDecoder)(
-            settings.n_bits, n_classes
-        )
-        self.baseline = settings.baseline or ("moving_average" if self.is_paper else "leave_one_out")
-        self.average_reward: float | None = None
-        self.weight = settings.regulariser
-        # Rows are in the order of their hashes, so the first ones are a random sample.
-        self.n_held_out = min(int(_HELD_OUT_SHARE * len(data)), 10_000) if self.weight else 0
-
-    def train(self, report: Callable[[float, float], None], keeper: Checkpoint | None = None) -> None:
-        """Train, calling ``report(share done, loss)`` after each epoch."""
-        n_rows, modules = len(self.data) - self.n_held_out, nn.ModuleList([self.encoder, self.decoder])
-        batches = math.ceil(n_rows / min(2048 if n_rows > 250_000 else 512, max(32, n_rows // 32)))
-        epochs = self.settings.epochs or max(min(60, math.ceil(6000 / n_rows**0.5)), _LEAST_STEPS // batches)
-        optimizer, keeper = (
-            Optimizer(modules, max_norm=math.inf, weight_decay=_WEIGHT_DECAY),
-            keeper or Checkpoint(None, "", {}),
-        )
-        table = self.decoder.table._asdict() if isinstance(self.decoder, TableDecoder) else {}
-        streams = {"numpy": self.generator, "torch": torch.default_generator}
-        self.weight, self.average_reward, last_score = keeper.notes.get("adapted", (self.weight, None, 0.0))
-        for epoch in keeper.count(
-            epochs, {**modules.state_dict(), **optimizer.tensors(), **table, **streams}
-        ):
-            order = self.data.draw_epoch(self.generator)
-            for step, rows in enumerate(np.array_split(order[order >= self.n_held_out], batches)):
-                done = (epoch + (step + 0.5) / batches) / epochs
-                rate = warm_then_anneal(done, _WARM_UP)
-                # Batch normalisation needs two rows, and each rank one.
-                loss = self._loss(
-                    rows if len(rows) > ranks.count() else np.resize(order, ranks.count() + 1), done
-                )
-                optimizer.minimise(loss, modules, rate * _LEARNING_RATE * self.settings.learning_rate)
-            if isinstance(self.decoder, TableDecoder):
-                self.decoder.forget()
-            if self.n_held_out:
-                score = self._held_out_accuracy()
-                self.weight, last_score = (
-                    adapted_weight(self.weight, self.settings.regulariser, score, last_score),
-                    score,
-                )
-            keeper.notes["adapted"] = self.weight, self.average_reward, last_score
-            report((epoch + 1) / epochs, loss.item())
-
-    def _noisy(self, rows: Array) -> Array:
-        batch = self.X[rows]
-        if self.is_sparse:
-            batch.data *= self.generator.random(batch.nnz) >= self.noise
-            return batch
-        return torch.from_numpy(batch).add_(torch.randn(batch.shape), alpha=self.noise)
-
-    def _loss(self, rows: Array, done: float) -> Tensor:
-        """Return this rank's share of a batch's loss.
-
-        All ranks draw the same noise and normalise the whole batch. Each encodes and decodes only its part.
-        """
-        part, labels = ranks.own_part(len(rows)), self.labels[rows]
-        values = call_on(self.device, self.encoder, self.encoder.project, self._noisy(rows)[part])
-        logits = self.encoder.norm(ranks.joined_batch(values, len(rows)))
-        if self.settings.gradient == "reinforce":
-            loss = self._reinforce(logits, labels, part)
+        self.data = data
+        self.config = config
+        self.generator = generator
+        self.device = device
+        self.noise_generator = torch.default_generator if device.type == "cpu" else torch.Generator(device)
+        self.classes = data.targets.astype(np.int64)
+        self.preprocessing = Preprocessing.fit(data, self.classes, whiten=not config.is_paper)
+        X = self.preprocessing.apply(data.X)
+        if config.noise is not None:
+            self.noise = config.noise
+        elif data.is_sparse:
+            self.noise = _SPARSE_DROPOUT
         else:
-            loss = self._decode(self._signs(logits, done)[None], labels, part).mean()
-        loss = loss * ((part.stop - part.start) / len(rows))
-        return (
-            loss + self.weight / ranks.count() * pair_regulariser(logits.sigmoid(), labels)
-            if self.weight
-            else loss
-        )
+            self.noise = _DENSE_NOISE_FACTOR * neighbour_noise(X, self.classes)
+        self.X: Tensor | sparse.csr_array = X if data.is_sparse else torch.as_tensor(X, device=device)
+        self.labels = torch.as_tensor(self.classes, device=device)
 
-    def _decode(self, signs: Tensor, labels: Tensor, part: slice) -> Tensor:
+        n_features = X.shape[1]
+        deviation = 0.3 * (0.1 if data.is_sparse else n_features**-0.5)
+        self.encoder = Encoder(n_features, config.hidden, config.n_bits, deviation)
+        decoder_class = TableDecoder if config.decoder == "table" else LinearDecoder
+        self.decoder: TableDecoder | LinearDecoder = decoder_class(config.n_bits, config.n_classes)
+        self.networks = nn.ModuleDict({"encoder": self.encoder, "decoder": self.decoder}).to(device)
+        self.optimizer = Optimizer(self.networks, max_norm=math.inf, weight_decay=_WEIGHT_DECAY)
+        self.adaptation = Adaptation(config.regulariser)
+
+    def train_epoch(self, epoch: int) -> float:
+        """Take a step on each batch of the rows, and return the last one's loss."""
+        config = self.config
+        if self.device.type != "cpu":
+            # A GPU's noise follows from the CPU's stream, so a checkpoint holds nothing of the GPU.
+            self.noise_generator.manual_seed(int(torch.randint(2**62, ())))
+        order = self.data.draw_epoch(self.generator)
+        batches = np.array_split(order[order >= config.n_held_out], config.batches_per_epoch)
+        for step, rows in enumerate(batches):
+            if len(rows) < self.min_batch_size:
+                rows = np.resize(order, self.min_batch_size)
+            progress = (epoch + (step + 0.5) / len(batches)) / config.epochs
+            learning_rate = warm_then_anneal(progress, _WARM_UP) * _LEARNING_RATE * config.learning_rate
+            loss = self.batch_loss(rows, progress)
+            self.optimizer.minimise(loss, self.networks, learning_rate)
+        if isinstance(self.decoder, TableDecoder):
+            decay_counts(self.decoder.table, _COUNT_DECAY)
+        if config.n_held_out:
+            self._adapt_regulariser()
+        return loss.item()
+
+    def batch_loss(self, rows: IntArray, progress: float) -> Tensor:
+        """Return the loss on these rows, when the share ``progress`` of training is done."""
+        labels = self.labels[torch.as_tensor(rows, device=self.device)]
+        logits = self.encode_batch(self._noisy_batch(rows))
+        if self.config.gradient == "reinforce":
+            loss = self._reinforce_loss(logits, labels)
+        else:
+            signs = self._straight_through_signs(logits, progress)
+            loss = self.decoder_losses(signs[None], labels).mean()
+        if self.adaptation.regulariser_weight:
+            loss = loss + self.adaptation.regulariser_weight * pair_regulariser(logits.sigmoid(), labels)
+        return loss
+
+    def encode_batch(self, batch: Tensor | sparse.csr_array) -> Tensor:
+        """Return the bits' logits, ``[B, C]``."""
+        return self.encoder(self.on_device(batch))
+
+    def decoder_losses(self, signs: Tensor, labels: Tensor) -> Tensor:
+        """Return the losses ``[M, B]`` of M codes ``[M, B, C]`` for each row."""
         if isinstance(self.decoder, TableDecoder):
             return self.decoder(signs, labels)
-        weights, bias, places = self.decoder.rivals(labels)
-        return call_on(self.device, nn.Module(), softmax_losses, signs[:, part], weights, bias, places[part])
+        weights, bias, places = self.decoder.for_batch(labels, self.noise_generator)
+        return softmax_losses(signs, weights, bias, places)
 
-    def _signs(self, logits: Tensor, done: float) -> Tensor:
-        if self.is_paper:
-            sharp = _GAIN * logits
-            return 2 * straight_through(sharp.sigmoid(), sample_bernoulli(sharp, torch.default_generator)) - 1
-        # Soft bits at first, eased into the signs that prediction uses.
-        soft = (logits * linear_schedule(done, 1.0, _GAIN)).tanh()
-        return soft.lerp(straight_through(soft, logits.sign()), linear_schedule(done, 0.0, 1.0, until=0.7))
+    def on_device(self, batch: Tensor | sparse.csr_array) -> Tensor | SparseRows:
+        if isinstance(batch, Tensor):
+            return batch
+        return SparseRows(
+            indptr=torch.as_tensor(batch.indptr.astype(np.int64), device=self.device),
+            columns=torch.as_tensor(batch.indices.astype(np.int64), device=self.device),
+            values=torch.as_tensor(batch.data, device=self.device),
+        )
 
-    def _reinforce(self, logits: Tensor, labels: Tensor, part: slice) -> Tensor:
+    def _noisy_batch(self, rows: IntArray) -> Tensor | sparse.csr_array:
+        """Return dense rows with Gaussian noise, or sparse ones with some features dropped."""
+        if isinstance(self.X, Tensor):
+            dense = self.X.index_select(0, torch.as_tensor(rows, device=self.device))
+            normals = torch.randn(dense.shape, generator=self.noise_generator, device=self.device)
+            return dense.add_(normals, alpha=self.noise)
+        batch = self.X[rows]
+        batch.data[self.generator.random(batch.nnz) < self.noise] = 0
+        return batch
+
+    def _straight_through_signs(self, logits: Tensor, progress: float) -> Tensor:
+        if self.config.is_paper:
+            sharp_logits = _GAIN * logits
+            bits = sample_bernoulli(sharp_logits, self.noise_generator)
+            return 2 * straight_through(sharp_logits.sigmoid(), bits) - 1
+        # The bits are soft at first, and are eased into the signs that prediction uses.
+        soft = (logits * linear_schedule(progress, 1.0, _GAIN)).tanh()
+        hard = straight_through(soft, logits.sign())
+        return soft.lerp(hard, linear_schedule(progress, 0.0, 1.0, until=0.7))
+
+    def _reinforce_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Return eq. 3.2's two terms: the policy gradient for the encoder, and the decoder's own loss."""
         logits = (logits * _GAIN).expand(_SAMPLES, -1, -1)
-        bits = sample_bernoulli(logits, torch.default_generator)
-        losses = self._decode(2.0 * bits - 1, labels, part)
-        rewards = advantages = -losses.detach()
-        if self.baseline == "leave_one_out":
-            advantages = rewards - leave_one_out(rewards)
-        elif self.baseline == "moving_average":
-            advantages = rewards - (self.average_reward or 0.0)
-            self.average_reward = moving_average(self.average_reward, ranks.all_rows(rewards.T))
-        return (
-            policy_gradient_loss(sum_heads(score_bernoulli(logits, bits)[0])[:, part], advantages)
-            + losses.mean()
-        )
+        bits = sample_bernoulli(logits, self.noise_generator)
+        losses = self.decoder_losses(2.0 * bits - 1, labels)
+        advantages = self._advantages(rewards=-losses.detach())
+        log_probabilities, _ = score_bernoulli(logits, bits)
+        return policy_gradient_loss(sum_heads(log_probabilities), advantages) + losses.mean()
 
-    def _held_out_accuracy(self) -> float:
-        arrays = self.arrays(slice(self.n_held_out, None))
-        coder, held_out = Coder(arrays, self.data.X.shape[1], self.n_classes), slice(self.n_held_out)
-        return float(
-            np.average(
-                coder.classify(self.data.X[held_out]) == self.data.targets[held_out],
-                weights=self.data.weights[held_out],
-            )
-        )
+    def _advantages(self, rewards: Tensor) -> Tensor:
+        if self.config.baseline == "none":
+            return rewards
+        if self.config.baseline == "leave_one_out":
+            return rewards - leave_one_out(rewards)
+        average = self.adaptation.average_reward
+        self.adaptation.average_reward = moving_average(average, rewards)
+        return rewards if average is None else rewards - average
 
-    def arrays(self, stored: slice = slice(None)) -> dict[str, Array]:
-        """Return the arrays of a ``Coder``; one that keeps codes keeps those of the ``stored`` rows."""
-        (first, bias), *rest = self.encoder.layers()
-        layers = [(np.ascontiguousarray(self.frame.fold(first.T).T), bias), *rest]
-        centre = None if self.is_sparse else self.frame.centre
-        arrays = {"scale": self.frame.scale} | ({} if centre is None else {"centre": centre})
-        for name, (weights, bias) in zip(("hidden", "bit")[-len(layers) :], layers, strict=True):
-            arrays |= {f"{name}_weights": weights, f"{name}_bias": bias}
-        usual = (
-            "linear"
-            if self.n_classes <= _MOST_LINEAR_CLASSES and self.settings.n_bits > _SHORT_CODE
-            else "nearest"
+    def _adapt_regulariser(self) -> None:
+        held_out = slice(self.config.n_held_out)
+        predicted = self.coder(first_stored_row=self.config.n_held_out).predict(self.data.X[held_out])
+        accuracy = float(np.average(predicted == self.classes[held_out], weights=self.data.weights[held_out]))
+        state = self.adaptation
+        state.regulariser_weight = adapted_weight(
+            state.regulariser_weight, self.config.regulariser, accuracy, state.held_out_accuracy
         )
-        if isinstance(self.decoder, LinearDecoder) and (self.settings.decoder or usual) == "linear":
-            return arrays | self.decoder.arrays()
-        # With one neighbour, a stored code gives its commonest class: a table that has no gaps.
-        X, neighbours = (
-            self.data.X[stored],
-            1 if self.is_paper or self.settings.decoder == "table" else _NEIGHBOURS,
-        )
-        codes = [pack(encode(X[rows], centre, self.frame.scale, layers)) for rows in chunks_of(X.shape[0])]
-        return arrays | store_codes(
-            np.concatenate(codes), self.data.targets[stored], self.data.weights[stored], neighbours
-        )
+        state.held_out_accuracy = accuracy
+
+    def coder(self, first_stored_row: int = 0) -> Coder:
+        """Return the model as it now is. If it stores codes, they are those from ``first_stored_row`` on."""
+        encoder = self._encoder_parameters()
+        if self.config.decoder == "linear":
+            assert isinstance(self.decoder, LinearDecoder)
+            return Coder(CodeParameters(encoder, self.decoder.layer()), self.config.n_classes)
+        rows = slice(first_stored_row, None)
+        X = self.data.X[rows]
+        codes = np.concatenate([pack(encode(encoder, X[chunk])) for chunk in chunks_of(X.shape[0])])
+        stored = store_codes(codes, self.classes[rows], self.data.weights[rows], self.config.neighbours)
+        return Coder(CodeParameters(encoder, stored), self.config.n_classes)
+
+    def _encoder_parameters(self) -> EncoderParameters:
+        hidden, bits = self.encoder.layers()
+        if hidden is None:
+            bits = self._fold_rotation(bits)
+        else:
+            hidden = self._fold_rotation(hidden)
+        centre = None if self.data.is_sparse else self.preprocessing.centre
+        return EncoderParameters(centre, self.preprocessing.scale, hidden, bits)
+
+    def _fold_rotation(self, first_layer: Layer) -> Layer:
+        weights = self.preprocessing.fold_rotation(first_layer.weights.T).T
+        return Layer(np.ascontiguousarray(weights, np.float32), first_layer.bias)

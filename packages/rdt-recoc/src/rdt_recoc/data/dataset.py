@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.compiled import Array, Scalar, inlined, inner_kernel
-from rl_core.checkpoint import fingerprint
+from rdt_recoc.arrays import Float64Array, FloatArray, Int64Array, IntArray, Matrix, NumberArray, UInt64Array
+from rdt_recoc.compiled import inlined, inner_kernel
+from rl_core.runtime.checkpoint import fingerprint
 
 # Narrower input is treated as dense whatever its zeros.
-_ALWAYS_DENSE = 256
+_MAX_ALWAYS_DENSE_FEATURES = 256
+_MAX_SPARSE_DENSITY = 1 / 16
 
 
 def chunks_of(n_rows: int, size: int = 16_384) -> list[slice]:
@@ -17,22 +19,116 @@ def chunks_of(n_rows: int, size: int = 16_384) -> list[slice]:
     return [slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size)]
 
 
-def is_sparse_problem(X: Array) -> bool:
+def to_dense(X: Matrix) -> FloatArray:
+    """Return rows as an array in C order."""
+    if isinstance(X, np.ndarray):
+        return np.ascontiguousarray(X)
+    return X.toarray()
+
+
+def is_sparse_problem(X: Matrix) -> bool:
     """Say whether a dense copy of ``X`` would be far larger than its non-zeros, however it is stored."""
-    if X.shape[1] <= _ALWAYS_DENSE:
+    n_rows, n_features = X.shape
+    if n_features <= _MAX_ALWAYS_DENSE_FEATURES:
         return False
-    return (X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)) < X.shape[0] * X.shape[1] / 16
+    n_nonzeros = np.count_nonzero(X) if isinstance(X, np.ndarray) else X.count_nonzero()
+    return bool(n_nonzeros < _MAX_SPARSE_DENSITY * n_rows * n_features)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Distinct rows, dense or CSR, with their targets and with weights whose mean is 1.
+
+    Repeated rows are merged and all are sorted by a hash of their content. So a model depends neither on
+    the rows' order nor on whether a weight was written as repeats, and the first rows are a random sample.
+    """
+
+    X: Matrix
+    targets: NumberArray
+    weights: Float64Array
+
+    @classmethod
+    def from_rows(cls, X: Matrix, targets: NumberArray, weights: Float64Array) -> "Dataset":
+        if not weights.all():
+            weighted = weights > 0
+            X = X[weighted]
+            targets = targets[weighted]
+            weights = weights[weighted]
+        X = _canonical_sparse(X) if is_sparse_problem(X) else to_dense(X)
+        _, kept, groups = np.unique(_row_hashes(X, targets), return_index=True, return_inverse=True)
+        merged_weights = np.bincount(groups, weights)
+        return cls(X[kept], targets[kept], merged_weights / merged_weights.mean())
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.X)
+
+    def fingerprint(self) -> int:
+        """Return a checksum, by which a resumed run knows its data."""
+        if isinstance(self.X, np.ndarray):
+            return fingerprint(self.X, self.targets, self.weights)
+        return fingerprint(self.X.data, self.X.indices, self.targets, self.weights)
+
+    def draw_epoch(self, generator: np.random.Generator) -> IntArray:
+        """Return N row numbers by systematic resampling: with equal weights, a permutation."""
+        positions = np.arange(len(self)) + generator.uniform(0.001, 0.999)
+        rows = np.searchsorted(np.cumsum(self.weights), positions)
+        return generator.permutation(rows.clip(max=len(self) - 1))
+
+
+def group_means(
+    X: Matrix, groups: IntArray, weights: Float64Array, n_groups: int
+) -> tuple[Matrix, Float64Array]:
+    """Return each group's weighted mean row, and its total weight."""
+    n_rows = len(groups)
+    totals = np.bincount(groups, weights, n_groups).astype(np.float64)
+    shares = (weights / totals[groups]).astype(X.dtype)
+    averaging = sparse.csr_array((shares, (groups, np.arange(n_rows))), shape=(n_groups, n_rows))
+    return averaging @ X, totals
+
+
+def _canonical_sparse(X: Matrix) -> sparse.csr_array:
+    rows = sparse.csr_array(X, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    return rows
+
+
+def _row_hashes(X: Matrix, targets: NumberArray) -> UInt64Array:
+    """Return a hash of each row with its target."""
+    if isinstance(X, np.ndarray):
+        values = X.ravel()
+        columns = np.zeros(0, np.int64)
+        indptr = np.arange(len(X) + 1) * X.shape[1]
+    else:
+        values = X.data
+        columns = X.indices.astype(np.int64)
+        indptr = X.indptr.astype(np.int64)
+    hashes = targets.astype(np.float64).view(np.uint64)
+    for rows in chunks_of(len(hashes)):
+        bounds = indptr[rows.start : rows.stop + 1]
+        entries = slice(bounds[0], bounds[-1])
+        bits = values[entries].astype(np.float64).view(np.uint64)
+        _hash_rows(bits, columns[entries], bounds - bounds[0], hashes[rows])
+    return hashes
 
 
 @inlined
-def _mix(state: Scalar, word: Scalar) -> Scalar:
-    mixed = (state + np.uint64(1) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+def _mix(state: np.uint64, word: np.uint64) -> np.uint64:
+    mixed = ((state + np.uint64(1)) ^ word) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return mixed ^ (mixed >> np.uint64(32))
 
 
 @inner_kernel
-def _hash_rows(bits: Array, columns: Array, indptr: Array, hashes: Array) -> None:
+def _hash_rows(bits: UInt64Array, columns: Int64Array, indptr: Int64Array, hashes: UInt64Array) -> None:
     """Mix each row's values, and its columns if it is sparse, into its entry of ``hashes``."""
     for row in range(len(hashes)):
         state = _mix(np.uint64(0), hashes[row])
@@ -41,59 +137,3 @@ def _hash_rows(bits: Array, columns: Array, indptr: Array, hashes: Array) -> Non
             if len(columns):
                 state = _mix(state, np.uint64(columns[entry]))
         hashes[row] = state
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Distinct rows, dense or CSR, with their targets and weights of mean 1.
-
-    Repeated rows are merged and all are sorted by content, so a model depends neither on the rows'
-    order nor on whether a weight was written as repeats.
-    """
-
-    X: Array
-    targets: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, X: Array, targets: Array, weights: Array) -> "Dataset":
-        if not weights.all():
-            X, targets, weights = X[weights > 0], targets[weights > 0], weights[weights > 0]
-        if is_sparse_problem(X):
-            X = sparse.csr_array(X, copy=True)
-            X.sum_duplicates()
-            X.eliminate_zeros()
-            values, columns, indptr = X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)
-        else:
-            X = X.toarray() if sparse.issparse(X) else np.ascontiguousarray(X)
-            values, columns, indptr = X.ravel(), np.zeros(0, np.int64), np.arange(len(X) + 1) * X.shape[1]
-        hashes = targets.astype(np.float64).view(np.uint64)
-        for rows in chunks_of(len(hashes)):
-            ends = indptr[rows.start : rows.stop + 1]
-            span = slice(ends[0], ends[-1])
-            bits = values[span].astype(np.float64).view(np.uint64)
-            _hash_rows(bits, columns[span], ends - ends[0], hashes[rows])
-        _, kept, groups = np.unique(hashes, return_index=True, return_inverse=True)
-        merged = np.bincount(groups, weights)
-        return cls(X[kept], targets[kept], merged / merged.mean())
-
-    def __len__(self) -> int:
-        return len(self.targets)
-
-    def fingerprint(self) -> int:
-        values = (self.X.data, self.X.indices) if sparse.issparse(self.X) else (self.X,)
-        return fingerprint(*values, self.targets, self.weights)
-
-    def draw_epoch(self, generator: np.random.Generator) -> Array:
-        """Return N row numbers in proportion to the weights: with equal weights, a permutation."""
-        ticks = np.arange(len(self)) + generator.uniform(0.001, 0.999)
-        return generator.permutation(np.searchsorted(np.cumsum(self.weights), ticks).clip(max=len(self) - 1))
-
-
-def group_means(X: Array, groups: Array, weights: Array, n_groups: int) -> tuple[Array, Array]:
-    """Return each group's weighted mean row, and its total weight."""
-    totals = np.bincount(groups, weights, n_groups)
-    shares = (weights / totals[groups]).astype(X.dtype)
-    return sparse.csr_array(
-        (shares, (groups, np.arange(len(groups)))), shape=(n_groups, len(groups))
-    ) @ X, totals

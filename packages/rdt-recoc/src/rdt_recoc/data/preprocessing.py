@@ -1,120 +1,147 @@
-"""The linear change of coordinates that training works in."""
+"""Standardising and whitening the features for training, and choosing the training noise."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.compiled import Array
+from rdt_recoc.arrays import Float32Array, Float64Array, FloatArray, IntArray, Matrix
 from rdt_recoc.data.dataset import Dataset, chunks_of, group_means
 
-_MAX_WHITENED = 4096
-# As a share of a feature's usual range.
-_LEAST_DEVIATION = 0.4
-# As a share of the typical variance within classes.
+_MAX_WHITENED_FEATURES = 4096
+# No feature is divided by less than this share of its range without outliers.
+_MIN_DEVIATION = 0.4
+# The ridge on the covariance, as a share of the typical variance within classes.
 _SHRINKAGE = 0.2
-_LEAST_SPREAD = 0.15
-_NEIGHBOUR_SHARE = 0.8
+# A whitened direction with a smaller deviation is dropped, unless too few would be left.
+_MIN_WHITENED_DEVIATION = 0.15
+_MIN_DIRECTIONS = 64
+# The training noise, as a share of the distance between neighbouring rows of a class.
+_NOISE_SHARE = 0.8
+# How many rows are used to estimate the features' ranges, and the distances between neighbours.
+_RANGE_SAMPLE = 4096
+_NEIGHBOUR_SAMPLE = 256
 
 
 @dataclass(frozen=True)
-class Frame:
-    """Training coordinates: ((x − centre) × scale) @ rotation.
+class Preprocessing:
+    """The linear map ((x − centre) × scale) @ rotation. Sparse rows are only scaled.
 
-    A trained model takes the rotation into its weights. Sparse rows are only scaled.
+    A trained model folds the rotation into its weights, so prediction does not pay for it.
     """
 
-    centre: Array
-    scale: Array
-    rotation: Array | None = None
+    centre: Float64Array
+    scale: Float64Array
+    rotation: Float32Array | None = None
 
     @classmethod
-    def fit(cls, data: Dataset, labels: Array, whiten: bool) -> "Frame":
-        """Standardise, then whiten the spread within classes if asked to."""
-        X, weights = data.X, data.weights
-        if sparse.issparse(X):
-            return cls(np.zeros(0), _sparse_scale(X))
-        low, high = X.min(0).astype(np.float64), X.max(0).astype(np.float64)
-        span = np.where(high > low, high - low, np.inf)
-        chunks = chunks_of(len(X))
-        mean = sum(weights[rows] @ ((X[rows] - low) / span) for rows in chunks) / len(X)
-        variance = sum(weights[rows] @ ((X[rows] - low) / span - mean) ** 2 for rows in chunks) / len(X)
-        scale = 1 / (span * np.sqrt(variance).clip(min=1e-12))
-        # A feature that is nearly always at one value would be blown up by its deviation alone.
-        frame = cls(
-            low + mean * (high - low), np.minimum(scale, 1 / (_LEAST_DEVIATION * _usual_range(X, span)))
-        )
-        if not whiten or X.shape[1] > _MAX_WHITENED:
-            return frame
-        return cls(frame.centre, frame.scale, _whitening(frame.apply(X), labels, weights))
+    def fit(cls, data: Dataset, labels: IntArray, whiten: bool) -> "Preprocessing":
+        """Standardise, and then, if asked to, whiten the covariance within classes."""
+        if not isinstance(data.X, np.ndarray):
+            return cls(np.zeros(0), _sparse_scale(data.X))
+        centre, scale = _standardisation(data.X, data.weights)
+        if not whiten or data.n_features > _MAX_WHITENED_FEATURES:
+            return cls(centre, scale)
+        standardised = cls(centre, scale).apply(data.X)
+        return cls(centre, scale, _whitening(standardised, labels, data.weights))
 
-    def apply(self, X: Array) -> Array:
-        """Return rows in training coordinates, as float32."""
-        if sparse.issparse(X):
-            return sparse.csr_array(
-                ((X.data * self.scale[X.indices]).astype(np.float32), X.indices, X.indptr), X.shape
-            )
-        out = np.empty((len(X), X.shape[1] if self.rotation is None else self.rotation.shape[1]), np.float32)
+    def apply(self, X: Matrix) -> Matrix:
+        """Return the preprocessed rows, as float32."""
+        if not isinstance(X, np.ndarray):
+            return scale_columns(X, self.scale)
+        n_outputs = X.shape[1] if self.rotation is None else self.rotation.shape[1]
+        result = np.empty((len(X), n_outputs), np.float32)
         for rows in chunks_of(len(X)):
             scaled = ((X[rows] - self.centre) * self.scale).astype(np.float32)
-            out[rows] = scaled if self.rotation is None else scaled @ self.rotation
-        return out
+            result[rows] = scaled if self.rotation is None else scaled @ self.rotation
+        return result
 
-    def fold(self, weights: Array) -> Array:
-        """Return weights ``[units, ·]`` on training coordinates as weights on centred, scaled features."""
-        return weights if self.rotation is None else weights @ self.rotation.T
+    def fold_rotation(self, weights: FloatArray) -> FloatArray:
+        """Return weights ``[units, ·]`` on preprocessed rows as weights on rows that are not rotated."""
+        if self.rotation is None:
+            return weights
+        return weights @ self.rotation.T
 
 
-def _sparse_scale(X: Array) -> Array:
-    """Tame the columns that are far larger than most, and bring the mean squared row to 1."""
+def scale_columns(X: sparse.csr_array, scale: Float64Array) -> sparse.csr_array:
+    """Return sparse rows with each column multiplied by its ``scale``, as float32."""
+    values = (X.data * scale[X.indices]).astype(np.float32)
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+
+
+def _standardisation(X: FloatArray, weights: Float64Array) -> tuple[Float64Array, Float64Array]:
+    """Return each feature's mean and the inverse of its deviation, which is 0 for a constant feature."""
+    low = X.min(0).astype(np.float64)
+    high = X.max(0).astype(np.float64)
+    span = np.where(high > low, high - low, np.inf)
+    # The moments are taken of features mapped to [0, 1], whose squares cannot overflow.
+    chunks = chunks_of(len(X))
+    mean = sum(weights[rows] @ ((X[rows] - low) / span) for rows in chunks) / len(X)
+    variance = sum(weights[rows] @ ((X[rows] - low) / span - mean) ** 2 for rows in chunks) / len(X)
+    scale = 1 / (span * np.sqrt(variance).clip(min=1e-12))
+    # A feature that is nearly always at one value would be blown up by its deviation alone.
+    max_scale = 1 / (_MIN_DEVIATION * _trimmed_range(X, span))
+    return low + mean * (high - low), np.minimum(scale, max_scale)
+
+
+def _trimmed_range(X: FloatArray, span: Float64Array) -> Float64Array:
+    """Return each feature's range without its outliers, or its whole ``span`` if that leaves nothing."""
+    low, high = np.quantile(X[:_RANGE_SAMPLE].astype(np.float64), [0.002, 0.998], axis=0)
+    return np.where(high > low, high - low, span)
+
+
+def _sparse_scale(X: sparse.csr_array) -> Float64Array:
+    """Return a scale that shrinks unusually large columns, and makes the rows' mean squared norm 1."""
     peaks = abs(X).max(0).toarray().ravel().astype(np.float64)
     if not peaks.any():
         return np.ones(X.shape[1])
     scale = 1 / np.maximum(peaks / 4, np.median(peaks[peaks > 0]))
-    return scale / np.sqrt(np.square(X.data * scale[X.indices]).sum() / X.shape[0])
+    mean_squared_norm = np.square(X.data * scale[X.indices]).sum() / X.shape[0]
+    return scale / np.sqrt(mean_squared_norm)
 
 
-def _whitening(X: Array, labels: Array, weights: Array) -> Array:
-    """Return a rotation under which the spread within classes is at most about 1 in every direction."""
-    means, totals = group_means(X, labels, weights, labels.max() + 1)
-    scatter = sum((X[rows].T * weights[rows].astype(np.float32)) @ X[rows] for rows in chunks_of(len(X)))
-    total = np.asarray(scatter, np.float64) / len(X)
-    within = total - (means.T * totals) @ means / len(X)
-    variances, axes = np.linalg.eigh(within)
+def _whitening(X: FloatArray, labels: IntArray, weights: Float64Array) -> Float32Array:
+    """Return a rotation under which the variance within classes is at most about 1 in every direction."""
+    n_rows, n_features = X.shape
+    class_means, class_weights = group_means(X, labels, weights, int(labels.max()) + 1)
+    scatter = sum((X[rows].T * weights[rows].astype(np.float32)) @ X[rows] for rows in chunks_of(n_rows))
+    total_covariance = np.asarray(scatter, np.float64) / n_rows
+    between_covariance = (class_means.T * class_weights) @ class_means / n_rows
+    variances, axes = np.linalg.eigh(total_covariance - between_covariance)
     variances = variances.clip(min=0)
     # Few rows for the features, or for the classes, make the small variances unreliable.
-    spare_rows = len(X) - np.count_nonzero(totals)
-    typical = np.square(variances).sum() / (variances.sum() + 1e-12)
-    ridge = (_SHRINKAGE + X.shape[1] / (spare_rows + 1)) * typical + 1e-3 * total.trace() / X.shape[1] + 1e-9
+    degrees_of_freedom = n_rows - np.count_nonzero(class_weights)
+    shrinkage = _SHRINKAGE + n_features / (degrees_of_freedom + 1)
+    typical_variance = np.square(variances).sum() / (variances.sum() + 1e-12)
+    ridge = shrinkage * typical_variance + 1e-3 * total_covariance.trace() / n_features + 1e-9
     rotation = axes / np.sqrt(variances + ridge)
     # Directions in which the rows hardly move would only cost time.
-    spread = np.einsum("ij,ij->j", rotation, total @ rotation)
-    kept = spread >= min(_LEAST_SPREAD**2, np.sort(spread)[-64:][0])
+    whitened_variances = np.einsum("ij,ij->j", rotation, total_covariance @ rotation)
+    largest_variances = np.sort(whitened_variances)[-_MIN_DIRECTIONS:]
+    kept = whitened_variances >= min(_MIN_WHITENED_DEVIATION**2, largest_variances[0])
     return np.ascontiguousarray(rotation[:, kept], np.float32)
 
 
-def _usual_range(X: Array, span: Array) -> Array:
-    """Return each feature's range without its outliers, or its whole ``span`` if that leaves nothing."""
-    low, high = np.quantile(X[:4096].astype(np.float64), [0.002, 0.998], axis=0)
-    return np.where(high > low, high - low, span)
-
-
-def neighbour_noise(X: Array, labels: Array) -> float:
-    """Return a noise deviation that about fills the gaps between a class's rows; 0 for sparse rows."""
-    if sparse.issparse(X):
+def neighbour_noise(X: Matrix, labels: IntArray) -> float:
+    """Return a deviation of noise that about fills the gaps between a class's rows, or 0 for sparse rows."""
+    if not isinstance(X, np.ndarray):
         return 0.0
-    gaps, scatter = [], np.zeros(X.shape[1])
-    # Rows are in the order of their hashes, so the first ones are a random sample.
-    sample = labels[:256]
+    squared_gaps: list[float] = []
+    variances = np.zeros(X.shape[1])
+    sample = labels[:_NEIGHBOUR_SAMPLE]
     for label in np.unique(sample):
-        rows, asked = X[labels == label], np.count_nonzero(sample == label)
-        if len(rows) > 1:
-            rows = rows - rows.mean(0)
-            squares = np.square(rows).sum(1)
-            distances = squares[:asked, None] + squares - 2 * rows[:asked] @ rows.T
-            gaps += np.partition(distances, 1, axis=1)[:, 1].tolist()
-            scatter += asked * rows.var(0)
-    if not scatter.any():
+        rows = X[labels == label]
+        if len(rows) < 2:
+            continue
+        n_sampled = np.count_nonzero(sample == label)
+        rows = rows - rows.mean(0)
+        norms = np.square(rows).sum(1)
+        squared_distances = norms[:n_sampled, None] + norms - 2 * rows[:n_sampled] @ rows.T
+        # A row's nearest is itself, so its neighbour comes second.
+        squared_gaps += np.partition(squared_distances, 1, axis=1)[:, 1].tolist()
+        variances += n_sampled * rows.var(0)
+    if not variances.any():
         return 0.0
-    dimensions = scatter.sum() ** 2 / np.square(scatter).sum()
-    return _NEIGHBOUR_SHARE * float(np.sqrt(max(np.median(gaps), 0.0) / dimensions))
+    effective_dimension = variances.sum() ** 2 / np.square(variances).sum()
+    typical_gap = max(float(np.median(squared_gaps)), 0.0)
+    return _NOISE_SHARE * float(np.sqrt(typical_gap / effective_dimension))

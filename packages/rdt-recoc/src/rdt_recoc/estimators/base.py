@@ -1,41 +1,79 @@
-"""What the estimators share: scikit-learn's conventions and input checks, and their model file."""
+"""What all the estimators share: scikit-learn's conventions and input checks, and saving."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+import copy
+from dataclasses import asdict, dataclass, fields
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rdt_recoc.compiled import Array
+from rdt_recoc.arrays import Float64Array, LabelArray, Matrix, NumberArray
+from rdt_recoc.data.columns import NumberColumns
 from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.data.schema import Schema
-from rdt_recoc.prediction.predictor import PACKAGE, Predictor
+from rdt_recoc.io.migration import migrate
+from rdt_recoc.prediction.model_file import PACKAGE, SavedModel, write_model
+from rdt_recoc.prediction.predictor import Predictor
+from rdt_recoc.settings import CommonSettings
 from rl_core import InputError, ranks
-from rl_core.checkpoint import Checkpoint
+from rl_core.runtime.checkpoint import Checkpoint
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import ModelFile, save_model
 
-_FLOATS = [np.float64, np.float32]
+Settings = TypeVar("Settings", bound=CommonSettings)
+RandomState: TypeAlias = int | np.random.RandomState | None
+
+_FLOAT_TYPES = [np.float64, np.float32]
+# These say how to run, and not what to learn.
+_UNSAVED_ARGUMENTS = ("n_jobs", "verbose", "device")
 
 
-class Estimator(BaseEstimator):
-    """A model that is fitted to canonical rows, and stored as arrays."""
+@dataclass(frozen=True)
+class TrainingRun(Generic[Settings]):
+    """What an estimator is given to train on."""
+
+    data: Dataset
+    settings: Settings
+    generator: np.random.Generator
+    checkpoint: Checkpoint
+
+
+class Estimator(BaseEstimator, Generic[Settings]):
+    """The base of the three estimators. A subclass supplies the methods that raise ``NotImplementedError``.
+
+    Attributes:
+        kind: The model's kind in a model file.
+        schema_: How input becomes the model's features.
+        n_rows_: How many rows it was trained on.
+    """
 
     kind: ClassVar[str]
-    settings_class: ClassVar[Any]
-    random_state: Any
+    settings_class: type[Settings]
+    random_state: RandomState
     n_jobs: int | None
+    verbose: bool
     n_features_in_: int
-    trained_on_: dict[str, Any]
-    schema_: Schema | None
+    n_rows_: int
+    schema_: Schema
+
+    def _fit_targets(self, y: LabelArray, weights: Float64Array) -> tuple[NumberArray, Float64Array]:
+        """Return the labels as numbers, and the rows' final weights."""
+        raise NotImplementedError
+
+    def _fit_core(self, run: TrainingRun[Settings]) -> None:
+        raise NotImplementedError
+
+    def _make_predictor(self, threads: int) -> Predictor:
+        raise NotImplementedError
+
+    def _restore(self, predictor: Predictor) -> None:
+        """Set the fitted attributes from which ``_make_predictor`` would make this one."""
+        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -43,28 +81,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "tree_") or hasattr(self, "coder_")
-
-    def _fit(self, data: Dataset, settings: Any, generator: np.random.Generator, keeper: Checkpoint) -> None:
-        raise NotImplementedError
-
-    def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
-        """Return the targets as numbers, and the rows' final weights."""
-        raise NotImplementedError
-
-    def _core(self) -> Any:
-        """Return what a ``Predictor`` asks, from the fitted attributes."""
-        raise NotImplementedError
-
-    def _restore(self, predictor: Predictor) -> None:
-        """Set the fitted attributes."""
-        raise NotImplementedError
-
-    def _settings(self) -> Any:
-        names = {field.name for field in fields(self.settings_class)}
-        return self.settings_class(
-            **{name: value for name, value in self.get_params().items() if name in names}
-        )
+        return hasattr(self, "schema_")
 
     def fit(
         self,
@@ -74,194 +91,143 @@ class Estimator(BaseEstimator):
         checkpoint: StrPath | None = None,
         resume: bool = False,
     ) -> Self:
-        """Learn from dense or sparse rows. A weight of 2 is the same as writing the row twice.
+        """Learn from dense or sparse rows. If this fails, the estimator is left as it was.
 
         Args:
+            sample_weight: A weight of 2 is the same as writing the row twice.
             checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
             resume: Go on from ``checkpoint``, if it exists.
         """
-        settings = self._settings()
-        rows, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS)
-        targets, weights = self._encode_targets(np.asarray(y), _checked_weights(sample_weight, rows.shape[0]))
-        if not weights.any():
-            raise InputError("every weight is zero, which leaves no row to learn from")
-        if checkpoint is not None and not isinstance(self.random_state, Integral):
-            raise InputError("a run that is to be resumed needs a whole number as its random_state")
-        seed, data = (
-            ranks.gathered(check_random_state(self.random_state).randint(2**31 - 1))[0],
-            Dataset.of(rows, targets, weights),
-        )
-        identity = {
-            **asdict(settings),
-            "model": self.kind,
-            "seed": seed,
-            "data": checkpoint and data.fingerprint(),
-        }
-        self.trained_on_, self.schema_ = {"rows": rows.shape[0]}, None
-        self._fit(
-            data, settings, np.random.default_rng(seed), Checkpoint(checkpoint, PACKAGE, identity, resume)
-        )
+        fitted = copy.copy(self)
+        Estimator._fit_in_place(fitted, X, y, sample_weight, checkpoint, resume)
+        self.__dict__ = fitted.__dict__
         return self
 
-    def _predictor(self) -> Predictor:
-        check_is_fitted(self)
-        schema = self.schema_ or Schema()
+    def _fit_in_place(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        checkpoint_path: StrPath | None,
+        resume: bool,
+    ) -> None:
+        settings = self._settings()
+        rows, labels = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOAT_TYPES)
+        self.n_rows_ = rows.shape[0]
+        targets, weights = self._fit_targets(np.asarray(labels), check_weights(sample_weight, self.n_rows_))
+        if not weights.any():
+            raise InputError("every weight is zero, which leaves no row to learn from")
+        if checkpoint_path is not None and not isinstance(self.random_state, Integral):
+            raise InputError("a run that is to be resumed needs a whole number as its random_state")
         if hasattr(self, "feature_names_in_"):
-            schema = replace(schema, columns=self.feature_names_in_.tolist())
-        return Predictor(self._core(), getattr(self, "classes_", None), schema, effective_n_jobs(self.n_jobs))
+            columns = NumberColumns(self.n_features_in_, self.feature_names_in_.tolist(), from_frame=True)
+        else:
+            columns = NumberColumns(self.n_features_in_)
+        self.schema_ = Schema(columns)
+        own_seed = check_random_state(self.random_state).randint(2**31 - 1)
+        # Under torchrun, all ranks take the first one's seed.
+        seed = ranks.gathered(own_seed)[0]
+        data = Dataset.from_rows(rows, targets, weights)
+        identity = {**asdict(settings), "model": self.kind, "seed": seed}
+        if checkpoint_path is not None:
+            identity["data"] = data.fingerprint()
+        checkpoint = Checkpoint(checkpoint_path, PACKAGE, identity, resume, migrate)
+        self._fit_core(TrainingRun(data, settings, np.random.default_rng(seed), checkpoint))
 
-    def _rows(self, X: Any) -> Array:
-        schema = self.schema_ or Schema()
-        if schema.words is not None and _is_text(X):
-            return schema.featurise(X)
-        if schema.columns and isinstance(schema.columns[0], str) and hasattr(X, "columns"):
-            if missing := [name for name in schema.columns if name not in X.columns]:
-                raise InputError(f"X lacks the column {missing[0]!r}, which the model was trained on")
-            X = X[schema.columns].to_numpy()
+    def _settings(self) -> Settings:
+        """Return the arguments that are settings, checked."""
+        given = self.get_params()
+        arguments = {}
+        for field in fields(self.settings_class):
+            if field.name in given:
+                value = given[field.name]
+                # A grid search often gives numpy's integers, which can overflow.
+                arguments[field.name] = value.item() if isinstance(value, np.generic) else value
+        return self.settings_class(**arguments)
+
+    def as_predictor(self) -> Predictor:
+        """Return the fitted model without scikit-learn's input checks."""
+        check_is_fitted(self)
+        return self._make_predictor(effective_n_jobs(self.n_jobs))
+
+    def predict(self, X: ArrayLike) -> LabelArray:
+        return self.as_predictor().predict(self._features(X))
+
+    def count_operations(self, X: ArrayLike) -> Float64Array:
+        """Return what each row's prediction costs, in dot products."""
+        return self.as_predictor().operations(self._features(X))
+
+    def _features(self, X: ArrayLike) -> Matrix:
+        columns = self.schema_.columns
+        if columns.accepts(X):
+            return columns.encode(X)
         # The kernels notice NaN as they read each row, which saves a pass.
         return validate_data(
-            self, X, reset=False, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+            self, X, reset=False, accept_sparse="csr", dtype=_FLOAT_TYPES, ensure_all_finite=False
         )
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        return self._predictor().predict(self._rows(X))
+    def _features_of_one(self, x: ArrayLike) -> Matrix:
+        """Return one row as ``[1, D]``.
 
-    def count_operations(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return what each row's prediction costs, in dot products."""
-        return self._predictor().operations(self._rows(X))
-
-    def _row(self, x: Any) -> Array:
-        """Return one row as ``[1, D]``, without scikit-learn's checks, which cost more than a prediction."""
+        Numbers go without scikit-learn's checks, which cost more than a prediction.
+        """
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if not isinstance(x, np.ndarray):
             if isinstance(x, str):
-                return self._rows([x])
+                return self._features([x])
             if hasattr(x, "to_frame"):
-                return self._rows(x.to_frame().T)
+                return self._features(x.to_frame().T)
             if sparse.issparse(x):
-                return (
-                    x
-                    if x.format == "csr" and x.shape == (1, self.n_features_in_)
-                    else self._rows(x.reshape(1, -1))
-                )
+                return self._features_of_sparse_row(x)
         row = np.asarray(x)
         if row.ndim == 2 and len(row) != 1:
             raise InputError(f"predict_one takes one row, not {len(row)}; use predict")
-        return (row if row.dtype.char in "fd" else row.astype(np.float64)).reshape(1, -1)
+        if row.dtype.char not in "fd":
+            row = row.astype(np.float64)
+        return row.reshape(1, -1)
+
+    def _features_of_sparse_row(self, x: sparse.sparray) -> Matrix:
+        if x.format == "csr" and x.shape == (1, self.n_features_in_):
+            return x
+        return self._features(x.reshape(1, -1))
 
     def save(self, path: StrPath) -> None:
         """Write the model to one safetensors file."""
-        check_is_fitted(self)
-        save_model(path, PACKAGE, self.kind, self._core().arrays, self._metadata())
+        predictor = self.as_predictor()
+        write_model(path, SavedModel(self.kind, self._saved_arguments(), self.n_rows_, predictor))
 
-    def _metadata(self) -> dict[str, Any]:
-        settings = {
-            name: value
-            for name, value in self.get_params().items()
-            if name not in ("n_jobs", "verbose", "device")
+    def _saved_arguments(self) -> dict[str, object]:
+        arguments = {
+            name: value for name, value in self.get_params().items() if name not in _UNSAVED_ARGUMENTS
         }
         if not isinstance(self.random_state, Integral):
-            settings["random_state"] = None
-        return {
-            "settings": settings,
-            "trained_on": self.trained_on_,
-            "n_features": self.n_features_in_,
-            "feature_names": getattr(self, "feature_names_in_", None),
-            **({} if self.schema_ is None else self.schema_.to_metadata()),
-        }
+            arguments["random_state"] = None
+        return arguments
 
     @classmethod
-    def from_file(cls, model: ModelFile) -> Self:
-        """Rebuild a saved estimator, inside ``open_model``."""
-        stored, self = model.metadata, cls(**model.metadata["settings"])
-        self._settings()
-        predictor, self.trained_on_ = Predictor.from_file(model), stored["trained_on"]
-        self.n_features_in_, self.schema_ = stored["n_features"], Schema.from_metadata(stored)
-        if stored["feature_names"] is not None:
-            self.feature_names_in_ = np.array(predictor.schema.columns, object)
-        self._restore(predictor)
-        return self
+    def from_saved(cls, model: SavedModel) -> Self:
+        """Rebuild a saved estimator."""
+        estimator = cls(**model.arguments)
+        # Damaged settings are refused now, and not at some later fit.
+        estimator._settings()
+        columns = model.predictor.schema.columns
+        estimator.schema_ = model.predictor.schema
+        estimator.n_rows_ = model.n_rows
+        estimator.n_features_in_ = columns.n_features
+        if isinstance(columns, NumberColumns) and columns.from_frame:
+            estimator.feature_names_in_ = np.array(columns.names, object)
+        estimator._restore(model.predictor)
+        return estimator
 
 
-def _is_text(X: Any) -> bool:
-    return not sparse.issparse(X) and len(X) > 0 and all(isinstance(row, str) for row in X)
-
-
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+def check_weights(weights: ArrayLike | None, length: int) -> Float64Array:
+    """Return this many weights that are not negative. By default they are 1."""
+    if weights is None:
+        return np.ones(length)
+    checked = check_array(
+        weights, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
     )
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}, not ({n_rows},)")
-    return weights
-
-
-class Classifier(ClassifierMixin, Estimator):
-    """Classes and their weights, and every kind of prediction."""
-
-    class_weight: Any
-    classes_: Array
-
-    def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
-        # Named rather than checked by scikit-learn, which warns when most rows have a class of their own.
-        if y.dtype.kind not in "biuU" and (found := type_of_target(y[:, None], raise_unknown=True)) not in (
-            "binary",
-            "multiclass",
-        ):
-            raise InputError(
-                f"Unknown label type: {found}. Each row needs one class; for numbers, use RDTRegressor"
-            )
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if self.class_weight == "balanced":
-            return labels, weights / np.bincount(labels, weights).clip(min=1e-300)[labels]
-        given = {} if self.class_weight is None else self.class_weight
-        names = set(self.classes_.tolist())
-        # A fold may lack a class. A stray key is taken for a misspelling only if a class has no weight.
-        if not isinstance(given, Mapping) or not (given.keys() <= names or given.keys() >= names):
-            raise InputError(
-                f"class_weight must be 'balanced', or map some of the classes to weights: {given!r}"
-            )
-        factors = _checked_weights(
-            [given.get(name, 1.0) for name in self.classes_.tolist()], len(self.classes_)
-        )
-        return labels, weights * factors[labels]
-
-    def predict_one(self, x: Any) -> Any:
-        """Return the class of one row, with as little overhead as can be."""
-        row = self._row(x)
-        return self.classes_[self._core().classify(row)[0]]
-
-    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Return ``[N, classes]``. What the likeliest classes leave over is shared evenly by all."""
-        return self._predictor().probabilities(self._rows(X))
-
-    def predict_top_k(self, X: ArrayLike, k: int = 5, *, return_scores: bool = False) -> Any:
-        """Return each row's k likeliest classes, best first, and if asked their probabilities.
-
-        Memory does not grow with the number of classes. If the search meets fewer than k, the rest are
-        the first of ``classes_``, all equally unlikely.
-        """
-        labels, scores = self._predictor().top_k(self._rows(X), k)
-        return (labels, scores) if return_scores else labels
-
-    def probability_of(self, X: ArrayLike, y: ArrayLike) -> NDArray[np.float64]:
-        """Return the probability given to each row's class in ``y``, without a table of all classes."""
-        predictor, rows, labels = self._predictor(), self._rows(X), np.asarray(y)
-        if labels.shape != rows.shape[:1]:
-            raise InputError(f"y has shape {labels.shape}, not ({rows.shape[0]},)")
-        return predictor.probability_of(rows, labels)
-
-    def _metadata(self) -> dict[str, Any]:
-        metadata, classes = super()._metadata(), self.classes_
-        if isinstance(self.class_weight, dict):
-            # JSON would turn the keys into strings.
-            metadata["settings"]["class_weight"] = list(self.class_weight.items())
-        return metadata | {"classes": classes, "class_type": classes.dtype.str}
-
-    def _restore(self, predictor: Predictor) -> None:
-        self.classes_ = predictor.classes
-        if isinstance(self.class_weight, list):
-            self.class_weight = dict(self.class_weight)
+    if checked.shape != (length,):
+        raise InputError(f"sample_weight has shape {checked.shape}, not ({length},)")
+    return checked

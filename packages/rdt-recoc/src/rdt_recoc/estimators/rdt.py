@@ -1,66 +1,66 @@
 """Reinforced decision trees as scikit-learn estimators."""
 
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin
 
-from rdt_recoc.compiled import Array
-from rdt_recoc.data.dataset import Dataset
-from rdt_recoc.estimators.base import Classifier, Estimator
+from rdt_recoc.arrays import Float64Array, Int32Array, LabelArray
+from rdt_recoc.data.targets import Numbers
+from rdt_recoc.estimators.base import Estimator, RandomState, TrainingRun
+from rdt_recoc.estimators.classifier import Classifier, ClassWeight
 from rdt_recoc.prediction.predictor import Predictor
-from rdt_recoc.settings import Preset, TreeSettings
-from rdt_recoc.tree.config import choose_recipe
-from rdt_recoc.tree.model import Tree, TreeSearch
+from rdt_recoc.settings import Leaf, Loss, Preset, TreeSettings
+from rdt_recoc.tree import resuming
+from rdt_recoc.tree.config import choose_config
+from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
 from rdt_recoc.tree.pruning import prune
-from rdt_recoc.tree.training import Trainer
-from rl_core import ranks
-from rl_core.checkpoint import Checkpoint
+from rdt_recoc.tree.training import TreeTrainer
 from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.progress import progress_bar
+from rl_core.runtime.training import refuse_ranks
 
 
-class _TreeEstimator(Estimator):
+class _TreeEstimator(Estimator[TreeSettings]):
+    """What the two kinds of tree share."""
+
     settings_class = TreeSettings
-    verbose: bool
     tree_: Tree
 
-    def _train(
-        self,
-        data: Dataset,
-        settings: TreeSettings,
-        n_classes: int,
-        generator: np.random.Generator,
-        keeper: Checkpoint,
-        more: dict[str, Array],
-    ) -> None:
-        ranks.refuse("a tree, unlike RECOC,")
-        trainer = Trainer(data, choose_recipe(settings, data, n_classes), generator)
+    def _fit_tree(self, run: TrainingRun[TreeSettings], n_classes: int) -> None:
+        """Set ``tree_``. For regression, ``n_classes`` is 0."""
+        refuse_ranks("a tree, unlike RECOC,")
+        trainer = TreeTrainer(run.data, choose_config(run.settings, run.data, n_classes), run.generator)
 
-        def finish() -> Any:
-            self.tree_ = Tree(prune(trainer) | more, self.n_features_in_, n_classes or 1)
+        def keep_tree() -> None:
+            self.tree_ = Tree(prune(trainer), self.n_features_in_, max(n_classes, 1))
+
+        def last_good() -> Self | None:
+            if not resuming.roll_back(trainer, run.checkpoint):
+                return None
+            keep_tree()
             return self
 
-        with (
-            progress_bar("tree", 1.0, show=self.verbose) as show,
-            keeping_last_good(lambda: finish() if trainer.go_back(keeper) else None),
-        ):
-            trainer.train(lambda done, loss: show(done, loss=loss), keeper)
-        finish()
+        with progress_bar("tree", 1.0, show=self.verbose) as show, keeping_last_good(last_good):
+            for number in resuming.rounds(trainer, run.checkpoint):
+                trainer.train_round(number, lambda progress, loss: show(progress, loss=loss))
+        keep_tree()
 
-    def apply(self, X: ArrayLike) -> NDArray[np.int32]:
+    def apply(self, X: ArrayLike) -> Int32Array:
         """Return the number of the leaf at the end of each row's likeliest path."""
-        return self._predictor().map(self.tree_.leaves, self._rows(X))
+        return self.as_predictor().map_chunks(self.tree_.leaves, self._features(X))
 
     def decision_path(self, X: ArrayLike) -> sparse.csr_matrix:
-        """Return an indicator ``[N, nodes]`` of the nodes on that path."""
+        """Return an indicator ``[N, nodes]`` of the nodes on each row's likeliest path."""
         leaves = self.apply(X)
         return self.tree_.paths(leaves)
 
 
-class RDTClassifier(_TreeEstimator, Classifier):
+class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
     """A tree of linear policies, trained as a whole by policy gradient (thesis, section 3.2).
 
     Settings left at ``None`` are chosen from the data. ``TreeSettings`` describes them.
@@ -79,43 +79,49 @@ class RDTClassifier(_TreeEstimator, Classifier):
         *,
         depth: int | None = None,
         width: int | None = None,
-        leaf: str | None = None,
+        leaf: Leaf | None = None,
         leaf_size: int | None = None,
-        loss: str | None = None,
+        loss: Loss | None = None,
         paths: int | None = None,
         beam: int | None = None,
         epochs: int | None = None,
         learning_rate: float = 1.0,
         noise: float | None = None,
         preset: Preset = "default",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
-        self.depth, self.width, self.leaf, self.leaf_size = depth, width, leaf, leaf_size
-        self.loss, self.paths, self.beam, self.epochs = loss, paths, beam, epochs
-        self.learning_rate, self.noise, self.preset = learning_rate, noise, preset
-        self.class_weight, self.n_jobs, self.random_state, self.verbose = (
-            class_weight,
-            n_jobs,
-            random_state,
-            verbose,
-        )
+        self.depth = depth
+        self.width = width
+        self.leaf = leaf
+        self.leaf_size = leaf_size
+        self.loss = loss
+        self.paths = paths
+        self.beam = beam
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.noise = noise
+        self.preset = preset
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _fit(
-        self, data: Dataset, settings: TreeSettings, generator: np.random.Generator, keeper: Checkpoint
-    ) -> None:
-        self._train(data, settings, len(self.classes_), generator, keeper, {})
+    def _fit_core(self, run: TrainingRun[TreeSettings]) -> None:
+        self._fit_tree(run, len(self.classes_))
 
-    def _core(self) -> TreeSearch:
-        return TreeSearch(self.tree_, self.beam)
+    def _core(self) -> ClassificationTree:
+        return ClassificationTree(self.tree_, self.beam)
 
     def _restore(self, predictor: Predictor) -> None:
         super()._restore(predictor)
+        assert isinstance(predictor.core, ClassificationTree)
         self.tree_ = predictor.core.tree
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: ArrayLike) -> Hashable:
+        """Return the class of one row, with as little overhead as can be."""
         tree = getattr(self, "tree_", None)
         # A plain tree takes well under a microsecond, so every call on the way to it counts.
         if (
@@ -140,38 +146,47 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
         *,
         depth: int | None = None,
         width: int | None = None,
-        leaf: str | None = None,
+        leaf: Leaf | None = None,
         paths: int | None = None,
         epochs: int | None = None,
         learning_rate: float = 1.0,
         noise: float | None = None,
         preset: Preset = "default",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
-        self.depth, self.width, self.leaf, self.paths, self.epochs = depth, width, leaf, paths, epochs
-        self.learning_rate, self.noise, self.preset = learning_rate, noise, preset
-        self.n_jobs, self.random_state, self.verbose = n_jobs, random_state, verbose
+        self.depth = depth
+        self.width = width
+        self.leaf = leaf
+        self.paths = paths
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.noise = noise
+        self.preset = preset
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _encode_targets(self, y: Array, weights: Array) -> tuple[Array, Array]:
+    def _fit_targets(self, y: LabelArray, weights: Float64Array) -> tuple[Float64Array, Float64Array]:
         return y.astype(np.float64), weights
 
-    def _fit(
-        self, data: Dataset, settings: TreeSettings, generator: np.random.Generator, keeper: Checkpoint
-    ) -> None:
-        mean = np.average(data.targets, weights=data.weights)
-        deviation = np.sqrt(np.average(np.square(data.targets - mean), weights=data.weights))
-        standard = Dataset(data.X, (data.targets - mean) / (deviation or 1.0), data.weights)
-        self._train(standard, settings, 0, generator, keeper, {"target_frame": np.array([mean, deviation])})
+    def _fit_core(self, run: TrainingRun[TreeSettings]) -> None:
+        # The moments are those of the canonical rows, so they do not depend on the order of the given ones.
+        self.targets_ = Numbers.fit(run.data.targets, run.data.weights)
+        standardised = replace(run.data, targets=self.targets_.encode(run.data.targets))
+        self._fit_tree(replace(run, data=standardised), n_classes=0)
 
-    def _core(self) -> TreeSearch:
-        return TreeSearch(self.tree_, 1)
+    def _make_predictor(self, threads: int) -> Predictor:
+        return Predictor(RegressionTree(self.tree_), self.targets_, self.schema_, threads)
 
     def _restore(self, predictor: Predictor) -> None:
+        assert isinstance(predictor.core, RegressionTree)
+        assert isinstance(predictor.targets, Numbers)
         self.tree_ = predictor.core.tree
+        self.targets_ = predictor.targets
 
-    def predict_one(self, x: Any) -> float:
+    def predict_one(self, x: ArrayLike) -> float:
         """Return the value for one row."""
-        row = self._row(x)
-        return float(self._core().regress(row)[0])
+        row = self._features_of_one(x)
+        return float(self.targets_.decode(self.tree_.regress(row))[0])

@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from typing import IO
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rdt_recoc.compiled import Array
-from rdt_recoc.io.source import CHUNK_ROWS, Chunk
+from rdt_recoc.io.chunk import Chunk
+from rdt_recoc.io.source import CHUNK_ROWS
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.text import check_expansion, read_bytes
+from rl_core.runtime.files.text import check_expansion, read_bytes
 
 
 class _Rows:
@@ -31,7 +32,7 @@ class _Rows:
                 np.frombuffer(file.read(), self.dtype).reshape(self.shape, order="F").tobytes()
             )
 
-    def take(self, count: int) -> Array:
+    def take(self, count: int) -> NDArray[np.generic]:
         width = math.prod(self.shape[1:])
         return np.frombuffer(self.file.read(count * width * self.dtype.itemsize), self.dtype).reshape(
             -1, width

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from rdt_recoc.compiled import Array
+from rdt_recoc.arrays import Float64Array
 
 
 class PlainLines:
@@ -32,7 +32,7 @@ class PlainLines:
         edge = re.escape(delimiter) + r"\n"
         self.quoted_cell = re.compile(rf'"(?<![^{edge}]")[^"{edge}]*"(?![^{edge}])')
 
-    def read(self, lines: list[str]) -> tuple[Array, dict[int, list[str]]] | None:
+    def read(self, lines: list[str]) -> tuple[Float64Array, dict[int, list[str]]] | None:
         """Return the features, and the cells of each column of ``texts``; or ``None``."""
         text = given = "".join(lines)
         if not self.is_possible or text.isspace() or (self.decimal_comma and "." in text):

@@ -1,6 +1,5 @@
-"""A file of rows, what its reader is told, and what it gives back."""
+"""A file of rows, and what its reader is told."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -26,7 +25,7 @@ class ReadOptions:
     index_base: Literal[0, 1] | None = None
     """The first svmlight feature index. A model remembers its training file's."""
     encoding: str | None = None
-    """The text encoding, if not UTF-8, UTF-16 or Windows-1252."""
+    """The input's encoding, if it is not UTF-8: cp1252, for example."""
 
 
 @dataclass(frozen=True, init=False)
@@ -41,19 +40,5 @@ class Source:
         object.__setattr__(self, "options", ReadOptions(**options))
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """What a trained model needs of a file."""
-
-    n_features: int
-    labelled: bool
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Rows (an array, CSR or texts), with their labels, ids and line numbers where the file has them."""
-
-    X: Any
-    labels: Any = None
-    ids: list[str] | None = None
-    lines: Sequence[int] = ()
+def as_source(file: Source | StrPath) -> Source:
+    return file if isinstance(file, Source) else Source(file)

@@ -2,31 +2,37 @@
 
 import io
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.compiled import Array
-from rdt_recoc.io.source import CHUNK_ROWS, MAX_FEATURES, Chunk
+from rdt_recoc.arrays import Float64Array
+from rdt_recoc.io.chunk import Chunk
+from rdt_recoc.io.source import CHUNK_ROWS, MAX_FEATURES
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
+from rl_core.runtime.files.text import Lines
 
 
-def read_svmlight(lines: Iterator[str], path: StrPath) -> Iterator[Chunk]:
+def read_svmlight(lines: Lines) -> Iterator[Chunk]:
     """Yield CSR chunks whose columns are the indices as written, each as wide as it needs."""
-    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.lstrip()[:1] not in ("", "#"))
-    while records := list(islice(numbered, CHUNK_ROWS)):
+    n_read = 0
+    while batch := lines.take(CHUNK_ROWS):
+        numbered = enumerate(batch, n_read + 1)
+        n_read += len(batch)
+        rows = {number: line for number, line in numbered if line.lstrip()[:1] not in ("", "#")}
+        if not rows:
+            continue
         try:
-            X, y = _parse("".join(line for _, line in records))
+            X, y = _parse("".join(rows.values()))
         except (ValueError, OverflowError):
-            for number, line in records:
-                _check_line(line, path, number)
+            for number, line in rows.items():
+                _check_line(line, lines.path, number)
             raise
-        yield Chunk(X, y, None, [number for number, _ in records])
+        yield Chunk(X, y, lines=list(rows))
 
 
-def _parse(text: str) -> tuple[Array, Array]:
+def _parse(text: str) -> tuple[sparse.csr_array, Float64Array]:
     from sklearn.datasets import load_svmlight_file
 
     X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
@@ -46,16 +52,16 @@ def _check_line(line: str, path: StrPath, number: int) -> None:
         raise InputError(f"not a row like '3 1:0.5 7:2' ({error})", path, number) from error
 
 
-def shifted(chunk: Chunk, index_base: int, n_features: int, path: StrPath) -> Chunk:
+def renumber_columns(chunk: Chunk, index_base: int, n_features: int, path: StrPath) -> Chunk:
     """Number the columns from 0, and drop the features that training never saw."""
-    X = chunk.X
-    if index_base and (zeros := np.flatnonzero(X.indices == 0)).size:
-        line = chunk.lines[np.searchsorted(X.indptr, zeros[0], "right") - 1]
-        raise InputError(
-            "it has the index 0, but indices were taken to start at 1; see --index-base", path, line
-        )
-    X = sparse.csr_array(
-        (X.data, X.indices - index_base, X.indptr), (X.shape[0], max(X.shape[1], n_features))
-    )
-    X.resize(X.shape[0], n_features)
-    return Chunk(X, chunk.labels, None, chunk.lines)
+    written = sparse.csr_array(chunk.X)
+    if index_base == 1 and (written.indices == 0).any():
+        entry = (written.indices == 0).argmax()
+        row = np.searchsorted(written.indptr, entry, "right") - 1
+        cause = "it has the index 0, but indices were taken to start at 1; see --index-base"
+        raise InputError(cause, path, chunk.lines[row])
+    n_rows, width = written.shape
+    columns = written.indices - index_base
+    X = sparse.csr_array((written.data, columns, written.indptr), (n_rows, max(width, n_features)))
+    X.resize(n_rows, n_features)
+    return Chunk(X, chunk.labels, lines=chunk.lines)

@@ -5,16 +5,18 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 
-from rdt_recoc.compiled import Array
+from rdt_recoc.arrays import Float64Array
+from rdt_recoc.data.columns import NumberColumns
 from rdt_recoc.data.schema import Schema
+from rdt_recoc.io.chunk import Chunk
 from rdt_recoc.io.plain_lines import PlainLines
-from rdt_recoc.io.source import CHUNK_ROWS, LABEL_NAMES, Chunk, Source, Wanted
+from rdt_recoc.io.source import CHUNK_ROWS, LABEL_NAMES, Source
 from rl_core import InputError
-from rl_core.runtime.tables import Records, column_key
+from rl_core.runtime.files.tables import Records, column_key
+from rl_core.runtime.files.text import Lines
 
 Record = tuple[int, list[str]]
 _SAMPLE = 50
@@ -30,32 +32,49 @@ def _is_number(cell: str) -> bool:
 
 
 class TableReader:
-    """Reads a training file (no ``wanted``), or a file for a model that has ``known`` columns."""
+    """Reads a training file (no ``known`` schema), or a file for a trained model."""
 
-    def __init__(self, lines: Iterator[str], source: Source, known: Schema, wanted: Wanted | None) -> None:
+    def __init__(self, lines: Lines, source: Source, known: Schema | None, labelled: bool) -> None:
         self.path, self.options = source.path, source.options
-        self.table = Records(lines, self.path)
-        self.header, body = self._split_header(list(islice(self.table, _SAMPLE)), known)
+        self.table = Records(lines)
+        # Rows to predict are answered as they come, so their sample ends at a pause.
+        sample = list(islice(self.table, _SAMPLE)) if labelled else self._take(_SAMPLE)
+        self.header, body = self._split_header(sample, known)
         self.body, self.width, self.delimiter = body, len(self.header or body[0][1]), self.table.delimiter
         self.id = None if self.options.id is None else self._find(self.options.id)
         self.label, self.features = (
-            self._training_columns(body) if wanted is None else self._model_columns(known, wanted)
+            self._training_columns(body) if known is None else self._model_columns(known, labelled)
         )
-        cells = [row[column].strip() for _, row in body for column in self.features if column < len(row)]
+        self.decimal_comma = False
+        self.has_answered_a_point = False
+
+    def _take(self, count: int) -> list[Record]:
+        """Return this many records, or fewer at a pause or at the end."""
+        return next(self.table.lines.batches(self.table, count), [])
+
+    def _learn_decimal_mark(self, records: list[Record]) -> None:
+        """Look for decimal commas in some of the first rows, unless earlier ones were read with points."""
+        if self.has_answered_a_point:
+            return
+        cells = [row[column].strip() for _, row in records for column in self.features if column < len(row)]
         # With semicolons between cells, a comma is never a thousands mark.
-        self.decimal_comma = any(
+        self.decimal_comma |= any(
             "," in cell if self.delimiter == ";" else _DECIMAL_COMMA.fullmatch(cell) for cell in cells
         )
+        self.has_answered_a_point = any("." in cell for cell in cells)
 
     @property
     def schema(self) -> Schema:
         label = None if self.label is None else self._name(self.label)
-        return Schema(label=label, columns=[self._name(column) for column in self.features])
+        n_features = len(self.features)
+        if self.header:
+            return Schema(NumberColumns(n_features, [self.header[column] for column in self.features]), label)
+        return Schema(NumberColumns(n_features, positions=[column + 1 for column in self.features]), label)
 
-    def _name(self, column: int) -> Any:
+    def _name(self, column: int) -> str | int:
         return self.header[column] if self.header else column + 1
 
-    def _split_header(self, sample: list[Record], known: Schema) -> tuple[list[str], list[Record]]:
+    def _split_header(self, sample: list[Record], known: Schema | None) -> tuple[list[str], list[Record]]:
         if not sample:
             raise InputError("there are no rows in it", self.path)
         # Spreadsheets pad rows with empty cells; a title is text that fills few of the columns.
@@ -69,7 +88,7 @@ class TableReader:
             *LABEL_NAMES,
             *(
                 column_key(n)
-                for n in (known.label, self.options.label, self.options.id)
+                for n in (known.label if known else None, self.options.label, self.options.id)
                 if isinstance(n, str) and not n.isdigit()
             ),
         }
@@ -77,7 +96,11 @@ class TableReader:
         over_numbers = [c for c in texts if all(_is_number(row[c]) for _, row in body[:5] if c < len(row))]
         # One word among numbers is a mistyped cell or a label, not a header.
         named = len(over_numbers) > 1 or (over_numbers and len(texts) >= filled[start] - 1 and body)
-        same_numerals = known.columns == [cell.strip() for cell in first]
+        if known is not None and not body:
+            # With no row under it to compare with, a line is a header only if it cannot be a row.
+            column_names = set(map(column_key, known.columns.names or ()))
+            named = len(texts) == filled[start] or any(column_key(first[c]) in column_names for c in texts)
+        same_numerals = known is not None and known.columns.names == [cell.strip() for cell in first]
         if not (named or same_numerals or any(column_key(cell) in names for cell in first)):
             return [], sample[start:]
         header = [cell.strip() for cell in first]
@@ -143,37 +166,44 @@ class TableReader:
             raise InputError("there is no feature column beside the label", self.path)
         return label, features
 
-    def _model_columns(self, known: Schema, wanted: Wanted) -> tuple[int | None, list[int]]:
+    def _model_columns(self, known: Schema, labelled: bool) -> tuple[int | None, list[int]]:
         label = self._named_label(known.label)
-        if self.header and known.columns and isinstance(known.columns[0], str):
+        names = known.columns.names
+        n_features = known.columns.n_features
+        if self.header and names:
             places = {column_key(name): column for column, name in enumerate(self.header)}
-            if missing := [name for name in known.columns if column_key(name) not in places]:
+            if missing := [name for name in names if column_key(name) not in places]:
                 raise InputError(
                     f"it lacks the column {missing[0]!r}, which the model was trained on", self.path
                 )
-            features = [places[column_key(name)] for name in known.columns]
+            features = [places[column_key(name)] for name in names]
         else:
-            if label is None and isinstance(known.label, int) and len(self._others(None)) > wanted.n_features:
+            if label is None and isinstance(known.label, int) and len(self._others(None)) > n_features:
                 label = known.label - 1
             features = self._others(label)
-            if len(features) != wanted.n_features:
-                cause = f"it has {len(features)} feature columns, but the model takes {wanted.n_features}"
+            if len(features) != n_features:
+                cause = f"it has {len(features)} feature columns, but the model takes {n_features}"
                 raise InputError(f"{cause}; give any label's column with --label", self.path)
-        if wanted.labelled and label is None:
+        if labelled and label is None:
             raise InputError("it has no label column; give its name or number with --label", self.path)
-        return label if wanted.labelled else None, features
+        return label if labelled else None, features
 
     def chunks(self) -> Iterator[Chunk]:
-        if self.body:
-            yield self._chunk_of(self.body)
+        n_sampled = 0
+        records = self.body or self._take(_SAMPLE)
+        while records:
+            self._learn_decimal_mark(records)
+            yield self._chunk_of(records)
+            n_sampled += len(records)
+            records = self._take(_SAMPLE - n_sampled) if n_sampled < _SAMPLE else []
         texts = [column for column in (self.label, self.id) if column is not None]
         plain = PlainLines(self.delimiter, self.width, self.features, texts, self.decimal_comma)
-        while lines := self.table.peek(max(16, min(CHUNK_ROWS, 2**20 // self.width))):
+        while lines := self.table.lines.peek(max(16, min(CHUNK_ROWS, 2**20 // self.width))):
             if (read := plain.read(lines)) is not None:
                 X, cells = read
-                labels, ids = (None if column is None else cells[column] for column in (self.label, self.id))
-                yield Chunk(X, labels, ids, self.table.skip())
-            elif records := list(islice(self.table, len(lines))):
+                labels, ids = ([] if column is None else cells[column] for column in (self.label, self.id))
+                yield Chunk(X, labels, ids, self.table.take_lines(len(lines)))
+            elif records := self._take(len(lines)):
                 yield self._chunk_of(records)
 
     def _chunk_of(self, records: list[Record]) -> Chunk:
@@ -181,8 +211,8 @@ class TableReader:
         for line, row in records:
             if len(row) != self.width:
                 self._even_out(line, row)
-        labels = None if self.label is None else [row[self.label].strip() for row in rows]
-        if labels is not None and not all(labels):
+        labels = [] if self.label is None else [row[self.label].strip() for row in rows]
+        if not all(labels):
             raise InputError("the label is empty", self.path, lines[labels.index("")])
         try:
             cells = list(map(itemgetter(*self.features), rows))
@@ -191,7 +221,7 @@ class TableReader:
             X = None
         if X is None or not np.isfinite(X).all():
             X = self._cell_by_cell(records)
-        ids = None if self.id is None else [row[self.id].strip() for row in rows]
+        ids = [] if self.id is None else [row[self.id].strip() for row in rows]
         return Chunk(X.reshape(len(rows), -1), labels, ids, lines)
 
     def _even_out(self, line: int, row: list[str]) -> None:
@@ -199,7 +229,7 @@ class TableReader:
         if "".join(spare).strip():
             raise InputError(f"the row has {len(row)} cells, not {self.width}", self.path, line)
 
-    def _cell_by_cell(self, records: list[Record]) -> Array:
+    def _cell_by_cell(self, records: list[Record]) -> Float64Array:
         X = np.empty((len(records), len(self.features)))
         for number, (line, row) in enumerate(records):
             for place, column in enumerate(self.features):

@@ -1,93 +1,97 @@
-"""Training on, predicting from and scoring against files: what the command line does, from Python."""
+"""Predicting from a file, and scoring against one: what the commands do, from Python."""
 
+import math
 import time
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from rdt_recoc.io.labels import as_classes, as_numbers, like_classes
-from rdt_recoc.io.reading import read_chunks, read_training
-from rdt_recoc.io.source import Chunk, Source, Wanted
-from rdt_recoc.prediction.predictor import Predictor, as_predictor
+from rdt_recoc.arrays import Float64Array, LabelArray, Matrix
+from rdt_recoc.io.reading import read_chunks
+from rdt_recoc.io.source import Source, as_source
+from rdt_recoc.prediction.predictor import ClassPredictor, Model
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 
+# Figures by the names under which they are printed.
+Results: TypeAlias = dict[str, float | None]
 
-def _source(file: Source | StrPath) -> Source:
-    return file if isinstance(file, Source) else Source(file)
-
-
-def fit_file(model: Any, file: Source | StrPath, **options: Any) -> Any:
-    """Fit an estimator to a labelled file, and return it. It remembers how to read others like it.
-
-    ``options`` go to ``fit``.
-    """
-    from sklearn.base import is_regressor
-
-    source = _source(file)
-    rows, schema = read_training(source)
-    targets = (as_numbers if is_regressor(model) else as_classes)(rows, source.path)
-    try:
-        return model.fit(rows.X, targets, **options)
-    finally:
-        # Also for the model that a diverged run leaves.
-        model.schema_ = schema
+_MIN_PROBABILITY = 1e-15
 
 
-def read_for(model: Predictor, file: Source | StrPath, labelled: bool) -> Iterator[Chunk]:
-    """Yield a file's rows in chunks, with the model's columns in the model's order."""
-    return read_chunks(_source(file), model.schema, Wanted(model.core.n_features, labelled))
-
-
-def predict_file(model: Any, file: Source | StrPath) -> Iterator[Any]:
+def predict_file(model: Model, file: Source | StrPath) -> Iterator[str | float]:
     """Yield each row's prediction, in order, holding only a chunk of the file at a time."""
-    model = as_predictor(model)
-    for chunk in read_for(model, file, labelled=False):
-        yield from model.predict(chunk.X).tolist()
+    predictor = model.as_predictor()
+    for chunk in read_chunks(as_source(file), predictor.schema, labelled=False):
+        yield from predictor.predict(chunk.X).tolist()
 
 
-def evaluate_file(model: Any, file: Source | StrPath) -> dict[str, Any]:
+def evaluate_file(model: Model, file: Source | StrPath) -> Results:
     """Return what a model scores on a labelled file, and what it spends on each row."""
-    model, path, targets = as_predictor(model), _source(file).path, []
-    totals: Any = Counter()
-    for chunk in read_for(model, file, labelled=True):
-        if not totals:
-            # Loads the kernels, which is no part of a row's cost.
-            model.predict(chunk.X[:1])
+    predictor = model.as_predictor()
+    source = as_source(file)
+    metrics = _ClassMetrics(predictor) if isinstance(predictor, ClassPredictor) else _RegressionMetrics()
+    n_rows = 0
+    seconds = 0.0
+    operations = 0.0
+    for chunk in read_chunks(source, predictor.schema, labelled=True):
+        if n_rows == 0:
+            # This loads the kernels, which is no part of a row's cost.
+            predictor.predict(chunk.X[:1])
         start = time.process_time()
-        predicted = model.predict(chunk.X)
-        totals.update(
-            seconds=time.process_time() - start,
-            rows=len(predicted),
-            operations=model.operations(chunk.X).sum(),
-        )
-        if model.classes is None:
-            targets.append(as_numbers(chunk, path))
-            totals.update(squares=np.square(predicted - targets[-1]).sum())
-        else:
-            labels = like_classes(chunk, model.classes, path)
-            losses = -np.log(model.probability_of(chunk.X, labels).clip(min=1e-15))
-            totals.update(
-                right=(predicted == labels).sum(),
-                loss=losses.sum(),
-                unseen=(~np.isin(labels, model.classes)).sum(),
-            )
-    if not (rows := totals["rows"]):
-        raise InputError("there are no rows in it", path)
-    if model.classes is None:
-        variance, error = np.concatenate(targets).var(), float(totals["squares"] / rows)
-        scores = {"r2": float(1 - error / variance) if variance else None, "rmse": error**0.5}
-    else:
-        scores = {
-            "accuracy": float(totals["right"] / rows),
-            "log_loss": float(totals["loss"] / rows),
-            "classes": len(model.classes),
-            "rows_of_unseen_classes": int(totals["unseen"]),
-        }
-    spent = {
-        "operations_per_row": float(totals["operations"] / rows),
-        "microseconds_per_row": 1e6 * totals["seconds"] / rows,
+        predicted = predictor.predict(chunk.X)
+        seconds += time.process_time() - start
+        n_rows += len(predicted)
+        operations += float(predictor.operations(chunk.X).sum())
+        metrics.add(chunk.X, predicted, chunk.parse_labels(predictor.targets.parse, source.path))
+    if n_rows == 0:
+        raise InputError("there are no rows in it", source.path)
+    return {
+        **metrics.results(n_rows),
+        "rows": n_rows,
+        "operations_per_row": operations / n_rows,
+        "microseconds_per_row": 1e6 * seconds / n_rows,
     }
-    return scores | {"rows": rows} | spent
+
+
+class _ClassMetrics:
+    """Accuracy and log loss, summed over chunks."""
+
+    def __init__(self, predictor: ClassPredictor) -> None:
+        self.predictor = predictor
+        self.n_right = 0
+        self.n_unseen = 0
+        self.total_loss = 0.0
+
+    def add(self, X: Matrix, predicted: LabelArray, labels: LabelArray) -> None:
+        probabilities = self.predictor.probability_of(X, labels).clip(min=_MIN_PROBABILITY)
+        self.total_loss -= float(np.log(probabilities).sum())
+        self.n_right += int((predicted == labels).sum())
+        self.n_unseen += int((self.predictor.targets.encode(labels) < 0).sum())
+
+    def results(self, n_rows: int) -> Results:
+        return {
+            "accuracy": self.n_right / n_rows,
+            "log_loss": self.total_loss / n_rows,
+            "classes": len(self.predictor.targets),
+            "rows_of_unseen_classes": self.n_unseen,
+        }
+
+
+class _RegressionMetrics:
+    """R² and the root mean squared error, summed over chunks."""
+
+    def __init__(self) -> None:
+        self.values: list[Float64Array] = []
+        self.total_squared_error = 0.0
+
+    def add(self, X: Matrix, predicted: LabelArray, labels: LabelArray) -> None:
+        values = labels.astype(np.float64)
+        self.values.append(values)
+        self.total_squared_error += float(np.square(predicted.astype(np.float64) - values).sum())
+
+    def results(self, n_rows: int) -> Results:
+        variance = float(np.concatenate(self.values).var())
+        squared_error = self.total_squared_error / n_rows
+        return {"r2": 1 - squared_error / variance if variance else None, "rmse": math.sqrt(squared_error)}

@@ -1,51 +1,107 @@
-"""Writing predictions: a label a line, or a CSV."""
+"""Writing predictions: a label a line, a CSV, or JSON Lines."""
 
 import csv
-from typing import Any, TextIO
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import TextIO
 
-from rdt_recoc.io.source import Source
-from rdt_recoc.prediction.files import read_for
-from rdt_recoc.prediction.predictor import as_predictor, open_predictor
+from rdt_recoc.arrays import Float64Array, LabelArray
+from rdt_recoc.io.reading import read_chunks
+from rdt_recoc.io.source import ReadOptions, Source
+from rdt_recoc.prediction.model_file import open_predictor
+from rdt_recoc.prediction.predictor import ClassPredictor, Model, Predictor
+from rdt_recoc.settings import OutputOptions
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.output import as_cell
+from rl_core.runtime.files.output import as_cell
 
 
-def write_predictions(
-    model: Any, source: Source, out: TextIO, top_k: int | None = None, scores: bool = False
-) -> None:
-    """Stream a file's predictions to ``out``: as a CSV if ranks, scores or ids are asked for."""
-    model = as_predictor(model)
-    ranked, has_ids = top_k is not None or scores, source.options.id is not None
-    if ranked and model.classes is None:
+@dataclass(frozen=True)
+class _Answers:
+    """A chunk's ``labels`` ``[N, k]``, with its ids and the labels' scores if they are wanted."""
+
+    ids: Sequence[str]
+    labels: LabelArray
+    scores: Float64Array | None
+
+
+def write_predictions(model: Model, source: Source, out: TextIO, options: OutputOptions) -> None:
+    """Stream a file's predictions to ``out``."""
+    predictor = model.as_predictor()
+    k = 1
+    if isinstance(predictor, ClassPredictor):
+        if options.top_k is not None:
+            k = min(options.top_k, len(predictor.targets))
+    elif options.is_ranked:
         raise InputError("--top-k and --scores are for classifiers")
-    if not (ranked or has_ids or model.classes is None) and "\n" in "".join(map(str, model.classes.tolist())):
-        raise InputError("a class's name holds a line break, so one label a line will not do; add --top-k 1")
-    k, writer = 1 if top_k is None else min(top_k, len(model.classes)), csv.writer(out, lineterminator="\n")
-    names = [
-        f"{name}_{rank}" if top_k else name
-        for rank in range(1, k + 1)
-        for name in ("label", "score")[: 1 + scores]
-    ]
-    header = [[as_cell(source.options.id)] * has_ids + names]
-    for chunk in read_for(model, source, labelled=False):
-        if not (ranked or has_ids):
-            out.write("\n".join(map(str, model.predict(chunk.X).tolist())) + "\n")
-            continue
-        labels, shares = model.top_k(chunk.X, k) if ranked else (model.predict(chunk.X)[:, None], None)
-        columns = [list(map(as_cell, chunk.ids))] if chunk.ids else []
-        for rank in range(k):
-            columns.append(list(map(as_cell, labels[:, rank].tolist())))
-            if scores and shares is not None:
-                columns.append([f"{share:.6g}" for share in shares[:, rank].tolist()])
-        writer.writerows([*header, *zip(*columns, strict=True)])
-        header = []
-    if ranked or has_ids:
-        writer.writerows(header)
+    chunks = _answer(predictor, source, options, k)
+    match options.suffix(has_ids=source.options.id is not None):
+        case ".jsonl":
+            _write_json_lines(chunks, out, as_lists=options.top_k is not None)
+        case ".csv":
+            _write_csv(chunks, out, _header(source.options.id, options, k))
+        case ".txt":
+            _refuse_line_breaks(predictor)
+            for answers in chunks:
+                out.write("\n".join(map(str, answers.labels[:, 0].tolist())) + "\n")
 
 
 def predict_path(
-    model: StrPath, path: StrPath, out: TextIO, threads: int, reading: dict[str, Any], **options: Any
+    model: StrPath, threads: int, reading: ReadOptions, options: OutputOptions, path: StrPath, out: TextIO
 ) -> None:
     """Do as ``write_predictions``, in a process that has only the model's name."""
-    write_predictions(open_predictor(model, threads), Source(path, **reading), out, **options)
+    write_predictions(open_predictor(model, threads), Source(path, **asdict(reading)), out, options)
+
+
+def _answer(predictor: Predictor, source: Source, options: OutputOptions, k: int) -> Iterator[_Answers]:
+    for chunk in read_chunks(source, predictor.schema, labelled=False):
+        if options.is_ranked and isinstance(predictor, ClassPredictor):
+            labels, scores = predictor.top_k(chunk.X, k)
+            yield _Answers(chunk.ids, labels, scores if options.scores else None)
+        else:
+            yield _Answers(chunk.ids, predictor.predict(chunk.X)[:, None], None)
+
+
+def _refuse_line_breaks(predictor: Predictor) -> None:
+    if isinstance(predictor, ClassPredictor) and "\n" in "".join(map(str, predictor.targets.names.tolist())):
+        raise InputError("a class's name holds a line break, so one label a line will not do; add --top-k 1")
+
+
+def _header(id_column: str | None, options: OutputOptions, k: int) -> list[object]:
+    header = [] if id_column is None else [as_cell(id_column)]
+    suffixes = [""] if options.top_k is None else [f"_{rank}" for rank in range(1, k + 1)]
+    for suffix in suffixes:
+        header.append(f"label{suffix}")
+        if options.scores:
+            header.append(f"score{suffix}")
+    return header
+
+
+def _write_csv(chunks: Iterator[_Answers], out: TextIO, header: list[object]) -> None:
+    writer = csv.writer(out, lineterminator="\n")
+    # The header waits for the first rows, so that a file which is refused gives no output.
+    unwritten = [header]
+    for answers in chunks:
+        columns = [list(map(as_cell, answers.ids))] if answers.ids else []
+        for rank in range(answers.labels.shape[1]):
+            columns.append(list(map(as_cell, answers.labels[:, rank].tolist())))
+            if answers.scores is not None:
+                columns.append([f"{score:.6g}" for score in answers.scores[:, rank].tolist()])
+        writer.writerows(unwritten)
+        unwritten = []
+        writer.writerows(zip(*columns, strict=True))
+    writer.writerows(unwritten)
+
+
+def _write_json_lines(chunks: Iterator[_Answers], out: TextIO, as_lists: bool) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for answers in chunks:
+        fields: dict[str, Sequence[object]] = {"id": answers.ids} if answers.ids else {}
+        for name, table in (("label", answers.labels), ("score", answers.scores)):
+            if table is not None and as_lists:
+                fields[f"{name}s"] = table.tolist()
+            elif table is not None:
+                fields[name] = table[:, 0].tolist()
+        for values in zip(*fields.values(), strict=True):
+            out.write(encode(dict(zip(fields, values, strict=True))) + "\n")

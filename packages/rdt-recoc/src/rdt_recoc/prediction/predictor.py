@@ -1,135 +1,141 @@
-"""A trained model on float rows in its own column order.
+"""A trained model on rows of features: its core, with its targets, its schema and some threads.
 
 The estimators add scikit-learn's input checks to this. The commands use it alone, and start in half the time.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rdt_recoc.codes.model import Coder
-from rdt_recoc.compiled import Array
+from rdt_recoc.arrays import Float64Array, IntArray, LabelArray, Matrix
+from rdt_recoc.core import Core, Ranking, RankingCore
 from rdt_recoc.data.dataset import chunks_of
 from rdt_recoc.data.schema import Schema
-from rdt_recoc.tree.model import Tree, TreeSearch
-from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import ModelFile, open_model
+from rdt_recoc.data.targets import Classes, Targets
+from rl_core.runtime.parallel.threads import map_in_order
 from rl_core.runtime.settings import check_number
-from rl_core.runtime.threads import map_in_order
 
-PACKAGE, KINDS = "rdt-recoc", ("rdt", "rdt-regressor", "recoc")
+Element = TypeVar("Element", bound=np.generic)
+
 # Enough classes to hold all but a negligible part of a row's probability.
-_CLASSES_WITH_MASS = 32
+_RANKED_CLASSES = 32
+# Fewer rows are not worth a thread.
+_MIN_CHUNK_ROWS = 256
+# A table of all classes' probabilities is filled this many rows at a time, while they are in the cache.
+_TABLE_CHUNK_ROWS = 1024
+
+
+class Model(Protocol):
+    """A fitted estimator, or a ``Predictor``."""
+
+    def as_predictor(self) -> "Predictor": ...
 
 
 @dataclass(slots=True)
 class Predictor:
-    """
-    Attributes:
-        core: Gives class numbers: ``classify`` the best, and ``rank`` the k best with their probabilities.
-        classes: Their names, or ``None`` for regression.
-        schema: How files are read for this model.
-    """
+    """What every kind of model can do."""
 
-    core: Any
-    classes: Array
+    core: Core
+    targets: Targets
     schema: Schema
     threads: int = 1
 
-    @classmethod
-    def from_file(cls, model: ModelFile) -> "Predictor":
-        """Check and take a model file's contents, inside ``open_model``."""
-        stored, classes = model.metadata, None
-        check_number("n_features", n_features := stored["n_features"], 1, model.size, whole=True)
-        schema = Schema.from_metadata(stored) or Schema()
-        if stored["feature_names"] is not None:
-            names = np.array(stored["feature_names"], object).reshape(n_features)
-            schema = replace(schema, columns=names.tolist())
-        if model.kind == "rdt-regressor":
-            model.array("target_frame", np.float64, (2,))
-        else:
-            class_type = np.dtype(stored["class_type"])
-            if class_type.kind not in "UObiuf" or not stored["classes"]:
-                raise ValueError("its classes are neither text nor numbers")
-            classes = np.array(stored["classes"], str if class_type.kind == "U" else class_type).ravel()
-        n_classes = 1 if classes is None else len(classes)
-        if model.kind == "recoc":
-            return cls(Coder(model.arrays, n_features, n_classes), classes, schema)
-        tree, beam = Tree(model.arrays, n_features, n_classes), stored["settings"].get("beam")
-        return cls(TreeSearch(tree, 1 if classes is None else beam), classes, schema)
+    def as_predictor(self) -> Self:
+        return self
 
-    def map(self, function: Callable[[Array], Array], rows: Array) -> Array:
+    def predict(self, X: Matrix) -> LabelArray:
+        return self.targets.decode(self.map_chunks(self.core.predict, X))
+
+    def operations(self, X: Matrix) -> Float64Array:
+        return self.map_chunks(self.core.operations, X).astype(np.float64)
+
+    def map_chunks(self, function: Callable[[Matrix], NDArray[Element]], X: Matrix) -> NDArray[Element]:
         """Apply a function of rows chunk by chunk, on the threads."""
-        size = max(256, min(self.core.chunk_rows, -(-rows.shape[0] // self.threads)))
-        if rows.shape[0] <= size:
-            return function(rows)
-        chunks = (rows[chunk] for chunk in chunks_of(rows.shape[0], size))
+        n_rows = X.shape[0]
+        size = self._chunk_rows(n_rows)
+        if n_rows <= size:
+            return function(X)
+        chunks = (X[rows] for rows in chunks_of(n_rows, size))
         return np.concatenate(list(map_in_order(function, chunks, self.threads)))
 
-    def predict(self, rows: Array) -> Array:
-        if self.classes is None:
-            return self.map(self.core.regress, rows)
-        return self.classes[self.map(self.core.classify, rows)]
+    def _chunk_rows(self, n_rows: int) -> int:
+        return max(_MIN_CHUNK_ROWS, min(self.core.chunk_rows, math.ceil(n_rows / self.threads)))
 
-    def operations(self, rows: Array) -> Array:
-        return self.map(self.core.operations, rows).astype(np.float64)
 
-    def probabilities(self, rows: Array) -> Array:
-        table = np.empty((rows.shape[0], len(self.classes)))
+@dataclass(slots=True)
+class ClassPredictor(Predictor):
+    """A classifier, which also gives probabilities."""
 
-        def fill(chunk: slice) -> None:
-            classes, scores, table[chunk] = self._ranking(rows[chunk], 1)
-            met = classes >= 0
-            table[chunk][np.nonzero(met)[0], classes[met]] = scores[met]
+    core: RankingCore
+    targets: Classes
 
-        list(map_in_order(fill, chunks_of(len(table), min(self.core.chunk_rows, 1024)), self.threads))
+    def probabilities(self, X: Matrix) -> Float64Array:
+        """Return a table ``[N, classes]``."""
+        table = np.empty((X.shape[0], len(self.targets)))
+
+        def fill(rows: slice) -> None:
+            (classes, probabilities), of_any_other = self._rank(X[rows], k=1)
+            is_ranked = classes >= 0
+            part = table[rows]
+            part[:] = of_any_other
+            part[np.nonzero(is_ranked)[0], classes[is_ranked]] = probabilities[is_ranked]
+
+        chunks = chunks_of(len(table), min(self.core.chunk_rows, _TABLE_CHUNK_ROWS))
+        list(map_in_order(fill, chunks, self.threads))
         return table
 
-    def top_k(self, rows: Array, k: int) -> tuple[Array, Array]:
+    def top_k(self, X: Matrix, k: int) -> tuple[LabelArray, Float64Array]:
         """Return each row's k likeliest classes, and their probabilities."""
-        check_number("k", k, 1, len(self.classes), whole=True)
+        check_number("k", k, 1, len(self.targets), whole=True)
+        n_rows = X.shape[0]
+        classes = np.empty((n_rows, k), np.intp)
+        probabilities = np.empty((n_rows, k))
+        chunks = chunks_of(n_rows, self._chunk_rows(n_rows))
 
-        def top(rows: Array) -> Array:
-            classes, scores, _ = self._ranking(rows, k)
-            return np.stack([_fill_ranks(classes[:, :k]), scores[:, :k]], 1)
+        def fill(rows: slice) -> None:
+            # Slicing would copy sparse rows.
+            ranking, _ = self._rank(X if len(chunks) == 1 else X[rows], k)
+            classes[rows] = _fill_missing_ranks(ranking.classes[:, :k])
+            probabilities[rows] = ranking.probabilities[:, :k]
 
-        classes, scores = self.map(top, rows).transpose(1, 0, 2)
-        return self.classes[classes.astype(np.intp)], scores
+        list(map_in_order(fill, chunks, min(self.threads, len(chunks))))
+        return self.targets.decode(classes), probabilities
 
-    def probability_of(self, rows: Array, labels: Array) -> Array:
-        places = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
+    def probability_of(self, X: Matrix, labels: LabelArray) -> Float64Array:
+        """Return the probability of each row's label, which is 0 if that is not one of the classes."""
+        wanted = self.targets.encode(labels)
         found = np.empty(len(labels))
-        for chunk in chunks_of(len(labels), self.core.chunk_rows):
-            classes, scores, floor = self._ranking(rows[chunk], 1)
-            found[chunk] = np.max(np.where(classes == places[chunk, None], scores, floor), axis=1)
-        return np.where(self.classes[places] == labels, found, 0.0)
+        for rows in chunks_of(len(labels), self.core.chunk_rows):
+            ranking, of_any_other = self._rank(X[rows], k=1)
+            is_wanted = ranking.classes == wanted[rows, None]
+            found[rows] = np.where(is_wanted, ranking.probabilities, of_any_other).max(1)
+        return np.where(wanted >= 0, found, 0.0)
 
-    def _ranking(self, rows: Array, k: int) -> tuple[Array, Array, Array]:
-        """Return at least k ranked classes, their probabilities, and that of any other, ``[N, 1]``."""
-        classes, scores = self.core.rank(rows, max(k, _CLASSES_WITH_MASS))
-        scores[:, _CLASSES_WITH_MASS:] = 0
-        floor = (1 - scores.sum(1, keepdims=True)).clip(min=0) / len(self.classes)
-        return classes, scores + floor, floor
+    def _rank(self, X: Matrix, k: int) -> tuple[Ranking, Float64Array]:
+        """Return at least k ranked classes, and the probability of any other, ``[N, 1]``.
 
-
-def open_predictor(path: StrPath, threads: int = 1) -> Predictor:
-    with open_model(path, PACKAGE, *KINDS) as model:
-        return replace(Predictor.from_file(model), threads=threads)
-
-
-def as_predictor(model: Any) -> Predictor:
-    """Accept a fitted estimator too."""
-    return model if isinstance(model, Predictor) else model._predictor()
+        What the likeliest classes leave over is shared evenly by all.
+        """
+        classes, probabilities = self.core.rank(X, max(k, _RANKED_CLASSES))
+        probabilities[:, _RANKED_CLASSES:] = 0
+        left_over = (1 - probabilities.sum(1, keepdims=True)).clip(min=0)
+        even_share = left_over / len(self.targets)
+        return Ranking(classes, probabilities + even_share), even_share
 
 
-def _fill_ranks(classes: Array) -> Array:
+def _fill_missing_ranks(classes: IntArray) -> IntArray:
     """Replace each −1 in ``[N, k]`` by the lowest class that its row does not yet hold."""
-    k, missing = classes.shape[1], classes < 0
-    if not missing.any():
+    is_missing = classes < 0
+    if not is_missing.any():
         return classes
-    taken = np.zeros((len(classes), k + 1), bool)
-    np.put_along_axis(taken, np.where(~missing & (classes < k), classes, k), True, axis=1)
-    free = np.argsort(taken[:, :k], axis=1, kind="stable")
-    return np.where(missing, np.take_along_axis(free, (missing.cumsum(1) - 1).clip(min=0), axis=1), classes)
+    n_rows, k = classes.shape
+    # Only classes under k can be needed. The others are marked in a spare column.
+    is_taken = np.zeros((n_rows, k + 1), bool)
+    np.put_along_axis(is_taken, np.where(~is_missing & (classes < k), classes, k), True, axis=1)
+    free_classes = np.argsort(is_taken[:, :k], axis=1, kind="stable")
+    missing_before = (is_missing.cumsum(1) - 1).clip(min=0)
+    return np.where(is_missing, np.take_along_axis(free_classes, missing_before, axis=1), classes)

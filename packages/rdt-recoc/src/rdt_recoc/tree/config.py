@@ -4,38 +4,52 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from rdt_recoc.data.dataset import Dataset
-from rdt_recoc.settings import TreeSettings
-from rdt_recoc.tree.leaves import COUNTS, HINGE, LOG, REGRESSION, SQUARED
+from rdt_recoc.settings import Leaf, Loss, TreeSettings
+from rdt_recoc.tree.losses import COUNTS, HINGE, LOG, REGRESSION, SQUARED
 from rl_core import InputError
 
-MAX_PARAMETERS = 2**29
-_FEW_CLASSES = 32
-_ROWS_PER_CONSTANT_LEAF, _ROWS_PER_LINEAR_LEAF = 16, 400
+# This many float32 take 2 GB.
+_MAX_PARAMETERS = 2**29
+_MAX_CLASSES_FOR_CONSTANT_LEAVES = 32
+_MAX_CONSTANT_LEAVES = 2**14
+_ROWS_PER_CONSTANT_LEAF = 16
+_ROWS_PER_LINEAR_LEAF = 400
+_DENSE_LEAF_SIZE = 32
+_SPARSE_LEAF_SIZE = 80
 # Leaves keep room for classes that stray there from their own leaf.
-_FULLNESS = 0.8
-_WIDEST_SPARSE_NODE, _SPARSE_LEAF_SIZE = 128, 80
+_LOAD_FACTOR = 0.8
+_MAX_SPARSE_WIDTH = 128
 _PAPER_PATHS = 4
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """``n_classes`` is 0 for regression, and ``paths`` 0 for the expanded estimator."""
+class TreeConfig:
+    """``TreeSettings`` with its choices made.
+
+    Attributes:
+        n_classes: 0 for regression.
+        paths: 0 for the expanded estimator.
+        noise: ``None`` if it is to be measured on the preprocessed rows.
+    """
 
     n_classes: int
     is_sparse: bool
     is_paper: bool
     width: int
     depth: int
-    leaf: str
+    leaf: Leaf
     leaf_size: int
-    loss: str
+    loss: Loss
     paths: int
     epochs: int
     learning_rate: float
     noise: float | None
+
+    @property
+    def is_regression(self) -> bool:
+        return self.n_classes == 0
 
     @property
     def n_leaves(self) -> int:
@@ -43,6 +57,7 @@ class Recipe:
 
     @property
     def n_nodes(self) -> int:
+        """The number of inner nodes."""
         return (self.n_leaves - 1) // (self.width - 1)
 
     @property
@@ -52,58 +67,95 @@ class Recipe:
 
     @property
     def leaf_loss(self) -> int:
-        if not self.n_classes:
+        """The loss, as the kernels number it."""
+        if self.is_regression:
             return REGRESSION
         if self.loss == "log":
             return COUNTS if self.leaf == "constant" else LOG
         return SQUARED if self.loss == "squared" else HINGE
 
 
-def choose_recipe(settings: TreeSettings, data: Dataset, n_classes: int) -> Recipe:
-    n_rows, is_sparse, is_paper = len(data), sparse.issparse(data.X), settings.preset == "paper"
-    few_classes = not is_sparse and 0 < n_classes <= min(_FEW_CLASSES, n_rows / 100)
-    plenty = few_classes and np.bincount(data.targets).min() >= _ROWS_PER_CONSTANT_LEAF
-    leaf = settings.leaf or ("constant" if plenty or is_paper else "linear")
-    if leaf == "random" and not n_classes:
+def choose_config(settings: TreeSettings, data: Dataset, n_classes: int) -> TreeConfig:
+    """Fill in what the settings leave open, and refuse a tree that cannot be built."""
+    is_paper = settings.preset == "paper"
+    leaf = settings.leaf or _default_leaf(data, n_classes, is_paper)
+    if leaf == "random" and n_classes == 0:
         raise InputError("random leaves are a baseline for classification only")
-    if is_sparse and (settings.noise or 0) >= 1:
+    if data.is_sparse and settings.noise is not None and settings.noise >= 1:
         raise InputError("on sparse rows, noise is the share of features dropped, and must be under 1")
-    usual_size = _SPARSE_LEAF_SIZE if is_sparse else _FEW_CLASSES
-    leaf_size = 1 if leaf == "random" else max(1, min(n_classes, settings.leaf_size or usual_size))
-    if leaf == "linear":
-        for_rows = 1 if is_sparse else n_rows / _ROWS_PER_LINEAR_LEAF
-        wanted_leaves = max(n_classes / (_FULLNESS * leaf_size), for_rows, 2)
-    else:
-        wanted_leaves = max(2 * n_classes, min(n_rows / _ROWS_PER_CONSTANT_LEAF, 2**14), 2)
-    width, depth = _shape(settings, wanted_leaves, is_sparse and leaf == "linear")
-    if leaf == "linear" and leaf_size * width**depth < n_classes:
-        if settings.leaf_size:
-            raise InputError(f"{width**depth} leaves of {leaf_size} classes cannot hold all {n_classes}")
-        leaf_size = min(n_classes, math.ceil(n_classes / (_FULLNESS * width**depth)))
-    units = width**depth * (leaf_size if leaf == "linear" else 1)
-    if units * (1 if is_sparse else data.X.shape[1]) + 4 * leaf_size * width**depth > MAX_PARAMETERS:
+    width, depth, leaf_size = _choose_shape(settings, leaf, data, n_classes)
+    n_leaves = width**depth
+    n_units = n_leaves * leaf_size if leaf == "linear" else n_leaves
+    n_weights = n_units if data.is_sparse else n_units * data.n_features
+    if n_weights + 4 * leaf_size * n_leaves > _MAX_PARAMETERS:
         raise InputError(f"a tree of width {width} and depth {depth} would take over 2 GB; lower the depth")
-    effort, most = (3000, 40) if is_sparse else (10_000, 100) if leaf == "linear" else (22_000, 300)
-    return Recipe(
+    return TreeConfig(
         n_classes=n_classes,
-        is_sparse=is_sparse,
+        is_sparse=data.is_sparse,
         is_paper=is_paper,
         width=width,
         depth=depth,
         leaf=leaf,
         leaf_size=leaf_size,
         loss=settings.loss or ("squared" if is_paper else "log"),
-        paths=settings.paths or _PAPER_PATHS * is_paper,
-        epochs=settings.epochs or min(most, math.ceil(effort / math.sqrt(n_rows))),
+        paths=settings.paths or (_PAPER_PATHS if is_paper else 0),
+        epochs=settings.epochs or _default_epochs(leaf, data),
         learning_rate=settings.learning_rate,
         noise=0.0 if is_paper and settings.noise is None else settings.noise,
     )
 
 
-def _shape(settings: TreeSettings, wanted_leaves: float, wide: bool) -> tuple[int, int]:
-    """Return a width and a depth. A sparse row is read once for a node of any width, so those are wide."""
-    if settings.width or not wide:
+def _default_leaf(data: Dataset, n_classes: int, is_paper: bool) -> Leaf:
+    """Choose constant leaves for dense rows of a few classes that each have many rows."""
+    if is_paper:
+        return "constant"
+    max_classes = min(_MAX_CLASSES_FOR_CONSTANT_LEAVES, len(data) / 100)
+    if data.is_sparse or not 0 < n_classes <= max_classes:
+        return "linear"
+    rarest_class_rows = np.bincount(data.targets.astype(np.intp)).min()
+    return "constant" if rarest_class_rows >= _ROWS_PER_CONSTANT_LEAF else "linear"
+
+
+def _default_epochs(leaf: Leaf, data: Dataset) -> int:
+    """Return a number of epochs that falls with the root of the number of rows."""
+    root = math.sqrt(len(data))
+    if data.is_sparse:
+        return min(40, math.ceil(3000 / root))
+    if leaf == "linear":
+        return min(100, math.ceil(10_000 / root))
+    return min(300, math.ceil(22_000 / root))
+
+
+def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: int) -> tuple[int, int, int]:
+    """Return the width, the depth and the most classes that a leaf holds."""
+    if leaf == "random":
+        leaf_size = 1
+    else:
+        default_size = _SPARSE_LEAF_SIZE if data.is_sparse else _DENSE_LEAF_SIZE
+        leaf_size = max(1, min(n_classes, settings.leaf_size or default_size))
+    if leaf != "linear":
+        leaves_for_rows = min(len(data) / _ROWS_PER_CONSTANT_LEAF, _MAX_CONSTANT_LEAVES)
+        width, depth = _width_and_depth(settings, max(2 * n_classes, leaves_for_rows, 2), wide=False)
+        return width, depth, leaf_size
+    leaves_for_classes = n_classes / (_LOAD_FACTOR * leaf_size)
+    leaves_for_rows = 1 if data.is_sparse else len(data) / _ROWS_PER_LINEAR_LEAF
+    # A sparse row is read once for a node of any width, so those nodes are wide.
+    width, depth = _width_and_depth(
+        settings, max(leaves_for_classes, leaves_for_rows, 2), wide=data.is_sparse
+    )
+    n_leaves = width**depth
+    if leaf_size * n_leaves < n_classes:
+        if settings.leaf_size:
+            raise InputError(f"{n_leaves} leaves of {leaf_size} classes cannot hold all {n_classes}")
+        leaf_size = min(n_classes, math.ceil(n_classes / (_LOAD_FACTOR * n_leaves)))
+    return width, depth, leaf_size
+
+
+def _width_and_depth(settings: TreeSettings, wanted_leaves: float, wide: bool) -> tuple[int, int]:
+    if wide and not settings.width:
+        depth = settings.depth or math.ceil(math.log(wanted_leaves, _MAX_SPARSE_WIDTH))
+        width = max(2, math.ceil(wanted_leaves ** (1 / depth)))
+    else:
         width = settings.width or 2
-        return width, settings.depth or math.ceil(math.log(wanted_leaves, width) - 1e-9)
-    depth = settings.depth or math.ceil(math.log(wanted_leaves, _WIDEST_SPARSE_NODE))
-    return max(2, math.ceil(wanted_leaves ** (1 / depth))), depth
+        depth = settings.depth or math.ceil(math.log(wanted_leaves, width) - 1e-9)
+    return width, depth

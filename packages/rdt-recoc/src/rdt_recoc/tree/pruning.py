@@ -1,130 +1,214 @@
 """From a complete tree in training to the compact one that predicts."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse, special
 
-from rdt_recoc.compiled import Array
-from rdt_recoc.tree.leaves import COUNTS, HINGE, LOG, REGRESSION, SQUARED, Tally
-from rdt_recoc.tree.training import Trainer
+from rdt_recoc.arrays import BoolArray, FloatArray, IntArray, Matrix
+from rdt_recoc.data.class_counts import ClassCounts
+from rdt_recoc.tree.losses import COUNTS, HINGE, LOG, REGRESSION, SQUARED
+from rdt_recoc.tree.parameters import DenseWeights, SparseWeights, TreeParameters
+from rdt_recoc.tree.training import TreeTrainer
 from rdt_recoc.tree.units import weight_matrix
 
-_HARD = 1e4
+# At this inverse temperature, a node sends a row to its likeliest child alone.
+_GREEDY = 1e4
 # Sparse weights under this, in logits for a row of length 1, are dropped.
-_SMALLEST_WEIGHT = 0.25
+_MIN_WEIGHT = 0.25
 # So are those that move a logit by less than this, on their feature's mean value.
-_SMALLEST_EFFECT = 0.12
+_MIN_EFFECT = 0.12
 # Sparse nodes fit their training rows almost perfectly, and would be too sure of new ones.
 _SPARSE_NODE_GAIN = 0.6
+# The gain and shift that turn outputs which aim at {0, 1} or at ±1 into logits of ±4.
+_TO_LOGITS = {SQUARED: (8.0, -4.0), HINGE: (4.0, 0.0)}
 
 
-def prune(trainer: Trainer) -> dict[str, Array]:
-    """Return the arrays of a ``Tree``, without the branches that training rows do not use."""
-    recipe = trainer.recipe
-    # Noisy copies of the rows keep a leaf's class shares from being surer than new rows will bear out.
-    tally = trainer.count_routes(_HARD, noisy_passes=3 * (recipe.leaf_loss == COUNTS), clean_pass=True)
-    used = tally.totals > 0.01
-    if recipe.leaf_loss == LOG and recipe.leaf == "linear":
+class _KeptTree(NamedTuple):
+    """The nodes and leaves that are kept, by their numbers in training.
+
+    Attributes:
+        children: The new numbers of each inner node's children, with −1 for a pruned one.
+    """
+
+    inner: IntArray
+    children: IntArray
+    leaves: IntArray
+
+
+class _Part(NamedTuple):
+    """What the inner nodes, or the leaves, add to the tree's parameters."""
+
+    n_units: IntArray
+    n_branches: IntArray
+    branches: IntArray
+    values: FloatArray
+    weights: Matrix
+    bias: FloatArray
+
+
+def prune(trainer: TreeTrainer) -> TreeParameters:
+    """Return the tree without the branches that the training rows do not use."""
+    config = trainer.config
+    noises = [0.0]
+    if config.leaf_loss == COUNTS:
+        # Noisy copies of the rows keep a leaf's class shares from being surer than new rows will bear out.
+        noises += [trainer.noise] * 3
+    counts = trainer.count_routes(_GREEDY, noises)
+    kept = _kept_tree(_used_leaves(trainer, counts), config.width, config.n_nodes)
+    inner = _inner_part(trainer, kept)
+    if config.leaf == "linear":
+        leaves = _linear_leaves(trainer, kept.leaves)
+    else:
+        leaves = _constant_leaves(trainer, kept.leaves, counts, no_weights=inner.weights[:0])
+    first_units = np.r_[0, inner.n_units, leaves.n_units].cumsum()
+    first_branches = np.r_[0, inner.n_branches, leaves.n_branches].cumsum()
+    weights: DenseWeights | SparseWeights
+    if config.is_sparse:
+        weights = _sparse_weights(trainer, sparse.csr_array(sparse.vstack([inner.weights, leaves.weights])))
+    else:
+        weights = _dense_weights(trainer, np.vstack([inner.weights, leaves.weights]))
+    return TreeParameters(
+        nodes=np.stack([first_units, first_branches], 1).astype(np.int32),
+        branches=np.r_[inner.branches, leaves.branches].astype(np.int32),
+        values=np.r_[inner.values, leaves.values].astype(np.float32),
+        bias=np.r_[inner.bias, leaves.bias].astype(np.float32),
+        n_inner=len(kept.inner),
+        weights=weights,
+    )
+
+
+def _used_leaves(trainer: TreeTrainer, counts: ClassCounts) -> BoolArray:
+    """Say which leaves have both rows and classes. At least one is used."""
+    config = trainer.config
+    used = counts.totals > 0.01
+    if config.leaf_loss == LOG and config.leaf == "linear":
         # A beam can reach a class's home even if none of its rows goes straight there.
         used[trainer.rows.homes] = True
-    used &= (tally.counts > 0).any(1) if recipe.leaf_loss == COUNTS else (trainer.members >= 0).any(1)
-    used[tally.totals.argmax()] |= not used.any()
-    inner, children, leaves = _skeleton(used, recipe.width, recipe.n_nodes)
-    branches, values, units = _leaf_tables(trainer, tally, leaves)
-    node_units, node_sizes = _node_units(trainer, inner, children)
-    kept = np.concatenate([np.ones((len(leaves), 1), bool), branches[:, 1:] >= 0], 1)
-    kept[:, 0] = units is not None or recipe.leaf_loss == REGRESSION
-    leaf_sizes = kept.sum(1) - 1 if units is not None else np.zeros(len(leaves), np.int64)
-    weights, bias = node_units if units is None else _stack(node_units, units)
-    sizes = np.stack([np.r_[0, node_sizes, leaf_sizes], np.r_[0, (children >= 0).sum(1), kept.sum(1)]], 1)
-    arrays = {
-        "nodes": sizes.cumsum(0).astype(np.int32),
-        "branches": np.r_[children[children >= 0], branches[kept]].astype(np.int32),
-        "values": np.r_[np.zeros((children >= 0).sum()), values[kept]].astype(np.float32),
-        "bias": bias.astype(np.float32),
-        "n_inner": np.array(len(inner), np.int32),
-    }
-    frame = trainer.frame
-    if not recipe.is_sparse:
-        return arrays | {
-            "frame": np.stack([frame.centre, frame.scale]),
-            "weights": frame.fold(weights).astype(np.float32),
-        }
-    return arrays | _sparse_columns(trainer, sparse.csr_array(weights))
+    if config.leaf_loss == COUNTS:
+        used &= (counts.counts > 0).any(1)
+    else:
+        used &= (trainer.leaf_classes >= 0).any(1)
+    if not used.any():
+        used[counts.totals.argmax()] = True
+    return used
 
 
-def _sparse_columns(trainer: Trainer, weights: Array) -> dict[str, Array]:
-    totals, rows = (
-        np.bincount(trainer.X.indices, w, trainer.X.shape[1]) for w in (abs(trainer.X.data), None)
-    )
-    if trainer.recipe.n_classes:
-        # Rows with many features have smaller values, each of which counts for less.
-        smallest = _SMALLEST_EFFECT * min(1.0, abs(trainer.X.data).mean() / 0.25) if trainer.X.nnz else 0.0
-        # The commonest features have small values and the longest runs of weights, so this saves most.
-        weights.data *= abs(weights.data) * (totals / rows.clip(min=1))[weights.indices] > smallest
-        weights.eliminate_zeros()
-    columns = sparse.csc_array(weights @ sparse.diags_array(trainer.frame.scale))
-    columns.sort_indices()
-    return {
-        "feature_starts": columns.indptr.astype(np.int64),
-        "feature_units": columns.indices.astype(np.int32),
-        "feature_weights": columns.data.astype(np.float32),
-    }
-
-
-def _skeleton(used: Array, width: int, n_nodes: int) -> tuple[Array, Array, Array]:
-    """Return the nodes that still choose, their children's new numbers (−1: pruned), and the leaves."""
-    # Each node stands for itself if two children are in use, for its only such child, or for nothing.
+def _kept_tree(used: BoolArray, width: int, n_nodes: int) -> _KeptTree:
+    """Keep the ``used`` leaves, and the nodes that still have a choice among them."""
+    # A node stands for itself if two children are in use, for its only such child, or for nothing (−1).
     stands_for = np.r_[np.full(n_nodes, -1), np.where(used, n_nodes + np.arange(len(used)), -1)]
-    end = n_nodes
-    while end:
-        level = np.arange((end - 1) // width, end)
-        below = stands_for[level[:, None] * width + 1 + np.arange(width)]
-        stands_for[level], end = np.where((below >= 0).sum(1) > 1, level, below.max(1)), level[0]
+    level_end = n_nodes
+    while level_end:
+        level_start = (level_end - 1) // width
+        level = np.arange(level_start, level_end)
+        children = stands_for[level[:, None] * width + 1 + np.arange(width)]
+        has_choice = (children >= 0).sum(1) > 1
+        stands_for[level] = np.where(has_choice, level, children.max(1))
+        level_end = level_start
     kept = np.flatnonzero(stands_for == np.arange(len(stands_for)))
     inner = kept[kept < n_nodes]
-    below = stands_for[inner[:, None] * width + 1 + np.arange(width)]
-    return inner, np.where(below >= 0, np.searchsorted(kept, below), -1), kept[len(inner) :] - n_nodes
+    children = stands_for[inner[:, None] * width + 1 + np.arange(width)]
+    renumbered = np.where(children >= 0, np.searchsorted(kept, children), -1)
+    return _KeptTree(inner, renumbered, leaves=kept[len(inner) :] - n_nodes)
 
 
-def _node_units(trainer: Trainer, inner: Array, children: Array) -> tuple[tuple[Array, Array], Array]:
-    outputs = trainer.nodes.bias.shape[1]
-    kept = (children >= 0)[:, -outputs:]
-    units = (inner[:, None] * outputs + np.arange(outputs))[kept]
-    gain = _SPARSE_NODE_GAIN if trainer.recipe.is_sparse else 1.0
-    return (
-        gain * weight_matrix(trainer.nodes, _SMALLEST_WEIGHT)[units],
-        gain * trainer.nodes.bias.ravel()[units],
-    ), kept.sum(1)
+def _unit_numbers(groups: IntArray, is_kept: BoolArray) -> IntArray:
+    """Return the rows of ``weight_matrix`` for the units ``[groups, O]`` that are kept."""
+    n_outputs = is_kept.shape[1]
+    return (groups[:, None] * n_outputs + np.arange(n_outputs))[is_kept]
 
 
-def _leaf_tables(
-    trainer: Trainer, tally: Tally, leaves: Array
-) -> tuple[Array, Array, tuple[Array, Array] | None]:
-    """Return ``[leaves, 1 + slots]`` classes and values, after a column for "none", and any units."""
-    recipe, none = trainer.recipe, ((0, 0), (1, 0))
-    members, bias = trainer.members[leaves], trainer.leaves.bias[leaves]
-    # Outputs that aim at {0, 1} or ±1 become logits of ±4.
-    gain, shift = {SQUARED: (8.0, -4.0), HINGE: (4.0, 0.0)}.get(recipe.leaf_loss, (1.0, 0.0))
-    if recipe.leaf == "linear":
-        units = (leaves[:, None] * members.shape[1] + np.arange(members.shape[1]))[members >= 0]
-        linear = (
-            gain
-            * weight_matrix(trainer.leaves, _SMALLEST_WEIGHT * (recipe.leaf_loss != REGRESSION) / gain)[
-                units
-            ],
-            gain * bias[members >= 0] + shift,
-        )
-        return np.pad(members, none, constant_values=-1), np.pad(0 * bias, none), linear
-    if recipe.leaf_loss == REGRESSION:
-        return members, bias, None
-    if recipe.leaf_loss == COUNTS:
-        counts = tally.counts[leaves]
-        members, shares = np.where(counts > 0, tally.classes[leaves], -1), counts / tally.totals[leaves, None]
+def _inner_part(trainer: TreeTrainer, kept: _KeptTree) -> _Part:
+    has_child = kept.children >= 0
+    # In a binary node, only the second child has a unit.
+    has_unit = has_child[:, -trainer.nodes.bias.shape[1] :]
+    units = _unit_numbers(kept.inner, has_unit)
+    gain = _SPARSE_NODE_GAIN if trainer.config.is_sparse else 1.0
+    return _Part(
+        n_units=has_unit.sum(1),
+        n_branches=has_child.sum(1),
+        branches=kept.children[has_child],
+        values=np.zeros(has_child.sum()),
+        weights=gain * weight_matrix(trainer.nodes, _MIN_WEIGHT)[units],
+        bias=gain * trainer.nodes.bias.ravel()[units],
+    )
+
+
+def _linear_leaves(trainer: TreeTrainer, leaves: IntArray) -> _Part:
+    classes = trainer.leaf_classes[leaves]
+    has_class = classes >= 0
+    gain, shift = _TO_LOGITS.get(trainer.config.leaf_loss, (1.0, 0.0))
+    threshold = 0.0 if trainer.config.is_regression else _MIN_WEIGHT / gain
+    # Each leaf's first branch is "none of these", which has no unit.
+    classes_after_none = np.pad(classes, ((0, 0), (1, 0)), constant_values=-1)
+    has_branch = np.pad(has_class, ((0, 0), (1, 0)), constant_values=True)
+    return _Part(
+        n_units=has_class.sum(1),
+        n_branches=has_branch.sum(1),
+        branches=classes_after_none[has_branch],
+        values=np.zeros(has_branch.sum()),
+        weights=gain * weight_matrix(trainer.leaves, threshold)[_unit_numbers(leaves, has_class)],
+        bias=gain * trainer.leaves.bias[leaves][has_class] + shift,
+    )
+
+
+def _constant_leaves(
+    trainer: TreeTrainer, leaves: IntArray, counts: ClassCounts, no_weights: Matrix
+) -> _Part:
+    """Return leaves whose values are their classes' probabilities or, for regression, the prediction."""
+    loss = trainer.config.leaf_loss
+    classes = trainer.leaf_classes[leaves]
+    outputs = trainer.leaves.bias[leaves]
+    if loss == REGRESSION:
+        values = outputs
+    elif loss == COUNTS:
+        classes = np.where(counts.counts[leaves] > 0, counts.classes[leaves], -1)
+        values = counts.counts[leaves] / counts.totals[leaves, None]
     else:
-        shares = special.softmax(np.where(members >= 0, gain * bias, -np.inf), 1)
-    return np.pad(members, none, constant_values=-1), np.pad(shares, none), None
+        gain, _ = _TO_LOGITS.get(loss, (1.0, 0.0))
+        values = special.softmax(np.where(classes >= 0, gain * outputs, -np.inf), 1)
+    has_class = classes >= 0
+    return _Part(
+        n_units=np.zeros(len(leaves), np.int64),
+        n_branches=has_class.sum(1),
+        branches=classes[has_class],
+        values=values[has_class],
+        weights=no_weights,
+        bias=np.zeros(0),
+    )
 
 
-def _stack(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
-    stack = sparse.vstack if sparse.issparse(first[0]) else np.vstack
-    return stack([first[0], second[0]]), np.r_[first[1], second[1]]
+def _dense_weights(trainer: TreeTrainer, weights: FloatArray) -> DenseWeights:
+    preprocessing = trainer.preprocessing
+    return DenseWeights(
+        standardisation=np.stack([preprocessing.centre, preprocessing.scale]),
+        matrix=preprocessing.fold_rotation(weights).astype(np.float32),
+    )
+
+
+def _sparse_weights(trainer: TreeTrainer, weights: sparse.csr_array) -> SparseWeights:
+    if not trainer.config.is_regression:
+        _drop_weak_weights(weights, trainer.X)
+    columns = sparse.csc_array(weights @ sparse.diags_array(trainer.preprocessing.scale))
+    columns.sort_indices()
+    return SparseWeights(
+        starts=columns.indptr.astype(np.int64),
+        units=columns.indices.astype(np.int32),
+        values=columns.data.astype(np.float32),
+    )
+
+
+def _drop_weak_weights(weights: sparse.csr_array, X: sparse.csr_array) -> None:
+    """Remove the weights that hardly move a logit on their feature's mean value in ``X``.
+
+    The commonest features have small values and the longest runs of weights, so this saves most there.
+    """
+    magnitudes = abs(X.data)
+    occurrences = np.bincount(X.indices, minlength=X.shape[1])
+    mean_values = np.bincount(X.indices, magnitudes, X.shape[1]) / occurrences.clip(min=1)
+    # Rows with many features have smaller values, each of which counts for less.
+    threshold = _MIN_EFFECT * min(1.0, magnitudes.mean() / 0.25) if X.nnz else 0.0
+    effects = abs(weights.data) * mean_values[weights.indices]
+    weights.data[effects <= threshold] = 0
+    weights.eliminate_zeros()

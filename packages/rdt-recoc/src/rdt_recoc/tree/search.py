@@ -1,210 +1,144 @@
-"""Sending rows down a trained tree."""
+"""Best-first search for a row's likeliest classes in a trained tree.
+
+A *descent* follows likeliest children down to a leaf, and leaves the branches that it passes *open*. The
+next one starts from the likeliest open branch. The *mass* of a node, or of a class, is the probability of
+the paths to it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rdt_recoc.compiled import Array, Scalar, inlined, inner_kernel, kernel
-from rdt_recoc.tree.units import largest, softmax
+from rdt_recoc.arrays import Float32Array, Float64Array, Int32Array
+from rdt_recoc.compiled import inlined, inner_kernel, kernel
+from rdt_recoc.tree.layout import Batch, Layout, make_spans, node_logits, standardise
+from rdt_recoc.tree.parameters import FIRST_BRANCH, FIRST_UNIT
+from rdt_recoc.tree.softmax import largest, softmax
 
-# The columns of ``Layout.nodes``.
-FIRST_UNIT, FIRST_BRANCH = 0, 1
-# A linear leaf that is this sure of a class ends the search.
-_SURE = 0.9
-# The search stops when the next branch could not win with this share of its mass.
-_HOPE = 0.7
-# As a share of the likeliest class of the same leaf.
-_DECISIVE = 0.1
+# A linear leaf that gives the best class this probability ends the search.
+_STOPPING_PROBABILITY = 0.9
+# So does an open branch that could not win by giving this share of its mass to one class.
+_STOPPING_SHARE = 0.7
+# A class takes part in the decision where it has this share of the probability of its leaf's likeliest.
+_DECISIVE_SHARE = 0.1
 # Less likely paths and classes are not worth keeping.
 _NEGLIGIBLE = 1e-4
-# The weight of "some class that the search did not meet", against a total of at most 1 for those it did.
-UNSEEN = 0.003
-_BLOCK = 64
+# The mass of the classes that the search did not meet, against at most 1 for those that it did.
+_UNSEEN_MASS = 0.003
+# The columns of ``_Scratch.candidates``, and those of ``_Scratch.masses``.
+_CLASS = 0
+_SLOT = 1
+_TOTAL = 0
+_DECISIVE = 1
 
 
-class Layout(NamedTuple):
-    """A tree as flat arrays. Inner nodes come first, each before its children.
-
-    A node owns a run of linear units and a run of branches. A branch leads to a node or, from a leaf,
-    to a class (−1: none of the leaf's). With one unit fewer than branches, the first branch has the
-    logit 0; with no unit, the branches' ``values`` are the answer.
+class SearchResults(NamedTuple):
+    """What the search found for each row.
 
     Attributes:
-        nodes: Where each node's two runs start, and a last row for where they end, ``[nodes + 1, 2]``.
-        frame: A dense feature x enters as (x − ``frame[0]``) × ``frame[1]``.
-        weights: ``[units, D]``, or no columns if the weights are sparse. Each feature then has a run of
-            ``entries`` for each node that it matters to; ``runs`` holds those (node, first entry) pairs,
-            in order, from ``feature_runs[feature]`` on.
-        entries: The bits of a float32 weight, with the unit's place in its node under ``unit_mask``.
-            Sparse prediction mostly waits for memory, and this halves what it reads.
-        widest: The most branches that a node has; ``depth`` is the longest path's length.
+        classes: The best ones, ``[N, k]``, and then −1 if no more were met.
+        scores: Their probabilities.
+        leaves: The first leaf reached.
+        operations: The dot products that the decision took.
     """
 
-    nodes: Array
-    branches: Array
-    values: Array
-    bias: Array
-    frame: Array
-    weights: Array
-    feature_runs: Array
-    runs: Array
-    entries: Array
-    unit_mask: int
-    n_inner: int
-    widest: int
-    depth: int
-
-
-class Batch(NamedTuple):
-    """Rows to predict: ``dense``, or the CSR arrays for a tree with sparse weights."""
-
-    dense: Array
-    indptr: Array
-    columns: Array
-    values: Array
-
-
-class Answers(NamedTuple):
-    """For each row: its best ``classes`` ``[N, k]`` (−1: no more were met) and their ``scores``; the
-    first ``leaves`` reached; and the ``operations``, or dot products, that the decision took."""
-
-    classes: Array
-    scores: Array
-    leaves: Array
-    operations: Array
+    classes: Int32Array
+    scores: Float64Array
+    leaves: Int32Array
+    operations: Int32Array
 
 
 class _Scratch(NamedTuple):
-    x: Array
-    spans: Array
-    policy: Array
-    open_nodes: Array
-    open_masses: Array
-    met_classes: Array
-    met_masses: Array
-    places: Array
+    """Space for one row's search.
+
+    Attributes:
+        x: The standardised row. It and ``spans`` are for ``node_logits``.
+        policy: The logits, and then the probabilities, of the present node's branches.
+        candidates: Each class that was met, with its slot in ``candidate_table``.
+        masses: Each candidate's total mass, and the part of it that counts towards the decision.
+        candidate_table: A hash table from a class to its place among the candidates. It is never cleared.
+    """
+
+    x: Float32Array
+    spans: Int32Array
+    policy: Float32Array
+    open_nodes: Int32Array
+    open_masses: Float32Array
+    candidates: Int32Array
+    masses: Float64Array
+    candidate_table: Int32Array
 
 
 @inlined
-def _load(frame: Array, row: Array, x: Array) -> Scalar:
-    """Write a dense row's float32 coordinates to ``x``, and say whether they are finite."""
-    check = np.float32(0)
-    for feature in range(len(x)):
-        x[feature] = (row[feature] - frame[0, feature]) * frame[1, feature]
-        check += x[feature] * x[feature]
-    return check < 1e36
-
-
-@inlined
-def _dot(weights: Array, unit: int, x: Array) -> Scalar:
-    total = np.float32(0)
-    for feature in range(len(x)):
-        total += weights[unit, feature] * x[feature]
-    return total
-
-
-@inlined
-def _add_sparse(tree: Layout, node: int, batch: Batch, row: int, spans: Array, out: Array) -> None:
-    """Add a sparse row's products with a node's units to ``out``."""
-    runs, entries, n_spans = tree.runs, tree.entries, 0
-    for place in range(batch.indptr[row], batch.indptr[row + 1]):
-        column = np.uint64(batch.columns[np.uint64(place)])
-        low = np.uint64(tree.feature_runs[column])
-        size = np.uint64(tree.feature_runs[column + np.uint64(1)]) - low
-        present = size > 0
-        while size > 1:
-            half = size >> np.uint64(1)
-            low += half * np.uint64(runs[low + half, 0] <= node)
-            size -= half
-        first = runs[low, 1]
-        # Reading each run's first entry here lets the waits for memory overlap.
-        spans[n_spans, 0], spans[n_spans, 1] = first, runs[low + np.uint64(1), 1]
-        spans[n_spans, 2], spans[n_spans, 3] = place - batch.indptr[row], entries[np.uint64(first)]
-        n_spans += present & (runs[low, 0] == node)
-    for span in range(n_spans):
-        value = batch.values[batch.indptr[row] + spans[span, 2]]
-        for entry in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-            unit = entries[entry] & np.uint64(tree.unit_mask)
-            out[unit] += np.uint32(entries[entry] ^ unit).view(np.float32) * value
-
-
-@inner_kernel
-def _logits(tree: Layout, node: int, batch: Batch, row: int, x: Array, spans: Array, out: Array) -> int:
-    """Write the logits of a node's branches, and return how many units that took."""
-    first, end = tree.nodes[node, FIRST_UNIT], tree.nodes[node + 1, FIRST_UNIT]
-    out[0] = 0
-    out = out[tree.nodes[node + 1, FIRST_BRANCH] - tree.nodes[node, FIRST_BRANCH] - (end - first) :]
-    bias = tree.bias[first:end]
-    if len(x):
-        for unit in range(len(bias)):
-            out[unit] = bias[unit] + _dot(tree.weights, np.uint64(first + unit), x)
-    else:
-        for unit in range(len(bias)):
-            out[unit] = bias[unit]
-        _add_sparse(tree, node, batch, row, spans, out)
-    return len(bias)
-
-
-@kernel
-def _make_spans(batch: Batch) -> Array:
-    longest = 0
-    for row in range(len(batch.indptr) - 1):
-        longest = max(longest, batch.indptr[row + 1] - batch.indptr[row])
-    return np.empty((longest, 4), np.int32)
-
-
-@inlined
-def _meet(scratch: _Scratch, n_met: int, label: int, mass: Scalar, decisive: bool) -> int:
-    """Add to a class's (whole, decisive) masses, and return its place among those met."""
-    # ``places`` is a hash table that is never cleared.
-    mask = len(scratch.places) - 1
+def _add_candidate(scratch: _Scratch, n_candidates: int, label: int, mass: float, decisive: bool) -> int:
+    """Add to a class's masses, and return its place among the candidates: the next one, if it is new."""
+    decisive_mass = mass if decisive else np.float32(0)
+    mask = len(scratch.candidate_table) - 1
     slot = label & mask
-    # An entry left by an earlier row points past the classes met, or to one that hashes elsewhere.
-    while scratch.places[slot] < n_met and scratch.met_classes[scratch.places[slot], 1] == slot:
-        if scratch.met_classes[scratch.places[slot], 0] == label:
-            scratch.met_masses[scratch.places[slot], 0] += mass
-            scratch.met_masses[scratch.places[slot], 1] += mass * decisive
-            return scratch.places[slot]
+    place = scratch.candidate_table[slot]
+    # An entry left by an earlier row points past the candidates, or to one that has another slot.
+    while place < n_candidates and scratch.candidates[place, _SLOT] == slot:
+        if scratch.candidates[place, _CLASS] == label:
+            scratch.masses[place, _TOTAL] += mass
+            scratch.masses[place, _DECISIVE] += decisive_mass
+            return place
         slot = (slot + 1) & mask
-    scratch.places[slot] = n_met
-    scratch.met_masses[n_met, 0], scratch.met_masses[n_met, 1] = mass, mass * decisive
-    scratch.met_classes[n_met, 0], scratch.met_classes[n_met, 1] = label, slot
-    return n_met
+        place = scratch.candidate_table[slot]
+    scratch.candidate_table[slot] = n_candidates
+    scratch.masses[n_candidates, _TOTAL] = mass
+    scratch.masses[n_candidates, _DECISIVE] = decisive_mass
+    scratch.candidates[n_candidates, _CLASS] = label
+    scratch.candidates[n_candidates, _SLOT] = slot
+    return n_candidates
 
 
 @inlined
-def _position_of_largest(values: Array, count: int) -> int:
-    top, position = largest(values, np.intp(0), count), 0
+def _argmax(values: Float32Array, count: int) -> int:
+    top = largest(values, np.intp(0), count)
+    position = 0
     while position < count - 1 and values[position] != top:
         position += 1
     return position
 
 
 @inlined
-def _choose(
-    tree: Layout, node: int, mass: Scalar, keep_others: bool, scratch: _Scratch, n_open: int
-) -> tuple[int, Scalar, int]:
+def _choose_child(
+    tree: Layout, node: int, mass: np.float32, open_others: bool, scratch: _Scratch, n_open: int
+) -> tuple[int, np.float32, int]:
     """From a node's logits, return its likeliest child, that child's mass, and how many branches are open."""
-    first, policy = tree.nodes[node, FIRST_BRANCH], scratch.policy
+    policy = scratch.policy
+    first = tree.nodes[node, FIRST_BRANCH]
     count = tree.nodes[node + 1, FIRST_BRANCH] - first
-    taken = int(policy[1] > policy[0]) if count == 2 else _position_of_largest(policy, count)
-    if not keep_others:
+    taken = int(policy[1] > policy[0]) if count == 2 else _argmax(policy, count)
+    if not open_others:
         return tree.branches[first + taken], mass, n_open
     softmax(policy, count)
     children = tree.branches[first : first + count]
     for branch in range(count):
         if branch != taken and mass * policy[branch] > _NEGLIGIBLE:
-            scratch.open_nodes[n_open], scratch.open_masses[n_open] = children[branch], mass * policy[branch]
+            scratch.open_nodes[n_open] = children[branch]
+            scratch.open_masses[n_open] = mass * policy[branch]
             n_open += 1
     return tree.branches[first + taken], mass * policy[taken], n_open
 
 
 @inlined
-def _leaf_shares(tree: Layout, leaf: int, linear: bool, policy: Array) -> int:
+def _pop_likeliest(nodes: Int32Array, masses: Float32Array, n_open: int) -> tuple[int, np.float32]:
+    """Remove the likeliest of the open branches, and return its node and mass."""
+    place = _argmax(masses, n_open)
+    node = nodes[place]
+    mass = masses[place]
+    nodes[place] = nodes[n_open - 1]
+    masses[place] = masses[n_open - 1]
+    return node, mass
+
+
+@inlined
+def _leaf_probabilities(tree: Layout, leaf: int, is_linear: bool, policy: Float32Array) -> int:
     """Put a leaf's probabilities in ``policy``, which holds a linear one's logits, and return how many."""
     first = tree.nodes[leaf, FIRST_BRANCH]
     count = tree.nodes[leaf + 1, FIRST_BRANCH] - first
-    if linear:
+    if is_linear:
         # However sure the leaf is of "none", its classes stay in order.
         policy[0] = min(policy[0], largest(policy, np.intp(1), count) + np.float32(20))
         softmax(policy, count)
@@ -216,157 +150,124 @@ def _leaf_shares(tree: Layout, leaf: int, linear: bool, policy: Array) -> int:
 
 @inner_kernel
 def _search_row(
-    tree: Layout, batch: Batch, row: int, beam: int, dives: int, scratch: _Scratch, answers: Answers
+    tree: Layout,
+    batch: Batch,
+    row: int,
+    beam: int,
+    min_leaves: int,
+    scratch: _Scratch,
+    results: SearchResults,
 ) -> None:
-    """Dive along likeliest children, first from the root and then from the likeliest branch passed by.
-
-    The decision is taken after ``beam`` dives, or sooner once it is clear. Going on to ``dives`` only
-    ranks the other classes, so that every kind of prediction agrees on the first.
-    """
-    masses, decided = scratch.met_masses, False
+    """Search for one row's classes, and write its results."""
+    masses = scratch.masses
+    max_leaves = max(beam, min_leaves)
+    # Leaves' unlikely classes are candidates only when a ranking is wanted.
+    min_share = np.float32(_NEGLIGIBLE if min_leaves > 1 else _DECISIVE_SHARE)
     # Given a literal 0, numba would compile each kernel below twice.
-    zero: Scalar = np.int64(0)
-    node = n_open = n_met = best = zero
-    mass, operations = np.float32(1), 0
-    for dive in range(max(beam, dives)):
+    node = n_open = n_candidates = best = int(np.int64(0))
+    mass = np.float32(1)
+    operations = 0
+    decided = False
+    for descent in range(max_leaves):
         while node < tree.n_inner:
-            operations += _logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
-            node, mass, n_open = _choose(tree, node, mass, max(beam, dives) > 1, scratch, n_open)
-        answers.leaves[row] = answers.leaves[row] if dive else node
-        linear, sure = tree.nodes[node + 1, FIRST_UNIT] > tree.nodes[node, FIRST_UNIT], False
-        if linear:
-            operations += _logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
-        shares = scratch.policy[: _leaf_shares(tree, node, linear, scratch.policy)]
-        top, first = largest(shares, int(linear), len(shares)), tree.nodes[node, FIRST_BRANCH]
-        # The leaf's likely classes take part in the decision; the others are met only for a ranking.
-        least = top * np.float32(_NEGLIGIBLE if dives > 1 else _DECISIVE)
-        for branch in range(np.uint64(linear), np.uint64(len(shares))):
-            if shares[branch] >= least:
-                decisive = shares[branch] >= top * np.float32(_DECISIVE)
-                place = _meet(
-                    scratch, n_met, tree.branches[first + np.int64(branch)], mass * shares[branch], decisive
+            operations += node_logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
+            node, mass, n_open = _choose_child(tree, node, mass, max_leaves > 1, scratch, n_open)
+        if descent == 0:
+            results.leaves[row] = node
+
+        is_linear = tree.nodes[node + 1, FIRST_UNIT] > tree.nodes[node, FIRST_UNIT]
+        if is_linear:
+            operations += node_logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
+        shares = scratch.policy[: _leaf_probabilities(tree, node, is_linear, scratch.policy)]
+        classes = tree.branches[tree.nodes[node, FIRST_BRANCH] :]
+        # A linear leaf's first branch is "none".
+        first_class = int(is_linear)
+        top = largest(shares, first_class, len(shares))
+        is_sure = False
+        for branch in range(np.uint64(first_class), np.uint64(len(shares))):
+            if shares[branch] >= top * min_share:
+                decisive = shares[branch] >= top * np.float32(_DECISIVE_SHARE)
+                place = _add_candidate(
+                    scratch, n_candidates, classes[branch], mass * shares[branch], decisive
                 )
-                n_met += place == n_met
+                n_candidates = max(n_candidates, place + 1)
                 if decisive and not decided:
-                    best = place if masses[place, 1] > masses[best, 1] else best
-                    sure |= linear and shares[branch] > _SURE and place == best
+                    best = place if masses[place, _DECISIVE] > masses[best, _DECISIVE] else best
+                    is_sure |= is_linear and shares[branch] > _STOPPING_PROBABILITY and place == best
+
         if not decided:
-            answers.operations[row] = operations
+            results.operations[row] = operations
         if n_open == 0:
             break
-        following, n_open = _position_of_largest(scratch.open_masses, n_open), n_open - 1
-        node, mass = scratch.open_nodes[following], scratch.open_masses[following]
-        scratch.open_nodes[following], scratch.open_masses[following] = (
-            scratch.open_nodes[n_open],
-            scratch.open_masses[n_open],
-        )
-        decided |= sure or dive + 1 >= beam or masses[best, 1] > _HOPE * mass
-        if decided and dive + 1 >= dives:
+        node, mass = _pop_likeliest(scratch.open_nodes, scratch.open_masses, n_open)
+        n_open -= 1
+        decided |= is_sure or descent + 1 >= beam or masses[best, _DECISIVE] > _STOPPING_SHARE * mass
+        if decided and descent + 1 >= min_leaves:
             break
-    _rank(scratch, n_met, best, answers.classes[row], answers.scores[row])
+    _rank(scratch, n_candidates, best, results.classes[row], results.scores[row])
 
 
 @inlined
-def _rank(scratch: _Scratch, n_met: int, best: int, classes: Array, scores: Array) -> None:
-    masses, total, top = scratch.met_masses[:, 0], UNSEEN, scratch.met_masses[best, 0]
-    for place in range(n_met):
+def _rank(scratch: _Scratch, n_candidates: int, best: int, classes: Int32Array, scores: Float64Array) -> None:
+    """Write the candidate ``best``, and after it the others by their mass, with their probabilities."""
+    masses = scratch.masses[:, _TOTAL]
+    total = _UNSEEN_MASS
+    # Leaves visited after the decision may favour another class, but the decided one must stay first.
+    best_mass = masses[best]
+    for place in range(n_candidates):
         total += masses[place]
-        top = top if place == best else max(top, 1.001 * masses[place] + 1e-9)
-    total += top - masses[best]
+        if place != best:
+            best_mass = max(best_mass, 1.001 * masses[place] + 1e-9)
+    total += best_mass - masses[best]
     for rank in range(len(classes)):
-        classes[rank], scores[rank] = -1, 0
-    if not n_met:
+        classes[rank] = -1
+        scores[rank] = 0
+    if not n_candidates:
         return
-    classes[0], scores[0], filled = scratch.met_classes[best, 0], top / total, 1
+    classes[0] = scratch.candidates[best, _CLASS]
+    scores[0] = best_mass / total
+    if len(classes) == 1:
+        return
     # An insertion sort that keeps k. The likeliest leaves come first, so most classes fall off at once.
-    for place in range(n_met if len(classes) > 1 else 0):
-        score, rank = masses[place] / total, min(filled, len(classes) - 1)
-        if place == best or (rank < filled and score <= scores[rank]):
+    n_ranked = 1
+    for place in range(n_candidates):
+        score = masses[place] / total
+        rank = min(n_ranked, len(classes) - 1)
+        if place == best or (rank < n_ranked and score <= scores[rank]):
             continue
-        filled = rank + 1
+        n_ranked = rank + 1
         while rank > 1 and score > scores[rank - 1]:
-            classes[rank], scores[rank] = classes[rank - 1], scores[rank - 1]
+            classes[rank] = classes[rank - 1]
+            scores[rank] = scores[rank - 1]
             rank -= 1
-        classes[rank], scores[rank] = scratch.met_classes[place, 0], score
+        classes[rank] = scratch.candidates[place, _CLASS]
+        scores[rank] = score
 
 
 @kernel
-def search(tree: Layout, batch: Batch, beam: int, dives: int, answers: Answers) -> int:
-    """Classify each row. Return the first that is not finite, or −1."""
-    room = max(beam, dives) * tree.widest
-    table = 16
-    while table < 2 * room:
-        table *= 2
-    scratch = _Scratch(
-        np.empty(tree.weights.shape[1], np.float32),
-        _make_spans(batch),
-        np.empty(tree.widest, np.float32),
-        np.empty(min(room * tree.depth, len(tree.nodes)), np.int32),
-        np.empty(min(room * tree.depth, len(tree.nodes)), np.float32),
-        np.empty((room, 2), np.int32),
-        np.empty((room, 2)),
-        np.zeros(table, np.int32),
-    )
-    for row in range(len(answers.leaves)):
-        if len(scratch.x) and not _load(tree.frame, batch.dense[row], scratch.x):
-            return row
-        _search_row(tree, batch, row, beam, dives, scratch, answers)
-    return -1
+def search(tree: Layout, batch: Batch, beam: int, min_leaves: int, results: SearchResults) -> int:
+    """Classify each row. Return the first row that is not finite, or −1.
 
-
-@kernel
-def regress(tree: Layout, batch: Batch, leaves: Array) -> Array:
-    """Return each row's value at its leaf."""
-    x, out, values = (
-        np.empty(tree.weights.shape[1], np.float32),
-        np.empty(2, np.float32),
-        np.empty(len(leaves)),
-    )
-    spans = _make_spans(batch)
-    for row, leaf in enumerate(leaves):
-        if len(x):
-            _load(tree.frame, batch.dense[row], x)
-        values[row] = (
-            out[1]
-            if _logits(tree, leaf, batch, row, x, spans, out)
-            else tree.values[tree.nodes[leaf, FIRST_BRANCH]]
-        )
-    return values
-
-
-@kernel
-def descend(frame: Array, planes: Array, children: Array, depth: int, X: Array, ends: Array) -> int:
-    """Write where each row's likeliest path ends in a binary tree; return as ``search`` does.
-
-    This is ``search``'s first dive for a block of rows at a time: their steps do not wait for one
-    another, and nothing branches. ``planes`` holds each node's weights, then its bias; a leaf is
-    its own child.
+    The decision is taken after ``beam`` leaves, or sooner once it is clear. Going on to ``min_leaves``
+    only ranks the other classes, so that every kind of prediction agrees on the first.
     """
-    n_features = X.shape[1]
-    block = np.zeros((min(_BLOCK, len(X)), planes.shape[1]), np.float32)
-    block[:, n_features] = 1
-    return _descend_blocks(frame, planes, children, depth, X, ends, block)
-
-
-@kernel
-def descend_one(frame: Array, planes: Array, children: Array, depth: int, x: Array) -> int:
-    """Return where one row's path ends, or −1 if the row is not finite."""
-    end = np.empty(1, np.int32)
-    return end[0] if descend(frame, planes, children, depth, x[None, :], end) < 0 else -1
-
-
-@inner_kernel
-def _descend_blocks(
-    frame: Array, planes: Array, children: Array, depth: int, X: Array, ends: Array, block: Array
-) -> int:
-    for start in range(0, len(X), _BLOCK):
-        nodes = ends[start : start + _BLOCK]
-        for row in range(len(nodes)):
-            nodes[row] = 0
-            if not _load(frame, X[start + row], block[row, : X.shape[1]]):
-                return start + row
-        for _ in range(depth):
-            for row in range(len(nodes)):
-                node = np.uint64(nodes[row])
-                nodes[row] = children[node, np.uint64(_dot(planes, node, block[row]) > 0)]
+    max_candidates = max(beam, min_leaves) * tree.max_branches
+    max_open = min(max_candidates * tree.depth, len(tree.nodes))
+    table_size = 16
+    while table_size < 2 * max_candidates:
+        table_size *= 2
+    scratch = _Scratch(
+        x=np.empty(tree.weights.shape[1], np.float32),
+        spans=make_spans(batch),
+        policy=np.empty(tree.max_branches, np.float32),
+        open_nodes=np.empty(max_open, np.int32),
+        open_masses=np.empty(max_open, np.float32),
+        candidates=np.empty((max_candidates, 2), np.int32),
+        masses=np.empty((max_candidates, 2)),
+        candidate_table=np.zeros(table_size, np.int32),
+    )
+    for row in range(len(results.leaves)):
+        if len(scratch.x) and not standardise(tree.standardisation, batch.dense[row], scratch.x):
+            return row
+        _search_row(tree, batch, row, beam, min_leaves, scratch, results)
     return -1

@@ -2,227 +2,246 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.compiled import Array
+from rdt_recoc.arrays import IntArray, Matrix, NumberArray
+from rdt_recoc.data.class_counts import ClassCounts, decay_counts, empty_counts
 from rdt_recoc.data.dataset import Dataset, group_means
-from rdt_recoc.data.preprocessing import Frame, neighbour_noise
+from rdt_recoc.data.preprocessing import Preprocessing, neighbour_noise
 from rdt_recoc.tree import growth
-from rdt_recoc.tree.config import Recipe
-from rdt_recoc.tree.epoch import Plan, Rows, make_visits, run_epoch
-from rdt_recoc.tree.leaves import COUNTS, LOG, REGRESSION, Tally
-from rdt_recoc.tree.units import Pace, decay, make_units
+from rdt_recoc.tree.config import TreeConfig
+from rdt_recoc.tree.epoch import EpochSettings, TrainingRows, make_visits, run_epoch
+from rdt_recoc.tree.losses import COUNTS, LOG, REGRESSION
+from rdt_recoc.tree.units import StepSize, Units, decay_weights, make_units
 from rl_core import Diverged
-from rl_core.checkpoint import Checkpoint
 from rl_core.schedules import linear_schedule
 
+# Called after each epoch with the share of training that is done, and the loss.
 Report = Callable[[float, float], None]
 
-# The logit of a leaf's empty slot.
-_ABSENT = -30.0
+_EMPTY_SLOT_LOGIT = -30.0
 # The epochs given to each level as the tree grows, as a share of those given to the whole tree.
-_GROWTH_SHARE = 0.05
+_GROWTH_EPOCH_SHARE = 0.05
+# The part of the progress bar that growth takes.
+_GROWTH_PROGRESS = 0.3
 # What an epoch keeps of the earlier ones' class counts and squared gradients.
-_MEMORY = 0.5
+_STATISTICS_DECAY = 0.5
 _WEIGHT_DECAY = 0.005
 # Noise shrinks a regression's slopes, which costs more than it does a boundary.
-_REGRESSION_NOISE = 0.3
+_REGRESSION_NOISE_FACTOR = 0.3
+# Sampled paths give a noisier gradient.
+_SAMPLED_STEP_FACTOR = 0.4
 
 
-class Trainer:
-    """A complete tree in training. Regression targets must be standardised."""
+class TreeTrainer:
+    """A complete tree in training. Regression targets must be standardised.
 
-    def __init__(self, data: Dataset, recipe: Recipe, generator: np.random.Generator) -> None:
-        self.data, self.recipe, self.generator = data, recipe, generator
-        self.labels = data.targets.astype(np.int64) if recipe.n_classes else _bins(data.targets)
-        self.frame = Frame.fit(data, self.labels, whiten=not recipe.is_paper)
-        self.X = self.frame.apply(data.X)
-        self.rows = _rows(self.X, data.targets, self.labels)
-        self.noise = recipe.noise
-        if self.noise is None:
-            self.noise = neighbour_noise(self.X, self.labels) * (1 if recipe.n_classes else _REGRESSION_NOISE)
-        values, n_features = self.X.data if recipe.is_sparse else self.X.ravel(), self.X.shape[1]
-        self.row_energy = max(float(values @ values) / len(data), 1.0)
-        blocks, linear = 2 * len(values) + 1 if recipe.is_sparse else 0, recipe.leaf == "linear"
-        outputs, slots = (
-            1 if recipe.width == 2 else recipe.width,
-            1 if recipe.leaf_loss == COUNTS else recipe.leaf_size,
-        )
-        pivoted = recipe.grows and not recipe.is_sparse and self._classes_are_far_apart()
-        self.nodes = make_units(recipe.n_nodes, outputs, n_features, blocks * recipe.depth, pivoted)
-        self.leaves = make_units(recipe.n_leaves, slots, n_features * linear, blocks * linear, pivoted)
-        self.members = np.zeros((recipe.n_leaves, slots), np.int32)
-        self.tally_slots = min(int(self.labels.max()) + 1, max(2 * recipe.leaf_size, 32))
-        self.tally = self._tally_homes(0)
+    Training is a series of rounds: one for each level that is grown, and then one for each epoch.
+    """
+
+    def __init__(self, data: Dataset, config: TreeConfig, generator: np.random.Generator) -> None:
+        self.data = data
+        self.config = config
+        self.generator = generator
+        self.labels = _quantile_bins(data.targets) if config.is_regression else data.targets.astype(np.int64)
+        self.n_labels = int(self.labels.max()) + 1
+        self.preprocessing = Preprocessing.fit(data, self.labels, whiten=not config.is_paper)
+        self.X = self.preprocessing.apply(data.X)
+        self.rows = _training_rows(self.X, data.targets, self.labels)
+        self.noise = self._choose_noise()
+        values = self.rows.values if config.is_sparse else self.rows.dense.ravel()
+        self.mean_squared_norm = max(float(values @ values) / len(data), 1.0)
+        self.nodes, self.leaves = self._make_units()
+        self.leaf_classes = np.zeros(self.leaves.bias.shape, np.int32)
+        self.n_count_slots = min(self.n_labels, max(2 * config.leaf_size, 32))
+        self.counts = self._count_at_homes(depth=0)
+        self.n_growth_rounds = config.depth if config.grows else 0
+        self.n_rounds = self.n_growth_rounds + config.epochs
+
+    def train_round(self, number: int, report: Report) -> None:
+        if number < self.n_growth_rounds:
+            self._grow(number + 1, report)
+        else:
+            self._train_whole_tree(number - self.n_growth_rounds, report)
+
+    def count_routes(self, inverse_temperature: float, noises: list[float]) -> ClassCounts:
+        """Count where the rows go, in one pass with each of the ``noises``, without learning."""
+        counts = empty_counts(*self.counts.classes.shape)
+        settings = self._epoch_settings(self.config.depth, COUNTS, 0.0, inverse_temperature)
+        for noise in noises:
+            rows = self.rows._replace(homes=self.rows.homes.copy())
+            self._run(settings._replace(routed_share=1.0, paths=0, noise=noise), counts, rows)
+        return counts
+
+    def _choose_noise(self) -> float:
+        if self.config.noise is not None:
+            return float(self.config.noise)
+        noise = neighbour_noise(self.X, self.labels)
+        return noise * _REGRESSION_NOISE_FACTOR if self.config.is_regression else noise
+
+    def _make_units(self) -> tuple[Units, Units]:
+        """Return the units of the nodes, and those of the leaves."""
+        config = self.config
+        n_features = self.X.shape[1]
+        blocks_per_level = 2 * len(self.rows.values) + 1 if config.is_sparse else 0
+        pivoted = config.grows and not config.is_sparse and self._classes_are_far_apart()
+        node_outputs = 1 if config.width == 2 else config.width
+        nodes = make_units(config.n_nodes, node_outputs, n_features, blocks_per_level * config.depth, pivoted)
+        leaf_outputs = 1 if config.leaf_loss == COUNTS else config.leaf_size
+        if config.leaf != "linear":
+            return nodes, make_units(config.n_leaves, leaf_outputs, n_features=0)
+        return nodes, make_units(config.n_leaves, leaf_outputs, n_features, blocks_per_level, pivoted)
 
     def _classes_are_far_apart(self) -> bool:
         """Say whether steps about the origin would sweep a boundary past neighbouring classes."""
-        means, totals = group_means(self.X, self.labels, self.data.weights, self.labels.max() + 1)
-        return bool(totals @ np.square(means).sum(1) > 0.8 * self.row_energy * len(self.data))
+        centroids, class_weights = group_means(self.X, self.labels, self.data.weights, self.n_labels)
+        between_classes = class_weights @ np.square(centroids).sum(1)
+        return bool(between_classes > 0.8 * self.mean_squared_norm * len(self.data))
 
-    def train(self, report: Report, keeper: Checkpoint | None = None) -> None:
-        """Train, calling ``report(share done, loss)`` after each epoch."""
-        keeper, recipe = keeper or Checkpoint(None, "", {}), self.recipe
-        levels = recipe.depth * recipe.grows
-        self._take_notes_from(keeper)
-        for done in keeper.count(levels + recipe.epochs, self._live()):
-            if done < levels:
-                self._grow(done + 1, report)
-            else:
-                self._refine(done - levels, report)
-            # Unlike the rest, these are replaced as the tree grows.
-            keeper.notes |= {"members": self.members, **self.tally._asdict()}
-
-    def _live(self) -> dict[str, Any]:
-        units = {"nodes": self.nodes, "leaves": self.leaves}
-        arrays = {
-            f"{side}/{name}": getattr(own, name) for side, own in units.items() for name in own._fields[:-1]
-        }
-        return arrays | {"homes": self.rows.homes, "generator": self.generator}
-
-    def _take_notes_from(self, keeper: Checkpoint) -> None:
-        if keeper.notes:
-            self.members = keeper.notes["members"].copy()
-            self.tally = Tally(*(keeper.notes[name].copy() for name in Tally._fields))
-
-    def go_back(self, keeper: Checkpoint) -> bool:
-        """Return to the last checkpoint, and say whether there is one of the whole tree."""
-        saved = keeper.reopened()
-        if saved.notes.get("rounds", 0) <= self.recipe.depth * self.recipe.grows:
-            return False
-        saved.restore(self._live())
-        self._take_notes_from(saved)
-        return True
-
-    def _refine(self, epoch: int, report: Report) -> None:
-        recipe, done = self.recipe, (epoch + 0.5) / self.recipe.epochs
-        if epoch == 0 and not recipe.grows:
-            self._scatter()
-        if epoch == 0 and recipe.leaf_loss != COUNTS:
-            self._start_leaves()
-        # Sharper nodes towards the end bring training near to prediction, which follows one path.
-        final_sharpness = 2.0 if recipe.grows and recipe.leaf == "constant" else 1.0
-        speed, sharpness = (linear_schedule(done, 1.0, end, after=0.5) for end in (0.0, final_sharpness))
-        report(0.3 + 0.7 * done, self._epoch(recipe.depth, recipe.leaf_loss, speed, sharpness))
-
-    def count_routes(self, sharpness: float, noisy_passes: int, clean_pass: bool) -> Tally:
-        """Count where the rows go, without learning."""
-        tally = Tally(np.full_like(self.tally.classes, -1), *map(np.zeros_like, self.tally[1:]))
-        plan = self._plan(self.recipe.depth, COUNTS, 0.0, sharpness)._replace(routed_share=1.0, paths=0)
-        for noise in [0.0] * clean_pass + [plan.noise] * noisy_passes:
-            self._run(plan._replace(noise=noise), tally, self.rows._replace(homes=self.rows.homes.copy()))
-        return tally
-
-    def _tally_homes(self, depth: int) -> Tally:
-        n_leaves = self.recipe.width**depth
-        return growth.tally_homes(self.labels, self.data.weights, self.rows.homes, n_leaves, self.tally_slots)
+    def _count_at_homes(self, depth: int) -> ClassCounts:
+        n_leaves = self.config.width**depth
+        return growth.count_at_homes(self.rows, self.data.weights, n_leaves, self.n_count_slots)
 
     def _grow(self, depth: int, report: Report) -> None:
-        recipe = self.recipe
-        growth.split_leaves(self.X, self.rows, self.data.weights, self.nodes, recipe, depth, self.generator)
-        self.tally = self._tally_homes(depth)
+        config = self.config
+        growth.split_leaves(self.X, self.rows, self.data.weights, self.nodes, config, depth, self.generator)
+        self.counts = self._count_at_homes(depth)
         # Until a leaf can count all its classes, the clustering alone shapes the tree.
-        if self.tally.counts.sum() > 0.99 * len(self.data) or depth == recipe.depth:
-            for _ in range(math.ceil(_GROWTH_SHARE * recipe.epochs)):
-                report(0.3 * depth / recipe.depth, self._epoch(depth, COUNTS, 1.0, 1.0))
+        if self.counts.counts.sum() > 0.99 * len(self.data) or depth == config.depth:
+            for _ in range(math.ceil(_GROWTH_EPOCH_SHARE * config.epochs)):
+                loss = self._train_epoch(depth, COUNTS, rate_factor=1.0, inverse_temperature=1.0)
+                report(_GROWTH_PROGRESS * depth / config.depth, loss)
 
-    def _scatter(self) -> None:
-        """Start as the thesis does, from random nodes; classes too many for one leaf are dealt out."""
-        recipe, generator, n_labels = self.recipe, self.generator, int(self.labels.max()) + 1
-        self.nodes.weights[:] = generator.normal(0, self.row_energy**-0.5, self.nodes.weights.shape)
-        if n_labels > recipe.leaf_size:
-            self.rows.homes[:] = (
-                generator.permutation(max(n_labels, recipe.n_leaves))[self.labels] % recipe.n_leaves
-            )
+    def _train_whole_tree(self, epoch: int, report: Report) -> None:
+        config = self.config
+        if epoch == 0 and not config.grows:
+            self._initialise_at_random()
+        if epoch == 0 and config.leaf_loss != COUNTS:
+            self._initialise_leaves()
+        progress = (epoch + 0.5) / config.epochs
+        rate_factor = linear_schedule(progress, 1.0, 0.0, after=0.5)
+        # Sharper nodes towards the end bring training near to prediction, which follows one path.
+        final_inverse_temperature = 2.0 if config.grows and config.leaf == "constant" else 1.0
+        inverse_temperature = linear_schedule(progress, 1.0, final_inverse_temperature, after=0.5)
+        loss = self._train_epoch(config.depth, config.leaf_loss, rate_factor, inverse_temperature)
+        report(_GROWTH_PROGRESS + (1 - _GROWTH_PROGRESS) * progress, loss)
+
+    def _initialise_at_random(self) -> None:
+        """Start as the thesis does, from random nodes. Classes too many for one leaf are dealt out."""
+        n_leaves = self.config.n_leaves
+        deviation = self.mean_squared_norm**-0.5
+        self.nodes.weights[:] = self.generator.normal(0, deviation, self.nodes.weights.shape)
+        if self.n_labels > self.config.leaf_size:
+            leaf_of_class = self.generator.permutation(max(self.n_labels, n_leaves)) % n_leaves
+            self.rows.homes[:] = leaf_of_class[self.labels]
         else:
-            self.rows.homes[:] = generator.integers(recipe.n_leaves, size=len(self.labels))
-        self.tally = self._tally_homes(recipe.depth)
+            self.rows.homes[:] = self.generator.integers(n_leaves, size=len(self.labels))
+        self.counts = self._count_at_homes(self.config.depth)
 
-    def _start_leaves(self) -> None:
-        recipe, labels, weights, homes = self.recipe, self.labels, self.data.weights, self.rows.homes
-        if recipe.leaf_loss == REGRESSION:
-            self.leaves.bias[:] = group_means(self.data.targets[:, None], homes, weights, recipe.n_leaves)[0]
+    def _initialise_leaves(self) -> None:
+        config = self.config
+        weights = self.data.weights
+        if config.leaf_loss == REGRESSION:
+            means, _ = group_means(self.rows.targets[:, None], self.rows.homes, weights, config.n_leaves)
+            self.leaves.bias[:] = means
             return
-        if recipe.leaf == "random":
-            dealt = self.generator.permutation(max(recipe.n_leaves, recipe.n_classes))[: recipe.n_leaves]
-            self.members[:, 0], self.leaves.bias[:] = (
-                dealt % recipe.n_classes,
-                4.0 if recipe.loss == "log" else 1.0,
-            )
+        if config.leaf == "random":
+            dealt = self.generator.permutation(max(config.n_leaves, config.n_classes))[: config.n_leaves]
+            self.leaf_classes[:, 0] = dealt % config.n_classes
+            self.leaves.bias[:] = 4.0 if config.loss == "log" else 1.0
             return
-        if recipe.leaf == "constant" and recipe.n_classes <= recipe.leaf_size:
-            self.members[:] = np.arange(recipe.n_classes)
+        if config.leaf == "constant" and config.n_classes <= config.leaf_size:
+            self.leaf_classes[:] = np.arange(config.n_classes)
         else:
-            routed = self.count_routes(1.0, noisy_passes=1, clean_pass=False)
-            self.members = growth.choose_members(routed, labels, weights, homes, recipe.leaf_size)
-        self.leaves.bias[:] = np.where(self.members < 0, _ABSENT, 0.0)
-        if recipe.leaf == "constant":
-            growth.start_constant_leaves(self.leaves, self.members, self.tally)
-        elif recipe.leaf_loss == LOG and not recipe.is_sparse:
-            growth.start_linear_leaves(self.leaves, self.members, self.X, labels, weights)
+            routed = self.count_routes(inverse_temperature=1.0, noises=[self.noise])
+            self.leaf_classes = growth.choose_leaf_classes(routed, self.rows, weights, config.leaf_size)
+        self.leaves.bias[:] = np.where(self.leaf_classes < 0, _EMPTY_SLOT_LOGIT, 0.0)
+        if config.leaf == "constant":
+            growth.initialise_constant_leaves(self.leaves, self.leaf_classes, self.counts)
+        elif config.leaf_loss == LOG and not config.is_sparse:
+            growth.initialise_linear_leaves(self.leaves, self.leaf_classes, self.X, self.labels, weights)
 
-    def _paces(self, speed: float) -> tuple[Pace, Pace]:
-        """Return the nodes' and the leaves' paces. A step moves a logit by about step × |x|²."""
-        recipe, energy = self.recipe, self.row_energy
-        # In sparse rows the bias is in every row and a word in few, so the bias moves less.
-        node = Pace(70.0, 4.0, 0.01) if recipe.is_sparse else Pace(3.5 / math.sqrt(energy), 20 / energy, 1.0)
-        if recipe.leaf != "linear":
-            leaf = Pace(0.3 * (recipe.leaf != "random"), 0.1, 1.0)
-        elif recipe.leaf_loss == LOG:
-            leaf = node if recipe.is_sparse else node._replace(rate=3 * node.rate)
+    def _step_sizes(self) -> tuple[StepSize, StepSize]:
+        """Return the nodes' and the leaves' full step sizes. A step moves a logit by about step × |x|²."""
+        config = self.config
+        squared_norm = self.mean_squared_norm
+        if config.is_sparse:
+            # The bias is in every row and a word in few, so the bias moves less.
+            node = StepSize(rate=70.0, maximum=4.0, bias_factor=0.01)
         else:
+            node = StepSize(rate=3.5 / math.sqrt(squared_norm), maximum=20 / squared_norm, bias_factor=1.0)
+        if config.leaf == "random":
+            return node, StepSize(rate=0.0, maximum=0.0, bias_factor=1.0)
+        if config.leaf == "constant":
+            return node, StepSize(rate=0.3, maximum=0.1, bias_factor=1.0)
+        if config.leaf_loss != LOG:
             # Unlike a softmax's, the other losses' gradients do not saturate, and need short steps.
-            leaf = node._replace(longest=0.1 / energy)
-        # Sampled paths give a noisier gradient.
-        factor = speed * recipe.learning_rate * (0.4 if recipe.paths else 1)
-        return node.times(factor), leaf.times(factor)
+            return node, node._replace(maximum=0.1 / squared_norm)
+        if config.is_sparse:
+            return node, node
+        return node, node._replace(rate=3 * node.rate)
 
-    def _plan(self, depth: int, loss: int, speed: float, sharpness: float) -> Plan:
-        recipe, (node_pace, leaf_pace) = self.recipe, self._paces(speed)
-        return Plan(
-            width=recipe.width,
+    def _epoch_settings(
+        self, depth: int, loss: int, rate_factor: float, inverse_temperature: float
+    ) -> EpochSettings:
+        config = self.config
+        node_step, leaf_step = self._step_sizes()
+        step_factor = rate_factor * config.learning_rate
+        if config.paths:
+            step_factor *= _SAMPLED_STEP_FACTOR
+        return EpochSettings(
+            width=config.width,
             depth=depth,
             loss=loss,
-            paths=recipe.paths * (depth == recipe.depth),
-            floor=0.05 if recipe.is_sparse else 0.02,
-            node_pace=node_pace.times(1 / sharpness),
-            leaf_pace=leaf_pace,
-            noise=float(self.noise or 0.0),
-            sharpness=sharpness,
-            smoothing=0.03 / self.tally_slots,
-            routed_share=0.4 if recipe.leaf == "constant" else 0.1,
-            baseline=recipe.paths != 1 and not recipe.is_paper,
+            paths=config.paths if depth == config.depth else 0,
+            floor=0.05 if config.is_sparse else 0.02,
+            node_step=node_step.scaled(step_factor).scaled(1 / inverse_temperature),
+            leaf_step=leaf_step.scaled(step_factor),
+            noise=self.noise,
+            inverse_temperature=inverse_temperature,
+            smoothing=0.03 / self.n_count_slots,
+            routed_share=0.4 if config.leaf == "constant" else 0.1,
+            baseline=config.paths != 1 and not config.is_paper,
         )
 
-    def _run(self, plan: Plan, tally: Tally, rows: Rows) -> float:
-        visits = make_visits(plan, rows, self.leaves.bias.shape[1], self.generator)
-        order = self.data.draw_epoch(self.generator)
-        return run_epoch(rows, order, self.nodes, self.leaves, self.members, tally, plan, visits)
-
-    def _epoch(self, depth: int, loss: int, speed: float, sharpness: float) -> float:
-        for memory in (self.tally.counts, self.tally.totals, self.nodes.energy, self.leaves.energy):
-            memory *= _MEMORY
-        for units in (self.nodes, self.leaves) if not self.recipe.is_paper else ():
-            decay(units, speed * _WEIGHT_DECAY)
-        mean_loss = self._run(self._plan(depth, loss, speed, sharpness), self.tally, self.rows)
+    def _train_epoch(self, depth: int, loss: int, rate_factor: float, inverse_temperature: float) -> float:
+        decay_counts(self.counts, _STATISTICS_DECAY)
+        for units in (self.nodes, self.leaves):
+            units.squared_gradients[:] *= _STATISTICS_DECAY
+            if not self.config.is_paper:
+                decay_weights(units, rate_factor * _WEIGHT_DECAY)
+        settings = self._epoch_settings(depth, loss, rate_factor, inverse_temperature)
+        mean_loss = self._run(settings, self.counts, self.rows)
         if not math.isfinite(mean_loss + self.nodes.bias.sum() + self.leaves.bias.sum()):
             raise Diverged("the loss is not finite; lower learning_rate")
         return mean_loss
 
+    def _run(self, settings: EpochSettings, counts: ClassCounts, rows: TrainingRows) -> float:
+        visits = make_visits(settings, rows, self.leaves.bias.shape[1], self.generator)
+        order = self.data.draw_epoch(self.generator)
+        return run_epoch(rows, order, self.nodes, self.leaves, self.leaf_classes, counts, settings, visits)
 
-def _bins(values: Array) -> Array:
-    """Return each value's quantile: the classes by which a regression tree is first shaped."""
-    edges = np.quantile(values, np.linspace(0, 1, min(16, 2 + len(values) // 50) + 1)[1:-1])
-    return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+
+def _quantile_bins(targets: NumberArray) -> IntArray:
+    """Return each value's bin. These are the classes by which a regression tree is first shaped."""
+    values = targets.astype(np.float64)
+    n_bins = min(16, 2 + len(values) // 50)
+    edges = np.quantile(values, np.linspace(0, 1, n_bins + 1)[1:-1])
+    _, bins = np.unique(np.searchsorted(edges, values), return_inverse=True)
+    return bins
 
 
-def _rows(X: Array, targets: Array, labels: Array) -> Rows:
-    csr = X if sparse.issparse(X) else sparse.csr_array(X.shape, dtype=np.float32)
-    return Rows(
-        dense=np.zeros((X.shape[0], 0), np.float32) if sparse.issparse(X) else X,
+def _training_rows(X: Matrix, targets: NumberArray, labels: IntArray) -> TrainingRows:
+    if isinstance(X, np.ndarray):
+        dense = X.astype(np.float32, copy=False)
+        csr = sparse.csr_array(X.shape, dtype=np.float32)
+    else:
+        dense = np.zeros((X.shape[0], 0), np.float32)
+        csr = X
+    return TrainingRows(
+        dense=dense,
         indptr=csr.indptr.astype(np.int64),
         columns=csr.indices.astype(np.int32),
         values=csr.data,
