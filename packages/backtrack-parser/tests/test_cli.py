@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from backtrack_parser import evaluate, load
+from backtrack_parser import compare, evaluate, load
 from rl_core.runtime.model_file import save_model
 
 TOOL = "backtrack-parser"
@@ -35,7 +35,15 @@ def test_train_parse_and_evaluate(files, run_tool, unseen, tmp_path):
         run_tool(TOOL, "evaluate", out, files / "test", "--against", files / "model", "--json").stdout
     )
     assert scores["las"] == evaluate(parser, unseen)["las"] > 90
-    assert 0 < scores["against"]["las"]["p_value"] <= 1
+    assert scores["against"] == compare(parser, load(files / "model"), unseen)
+
+
+def test_the_demo_gets_its_sentences_right(run_tool):
+    results = json.loads(run_tool(TOOL, "demo", "--json").stdout)
+    assert results["en"]["4 think"] == "VERB  root"
+    assert results["en"]["7 plan"] == "NOUN  nsubj of work"
+    assert results["fr"]["2 chat"] == "NOUN  nsubj of aime"
+    assert results["fr"]["10 pluie"] == "NOUN  obj of aime"
 
 
 @pytest.mark.parametrize(

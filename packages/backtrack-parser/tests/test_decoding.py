@@ -11,23 +11,25 @@ from torch.nn import functional
 from backtrack_parser import Parser, Sentence, evaluate, train
 from backtrack_parser import transitions as t
 from backtrack_parser.decoding import decode
-from backtrack_parser.decoding.policy import forget, label_arc, new_workspace, probability, score_actions
+from backtrack_parser.decoding.policy import label_arc, new_workspace, reset_sums, score_actions, softmax_at
+from backtrack_parser.model.inference import prepare
 from backtrack_parser.network import Network
-from backtrack_parser.network.row_sums import RowSums
+from backtrack_parser.network.row_sums import sum_rows
 from rl_core import InputError
 
 
 def altered(parser, **rules):
-    model = parser._model
+    model = parser.model
     return Parser(replace(model, layout=replace(model.layout, rules=model.layout.rules._replace(**rules))))
 
 
 def scrambled(parser, seed):
-    rng, model = np.random.default_rng(seed), parser._model
+    rng, model = np.random.default_rng(seed), parser.model
     noise = {
-        name: rng.normal(0, 0.2, getattr(model, name).shape).astype("f4") for name in ("symbols", "output")
+        name: rng.normal(0, 0.2, getattr(model.weights, name).shape).astype("f4")
+        for name in ("symbols", "output")
     }
-    return Parser(replace(model, **noise))
+    return Parser(replace(model, weights=model.weights._replace(**noise)))
 
 
 def take(state, rules, policy, work, action, certainty):
@@ -35,27 +37,26 @@ def take(state, rules, policy, work, action, certainty):
     t.apply(state, rules, action, label, lift, certainty, label_certainty)
 
 
-def trace_of(parser, sentence, gold=None, **options):
-    batch, policy = parser._prepare([sentence])
-    layout = parser._model.layout
+def trajectory_of(parser, sentence, gold=None, **options):
+    batch, policy = prepare(parser.model, [sentence])
+    layout = parser.model.layout
     gold = layout.inventory.encode([sentence], True) if gold is None else gold
     return decode(batch, layout.rules, policy, gold, **options)[1]
 
 
 def test_torch_and_the_kernel_give_the_same_scores(parser, unseen):
-    model, (batch, policy) = parser._model, parser._prepare(unseen[:1])
+    model, (batch, policy) = parser.model, prepare(parser.model, unseen[:1])
     network = Network(model.layout, 16, 32, 0, torch.Generator())
-    network.load_state_dict(
-        {n: torch.tensor(getattr(model, n)) for n in ("symbols", "output", "bias")}, False
-    )
+    network.load_weights(model.weights)
     state, work, rules, compared = t.new_state(50), new_workspace(policy), model.layout.rules, 0
     t.start(state, rules, batch.tokens, batch.tags)
-    forget(policy, work)
-    while state.now[0]["phase"] != t.DONE:
+    reset_sums(policy, work)
+    while state.registers[0]["phase"] != t.DONE:
         first, last, best = score_actions(state, rules, policy, work)
         take(state, rules, policy, work, best, 0.9)
         if last - first > 1:
-            expected = network.scores(network(torch.tensor(policy.words), work.rows[None]), 0, None)[0]
+            hidden = network(torch.tensor(policy.words), work.rows[None])
+            expected = torch.cat([network.action_scores(hidden)[0], network.label_scores(hidden)[0]])
             indices = [index for index in range(first, last) if work.scores[index] > -np.inf]
             if best == t.LEFT:
                 indices += range(policy.n_actions, policy.n_actions + policy.n_labels)
@@ -68,7 +69,7 @@ def test_row_sums_and_their_gradients_equal_embedding_bag():
     rng = np.random.default_rng(0)
     tables = [torch.tensor(rng.normal(size=(n, 5)), dtype=torch.float32, requires_grad=True) for n in (3, 4)]
     rows = [rng.integers(3, size=(40, n), dtype=np.int32) for n in (2, 3)]
-    ours = RowSums.apply(*tables, *rows)
+    ours = sum_rows(*tables, *rows)
     theirs = sum(
         functional.embedding_bag(torch.tensor(r), w, mode="sum") for r, w in zip(rows, tables, strict=True)
     )
@@ -77,9 +78,9 @@ def test_row_sums_and_their_gradients_equal_embedding_bag():
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
-def test_probability_is_the_softmax():
+def test_a_probability_is_the_softmax():
     scores = np.log(np.array([9, 1, 3, 1e-30, 4], np.float32))
-    assert probability(scores, 1, 5, 2) == pytest.approx(3 / 8)
+    assert softmax_at(scores, 1, 5, 2) == pytest.approx(3 / 8)
 
 
 @pytest.mark.parametrize("lookahead", [0, 1, 2])
@@ -91,8 +92,8 @@ def test_no_decision_depends_on_a_word_not_yet_seen(parser, unseen, lookahead):
     for sentence, other in zip(unseen[:40], unseen[40:], strict=False):
         # Both go on differently, and for different lengths, after the fourth word.
         changed = Sentence(sentence.words[:4] + other.words)
-        gold = np.zeros(len(changed.words), parser._model.layout.inventory.encode([], False).dtype)
-        ours, theirs = trace_of(model, sentence).steps, trace_of(model, changed, gold).steps
+        gold = np.zeros(len(changed.words), parser.model.layout.inventory.encode([], False).dtype)
+        ours, theirs = trajectory_of(model, sentence).steps, trajectory_of(model, changed, gold).steps
         blind = np.argmax(ours["position"] + lookahead > 4)
         assert ours[:blind].tolist() == theirs[:blind].tolist()
         diverged += ours[: blind + 6].tolist() != theirs[: blind + 6].tolist()
@@ -103,22 +104,25 @@ def test_no_decision_depends_on_gold_columns(parser, unseen):
     bare = parser.parse([sentence.words for sentence in unseen])
     assert parser.parse(unseen) == bare
     for sentence, parsed in zip(unseen[:30], bare, strict=False):
-        gold = parser._model.layout.inventory.encode([sentence], True)
-        steps = trace_of(parser, sentence).steps
-        assert steps.tolist() == trace_of(parser, sentence, np.zeros_like(gold)).steps.tolist()
+        gold = parser.model.layout.inventory.encode([sentence], True)
+        steps = trajectory_of(parser, sentence).steps
+        assert steps.tolist() == trajectory_of(parser, sentence, np.zeros_like(gold)).steps.tolist()
         assert len(steps) == parsed.actions
 
 
-def test_a_trace_longer_than_expected_is_complete(parser, unseen):
+def test_a_trajectory_longer_than_expected_is_complete(parser, unseen):
     restless = altered(parser, backs=4, trust=1.0, back_bias=1e6)
     [parsed] = restless.parse(unseen[:1])
-    assert len(trace_of(restless, unseen[0]).steps) == parsed.actions > 15 * len(parsed.words)
+    assert len(trajectory_of(restless, unseen[0]).steps) == parsed.actions > 15 * len(parsed.words)
 
 
 def test_exploration_is_uniform_over_the_legal_actions(parser, unseen):
     draws = np.random.default_rng(0).integers(1, 97, 10_007, dtype=np.int32)
     doubting = altered(parser, trust=1.0)
-    traces = [trace_of(doubting, sentence, draws=np.roll(draws, 97 * n)) for n, sentence in enumerate(unseen)]
+    traces = [
+        trajectory_of(doubting, sentence, exploration=np.roll(draws, 97 * n))
+        for n, sentence in enumerate(unseen)
+    ]
     actions = np.concatenate([trace.steps["action"] for trace in traces])
     legal = np.concatenate([np.isfinite(trace.costs) for trace in traces])
     assert legal[np.arange(len(actions)), actions].all()
@@ -137,7 +141,7 @@ def test_any_weights_give_one_tree(parser, beam, is_tree):
 
 def likely_analyses(state, rules, policy, work, total=0.0):
     """Yield every analysis with a probability above e⁻⁵."""
-    if state.now[0]["phase"] == t.DONE:
+    if state.registers[0]["phase"] == t.DONE:
         yield total, state.words["head"][1:5].tolist(), state.words["tag"][1:5].tolist()
         return
     first, last, _ = score_actions(state, rules, policy, work)
@@ -153,13 +157,13 @@ def test_a_wide_beam_finds_the_most_probable_analysis(parser, unseen):
     plain, improved = altered(parser, backs=0), 0
     for sentence in unseen[:40]:
         words = sentence.words[:-5:-1]  # Backwards, to make the model unsure.
-        batch, policy = plain._prepare([Sentence(words)])
-        state, work, rules = t.new_state(4), new_workspace(policy), plain._model.layout.rules
+        batch, policy = prepare(plain.model, [Sentence(words)])
+        state, work, rules = t.new_state(4), new_workspace(policy), plain.model.layout.rules
         t.start(state, rules, batch.tokens, batch.tags)
-        forget(policy, work)
+        reset_sums(policy, work)
         _, heads, tags = max(likely_analyses(state, rules, policy, work))
         [found] = plain.parse([words], beam=64)
-        assert (found.heads, found.upos) == (heads, plain._tag_names[tags].tolist())
+        assert (found.heads, found.upos) == (heads, plain.model.layout.inventory.tag_names[tags].tolist())
         improved += [found] != plain.parse([words])
     assert improved
 
@@ -167,7 +171,7 @@ def test_a_wide_beam_finds_the_most_probable_analysis(parser, unseen):
 def test_a_second_reading_repeats_trusted_decisions_without_the_network(parser, unseen):
     def decisions(trust):
         model = altered(parser, trust=trust, back_bias=1e6)
-        steps = np.concatenate([trace_of(model, sentence).steps for sentence in unseen])
+        steps = np.concatenate([trajectory_of(model, sentence).steps for sentence in unseen])
         return steps["decided"].mean(), evaluate(model, unseen)["las"]
 
     (few, skimmed), (many, reread) = decisions(0.99), decisions(1.0)
@@ -197,6 +201,7 @@ def test_long_empty_and_tokenlist_sentences(parser, unseen):
     [
         (["one", "sentence"], "list of words"),
         ([[1]], "string"),
+        ([["a", ["b"]]], "string"),
         ([["a"] * 20_001], "limit"),
     ],
 )

@@ -4,8 +4,10 @@ from udtools import udeval
 
 from backtrack_parser import compare, evaluate, read_conllu, train
 from backtrack_parser import transitions as t
-from backtrack_parser.decoding import Trace
-from backtrack_parser.evaluation import count_backs, paired_bootstrap
+from backtrack_parser.decoding import Trajectory
+from backtrack_parser.evaluation import count_backs
+from backtrack_parser.evaluation.backs import BackCounts
+from backtrack_parser.evaluation.significance import paired_bootstrap
 
 
 def assert_official(parser, gold, folder):
@@ -58,4 +60,4 @@ def test_back_statistics_of_a_scripted_reading():
     steps = np.array([row[:3] for row in script], [("position", int), ("target", int), ("action", int)])
     costs = np.array([[row[3]] * 7 for row in script])
     outcomes = {"error_to_correct": 1, "correct_to_error": 1, "correct_to_correct": 1}
-    assert count_backs(Trace(steps, None, costs)) == {"errors": 3, "undone_errors": 1, **outcomes}
+    assert count_backs(Trajectory(steps, None, costs)) == BackCounts(errors=3, undone_errors=1, **outcomes)

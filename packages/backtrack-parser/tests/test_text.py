@@ -12,7 +12,8 @@ from backtrack_parser.files import read_input
 from backtrack_parser.io.treebank import read_sentences
 from backtrack_parser.text import splitting
 from backtrack_parser.text.gold import raw_text
-from backtrack_parser.text.learning import learn_segmenter, score_segmenter
+from backtrack_parser.text.learning import learn_segmenter
+from backtrack_parser.text.scoring import score_segmenter
 from rl_core import InputError
 from rl_core.runtime.model_file import find_model
 
@@ -131,6 +132,7 @@ def test_long_input_in_any_pieces_on_any_threads(english):
     assert english.parse(english.segment(re.findall(".{1,999}", text)), threads=3) == whole
     assert [len(s.words) for s in whole[:14_000]] == [9, 3] * 7000
     assert max(len(s.words) for s in whole) <= 1000
+    assert sum(len(s.words) for s in whole[14_000:]) == 2500
     assert len(english.parse("the cat and " * 3400, split="lines")[0].heads) == 10_200
 
 
@@ -143,7 +145,7 @@ def test_a_language_without_spaces_is_learned():
     ]
     sentences = list(read_sentences("\n".join(lines).split("\n"), None))
     segmenter = learn_segmenter(sentences, sentences[:20], seed=0)
-    assert segmenter.cut("大学生很喜欢北京。天气好。").forms == [
+    assert segmenter.segment("大学生很喜欢北京。天气好。").forms == [
         "大学生",
         "很",
         "喜欢",
@@ -193,7 +195,7 @@ def test_the_included_models_by_the_official_scorer(shared_data, name, treebank,
         100 * scores[measure].f1 >= bar
         for measure, bar in zip(("Words", "Sentences", "LAS"), least, strict=True)
     )
-    ours = score_segmenter(load(name)._model.segmenter, gold)
+    ours = score_segmenter(load(name).model.segmenter, gold)
     assert [ours["tokens"], ours["sentences"]] == pytest.approx(
         [100 * scores[m].f1 for m in ("Tokens", "Sentences")]
     )
@@ -209,7 +211,7 @@ def test_parsing_leaves_no_cycles_to_hold_memory(beam):
     parser = load("en")
     parser.parse("It rains.", beam=beam), gc.collect(), gc.disable()
     try:
-        assert parser.parse("It rains.", beam=beam)[0].to_conllu()
+        assert "\trains\t_\tVERB\t" in parser.parse("It rains.", beam=beam)[0].to_conllu()
         assert gc.collect() == 0
     finally:
         gc.enable()

@@ -1,15 +1,15 @@
 import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from backtrack_parser import Sentence, Settings, evaluate, train
-from backtrack_parser.decoding import Trace
+from backtrack_parser.decoding import Trajectory
 from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.network import action_loss
+from backtrack_parser.settings import resolve
 from rl_core import InputError
 
 
@@ -47,23 +47,23 @@ def test_losses_match_a_hand_calculation():
     inf = math.inf
     # A move that costs 1, then a choice whose BACK earns 0.7; a new sentence begins with a free move.
     costs = np.array([[0, inf, 1, 0, inf, inf], [inf] * 4 + [-0.7, 0], [0, inf, 1, 1, inf, inf]], np.float32)
-    trace = Trace(np.array([(0, 2), (0, 4), (9, 0)], [("start", int), ("action", int)]), None, costs)
+    trace = Trajectory(np.array([(0, 2), (0, 4), (9, 0)], [("start", int), ("action", int)]), None, costs)
     q = torch.zeros(3, 6)
     q[1, 4], q[1, 0], q[2, 0] = 0.5, 9, 0.1
-    paper = SimpleNamespace(regime="rlb", preset="paper", discount=0.9, imitation=0)
+    paper = resolve(Settings(preset="paper"), training_words=100)
     assert action_loss(q, trace, paper).item() == pytest.approx(abs(-1 + 0.9 * 0.5) + (0.7 - 0.5) + 0.1)
     # Two of the three legal moves are free, and all look alike.
-    first = Trace(trace.steps[:1], None, costs[:1])
-    assert action_loss(q[:1], first, SimpleNamespace(regime="sl")).item() == pytest.approx(-math.log(2 / 3))
+    first = Trajectory(trace.steps[:1], None, costs[:1])
+    assert action_loss(q[:1], first, replace(paper, regime="sl")).item() == pytest.approx(-math.log(2 / 3))
 
 
 def test_a_seed_fixes_the_weights(treebank, small):
     first, again, other = (
-        train(treebank[:100], settings=small(epochs=2, seed=seed))._model for seed in (0, 0, 1)
+        train(treebank[:100], settings=small(epochs=2, seed=seed)).model for seed in (0, 0, 1)
     )
-    assert (first.projection == again.projection).all()
-    assert (first.embeddings == again.embeddings).all()
-    assert (first.projection != other.projection).any()
+    assert (first.weights.projection == again.weights.projection).all()
+    assert (first.encoder.embeddings == again.encoder.embeddings).all()
+    assert (first.weights.projection != other.weights.projection).any()
 
 
 def test_a_part_is_held_out_only_without_dev(parser, treebank, unseen, small):

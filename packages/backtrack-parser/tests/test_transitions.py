@@ -6,8 +6,8 @@ from gymnasium.utils.env_checker import check_env
 
 from backtrack_parser import ParsingEnv, Sentence, Settings
 from backtrack_parser import transitions as t
-from backtrack_parser.model import make_rules
-from backtrack_parser.oracle import GOLD, Oracle, fill_costs
+from backtrack_parser.oracle import GOLD, fill_costs, new_oracle
+from backtrack_parser.transitions import make_rules
 
 OLD_MAN = Sentence(
     ["the", "old", "man", "the", "boat", "."],
@@ -41,8 +41,8 @@ def after(state, rules, action):
 
 def most_correct_heads(state, rules, heads, memo):
     """Try every way to finish reading. A word still without a head counts as attached to the root."""
-    now = state.now[0]
-    key = now["position"], state.words[["head", "stacked"]].tolist().__repr__()
+    now = state.registers[0]
+    key = now["position"], state.words[["head", "on_stack"]].tolist().__repr__()
     if key not in memo:
         memo[key] = max(outcome(state, rules, action, heads, memo) for action in legal(state))
     return memo[key]
@@ -50,7 +50,7 @@ def most_correct_heads(state, rules, heads, memo):
 
 def outcome(state, rules, action, heads, memo):
     following = after(state, rules, action)
-    if following.now[0]["position"] > len(heads):
+    if following.registers[0]["position"] > len(heads):
         return int((following.words["head"][1 : len(heads) + 1] == heads).sum())
     return most_correct_heads(following, rules, heads, memo)
 
@@ -63,8 +63,8 @@ def test_costs_equal_brute_force(length, random_tree):
         gold["head"] = heads = random_tree(rng, length)
         for _ in range(4):
             state = begin(rules, length)
-            while state.now[0]["position"] <= length:
-                fill_costs(state, Oracle(gold, np.zeros(length + 2, np.float32), 1.0), costs)
+            while state.registers[0]["position"] <= length:
+                fill_costs(state, new_oracle(gold, length, 1.0), costs)
                 best = most_correct_heads(state, rules, heads, memo)
                 expected = {
                     action: best - outcome(state, rules, action, heads, memo) for action in legal(state)
@@ -74,14 +74,16 @@ def test_costs_equal_brute_force(length, random_tree):
 
 
 def configuration(state):
-    now, stack = state.now[0], []
+    now, stack = state.registers[0], []
     word = now["top"]
     while word:
         stack.append((word, state.words[word]["base"]))
         word = state.words[word]["below"]
-    analysis = state.words[t.ANALYSIS_FIELDS.split()].tolist()
-    registers = now[["phase", "position", "front", "top", "depth", "orphans", "steps"]].tolist()
-    return registers, stack, analysis, state.log[: now["steps"]].tolist()
+    analysis = state.words[
+        ["tag", "head", "label", "lift", "on_stack", "left", "right", "sibling", "n_left", "n_right"]
+    ].tolist()
+    registers = now[["phase", "position", "front", "top", "depth", "headless", "steps"]].tolist()
+    return registers, stack, analysis, state.history[: now["steps"]].tolist()
 
 
 @pytest.mark.parametrize("machine", ["tagger", "parser", "tagparser"])
@@ -92,7 +94,7 @@ def test_back_restores_the_state_and_any_policy_ends_in_one_tree(machine, backs,
     rng, rules, restored = np.random.default_rng(reach), make_rules(machine, 1, backs, reach, waits), 0
     for length in rng.integers(1, 12, 25):
         state, on_arrival, actions = begin(rules, length), {}, 0
-        while (now := state.now[0])["phase"] != t.DONE:
+        while (now := state.registers[0])["phase"] != t.DONE:
             if now["phase"] == t.CHOOSING:
                 on_arrival[now["position"]] = configuration(state)
             seen, target = now["seen"], now["target"]
@@ -116,7 +118,7 @@ def test_back_returns_to_the_least_certain_word_within_reach():
         t.apply(state, rules, t.NO_BACK, 0, 0, 0.01, 1.0)
         t.apply(state, rules, t.FIRST_TAG, 0, 0, certainty, 1.0)
     t.apply(state, rules, t.BACK, 0, 0, 1.0, 1.0)
-    assert state.now[0]["position"] == 3
+    assert state.registers[0]["position"] == 3
 
 
 def test_a_waiting_back_is_offered_at_the_edge_of_its_reach_and_at_the_end():
@@ -125,7 +127,7 @@ def test_a_waiting_back_is_offered_at_the_edge_of_its_reach_and_at_the_end():
     for certainty in (0.99, 0.9, 0.99, 0.99, 0.8, 0.1):
         t.apply(state, rules, t.NO_BACK, 0, 0, 1.0, 1.0)
         t.apply(state, rules, t.FIRST_TAG, 0, 0, certainty, 1.0)
-        targets.append(state.now[0]["target"])
+        targets.append(state.registers[0]["target"])
     assert targets == [0, 0, 0, 2, 0, 5]
 
 
@@ -145,7 +147,7 @@ def test_the_old_man_the_boat_replays():
     rewards, _, info = play(env, "BACK BACK")
     assert rewards == pytest.approx([math.log(1 + 1), math.log(2 + 1)])
     assert (info["upos"][:3], info["heads"][:3]) == (["DET", "_", "_"], [0, 0, 0])
-    assert env._state.words["launched"][1:6].tolist() == [0, 0, 1, 1, 0]
+    assert info["action_mask"][t.BACK]  # "old" has launched no BACK yet.
 
     rewards, _, info = play(env, "NO_BACK NOUN LEFT SHIFT NO_BACK VERB LEFT SHIFT")
     assert (info["upos"][:3], info["heads"][:3], sum(rewards)) == (["DET", "NOUN", "VERB"], [2, 3, 0], 0)

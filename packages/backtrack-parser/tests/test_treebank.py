@@ -1,11 +1,7 @@
-import unicodedata
-
 import conllu
-import numpy as np
 import pytest
 
 from backtrack_parser import read_conllu, train
-from backtrack_parser.encoders.hashing import FORM, find_rows, index_keys, part_keys
 from rl_core import InputError
 
 SAMPLE = """\
@@ -96,28 +92,3 @@ def test_the_validators_examples_pass_through_and_stay_valid(shared_data, tmp_pa
     assert len(sources) > 5
     for source in (tmp_path / "tanl.conllu", tmp_path / "empty-nodes.conllu", tmp_path / "whitespace.conllu"):
         run_tool("udvalidate", "--lang", "ud", "--level", "2", source)
-
-
-def test_word_parts_ignore_what_they_should():
-    forms = [
-        "Élève",
-        unicodedata.normalize("NFD", "élève"),
-        "eleve",
-        "relève",
-        "l’an",
-        "l'an",
-        "1984",
-        "2027",
-    ]
-    capital, decomposed, bare, other, curly, straight, year, another = part_keys(forms)
-    assert (capital != decomposed).sum() == 1  # The shape.
-    assert np.flatnonzero(decomposed != bare).tolist() == np.flatnonzero(year != another).tolist() == [FORM]
-    assert (bare == other).sum() == 6  # The shape and five suffixes.
-    assert (curly == straight).all()
-
-
-def test_the_key_index_equals_a_dictionary():
-    keys = np.unique(np.random.default_rng(0).integers(-(2**62), 2**62, 3_000))
-    known = keys[::2].copy()
-    rows = {key: row for row, key in enumerate(known.tolist())}
-    assert find_rows(known, index_keys(known), keys).tolist() == [rows.get(key, -1) for key in keys.tolist()]

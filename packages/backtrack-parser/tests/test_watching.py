@@ -8,7 +8,8 @@ import pytest
 
 from backtrack_parser import Sentence, load, read, train
 from backtrack_parser.drawing import trace_html, trace_lines
-from backtrack_parser.reading import count_steps, read_file
+from backtrack_parser.reading.counts import WordCounts, count_steps
+from backtrack_parser.reading.items import read_file
 from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, NO_BACK, RIGHT, SHIFT
 from rl_core import InputError
 
@@ -59,11 +60,26 @@ def test_reading_counts_by_hand():
     again = [(3, 2, 3, 2, BACK), (2, 1, 2, 0, NO_BACK), (2, 1, 2, 0, verb), (2, 1, 2, 0, RIGHT)]
     rest = [(3, 2, 3, 0, NO_BACK), (3, 2, 3, 0, noun), (3, 2, 3, 0, RIGHT), (4, 3, 4, 0, NO_BACK)]
     # Word 1 had the head 2 and ends as the root. Word 3's first pass is its BACK, with the sentence's end.
-    assert count_steps([*first, *second, *again, *rest], 3).tolist() == [
-        [3, 3, 0, 0, 0, 1],
-        [4, 7, 0, 1, 1, 0],
-        [2, 5, 1, 0, 0, 0],
+    assert count_steps([*first, *second, *again, *rest], 3) == [
+        WordCounts(3, 3, first_tag=1, tag=1, first_head=2, head=0, attached_at=2),
+        WordCounts(4, 7, backs_received=1, first_tag=1, tag=2, first_head=1, head=1, attached_at=2),
+        WordCounts(2, 5, backs_launched=1, first_tag=1, tag=1, first_head=2, head=2, attached_at=3),
     ]
+
+
+def test_a_word_is_revised_if_its_trace_shows_another_tag_or_head_first(reader, unseen):
+    texts = [" ".join(sentence.words) for sentence in unseen[:60]]
+    n_tags = n_heads = 0
+    for text, words in zip(texts, read(reader, texts), strict=True):
+        [trace] = reader.trace(text)
+        for index, word in enumerate(words):
+            tags = [step.after.upos[index] for step in trace.steps if step.after.upos[index]]
+            heads = [step.after.heads[index] for step in trace.steps if step.after.heads[index]]
+            assert word.tag_revised == (tags[0] != trace.sentence.upos[index])
+            assert word.head_revised == ([*heads, 0][0] != trace.sentence.heads[index])
+            n_tags += word.tag_revised
+            n_heads += word.head_revised
+    assert min(n_tags, n_heads) > 0
 
 
 def test_displayed_words_hold_all_actions():

@@ -1,49 +1,65 @@
 """Beam search, the classical answer to greedy errors. It takes the place of BACK."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backtrack_parser.decoding import Batch, Result, new_result, write_analysis
+from backtrack_parser.arrays import Doubles, Integers, Records
+from backtrack_parser.decoding.batch import Batch, Result, new_result, write_analysis
 from backtrack_parser.decoding.policy import (
-    Integers,
     Policy,
     Workspace,
-    forget,
     label_arc,
     new_workspace,
-    probability,
+    reset_sums,
     score_actions,
+    softmax_at,
 )
-from backtrack_parser.kernel import integer, kernel
+from backtrack_parser.kernel import int64, kernel
 from backtrack_parser.transitions import DONE, LEFT, RIGHT, WINDOW, Rules, State, apply, new_state, start
 from rl_core.runtime.errors import InputError
 
 # A hypothesis that branches is copied whole, so time grows with the square of a sentence's length.
 MAX_BEAM_WORDS = 1_000
-_CANDIDATE = np.dtype([("total", "f8"), ("certainty", "f8"), ("slot", "i4"), ("action", "i4")], align=True)
 # An action this unlikely is not followed, even where the beam has room for it.
-_LEAST_CERTAINTY = 1e-3
+_LEAST_PROBABILITY = 1e-3
+_CANDIDATE = np.dtype(
+    [
+        ("score", "f8"),  # The log-probability of the hypothesis together with the action.
+        ("probability", "f8"),  # The probability of the action alone.
+        ("slot", "i4"),
+        ("action", "i4"),
+    ],
+    align=True,
+)
 
 
 class _Beam(NamedTuple):
-    """Hypotheses side by side in ``states``: their log-probabilities, and the best ways to extend them."""
+    """Hypotheses side by side, each in its slot.
+
+    Attributes:
+        scores: Each one's log-probability, or minus infinity for an empty slot.
+        n_extensions: How many candidates extend each one.
+        candidates: The best ways to extend a hypothesis by one action, best first.
+    """
 
     states: State
-    totals: NDArray[np.float64]
-    extensions: Integers
-    candidates: NDArray[Any]
+    scores: Doubles
+    n_extensions: Integers
+    candidates: Records
 
 
 def search(batch: Batch, rules: Rules, policy: Policy, width: int) -> Result:
     """Keep the ``width`` most probable sequences of actions at each step, and return the best."""
-    longest = int(np.diff(batch.bounds).max())
+    longest = batch.longest()
     if longest > MAX_BEAM_WORDS:
         raise InputError(f"a sentence has {longest:,} words; with a beam the limit is {MAX_BEAM_WORDS:,}")
     beam = _Beam(
-        new_state(longest, width), np.zeros(width), np.zeros(width, np.int32), np.zeros(width, _CANDIDATE)
+        states=new_state(longest, width),
+        scores=np.zeros(width),
+        n_extensions=np.zeros(width, np.int32),
+        candidates=np.zeros(width, _CANDIDATE),
     )
     result = new_result(batch)
     # With every decision trusted, BACK is never offered.
@@ -54,93 +70,113 @@ def search(batch: Batch, rules: Rules, policy: Policy, width: int) -> Result:
 @kernel
 def _search(batch: Batch, rules: Rules, policy: Policy, work: Workspace, beam: _Beam, result: Result) -> None:
     for sentence in range(len(batch.bounds) - 1):
-        begin, end = batch.bounds[sentence], batch.bounds[sentence + 1]
-        for slot in range(len(beam.totals)):
-            beam.totals[slot] = -np.inf if slot else 0
-        best = _hypothesis(beam, integer(0))
+        begin = batch.bounds[sentence]
+        end = batch.bounds[sentence + 1]
+        beam.scores[0] = 0
+        for slot in range(1, len(beam.scores)):
+            beam.scores[slot] = -np.inf
+        best = _hypothesis(beam, int64(0))
         start(best, rules, batch.tokens[begin:end], batch.tags[begin:end])
-        forget(policy, work)
+        reset_sums(policy, work)
         # A sequence only loses probability, so once the best one is complete no other can overtake it.
-        while best.now[0].phase != DONE:
-            _rank(beam, rules, policy, work)
+        while best.registers[0].phase != DONE:
+            _find_candidates(beam, rules, policy, work)
             result.actions[sentence] += _extend(beam, rules, policy, work)
-            best = _hypothesis(beam, integer(beam.candidates[0].slot))
+            best = _hypothesis(beam, int64(beam.candidates[0].slot))
         write_analysis(best, result.analysis[begin:end])
 
 
 @kernel
 def _hypothesis(beam: _Beam, slot: int) -> State:
-    now, words, log, undone = beam.states
-    n_words, n_steps = len(words) // len(now), len(log) // len(now)
+    """Return a view of the configuration in one slot."""
+    registers, words, history, undone = beam.states
+    n_words = len(words) // len(registers)
+    n_steps = len(history) // len(registers)
     return State(
-        now[slot : slot + 1], words[slot * n_words :][:n_words], log[slot * n_steps :][:n_steps], undone
+        registers[slot : slot + 1],
+        words[slot * n_words : (slot + 1) * n_words],
+        history[slot * n_steps : (slot + 1) * n_steps],
+        undone,
     )
 
 
 @kernel
-def _rank(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> None:
-    """Fill ``candidates`` with the best extensions, best first. A complete hypothesis extends to itself."""
-    for slot in range(len(beam.totals)):
-        beam.candidates[slot].total = -np.inf
-    for slot in range(len(beam.totals)):
-        state, total = _hypothesis(beam, slot), beam.totals[slot]
-        if total <= beam.candidates[-1].total:
+def _find_candidates(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> None:
+    """Fill ``candidates`` with the best extensions. A complete hypothesis extends to itself."""
+    for slot in range(len(beam.scores)):
+        beam.candidates[slot].score = -np.inf
+    for slot in range(len(beam.scores)):
+        state = _hypothesis(beam, slot)
+        score = beam.scores[slot]
+        if score <= beam.candidates[-1].score:
             continue
-        if state.now[0].phase == DONE:
-            _offer(beam.candidates, total, 1.0, slot, integer(0))
+        if state.registers[0].phase == DONE:
+            _insert(beam.candidates, score, 1.0, slot, int64(0))
             continue
-        first, last, best = score_actions(state, rules, policy, work)
-        highest = probability(work.scores, first, last, best)
-        for action in range(first, last):
-            certainty = highest * math.exp(work.scores[action] - work.scores[best])
-            if certainty > _LEAST_CERTAINTY or action == best:
-                _offer(beam.candidates, total + math.log(certainty), certainty, slot, action)
+        first, stop, best = score_actions(state, rules, policy, work)
+        best_probability = softmax_at(work.scores, first, stop, best)
+        for action in range(first, stop):
+            probability = best_probability * math.exp(work.scores[action] - work.scores[best])
+            if probability > _LEAST_PROBABILITY or action == best:
+                _insert(beam.candidates, score + math.log(probability), probability, slot, action)
 
 
 @kernel
-def _offer(candidates: NDArray[Any], total: float, certainty: float, slot: int, action: int) -> None:
-    place = len(candidates)
-    while place and candidates[place - 1].total < total:
-        place -= 1
-        if place + 1 < len(candidates):
-            candidates[place + 1] = candidates[place]
-    if place < len(candidates):
-        new = candidates[place]
-        new.total, new.certainty, new.slot, new.action = total, certainty, slot, action
+def _insert(candidates: Records, score: float, probability: float, slot: int, action: int) -> None:
+    """Put a candidate at its rank, which drops the worst one."""
+    rank = len(candidates)
+    while rank and candidates[rank - 1].score < score:
+        rank -= 1
+        if rank + 1 < len(candidates):
+            candidates[rank + 1] = candidates[rank]
+    if rank < len(candidates):
+        candidate = candidates[rank]
+        candidate.score = score
+        candidate.probability = probability
+        candidate.slot = slot
+        candidate.action = action
 
 
 @kernel
 def _extend(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> int:
-    """Apply the candidates and return how many actions that took. A hypothesis's last one reuses its slot."""
-    for slot in range(len(beam.totals)):
-        beam.extensions[slot], beam.totals[slot] = 0, -np.inf
-    for candidate in beam.candidates:
-        beam.extensions[candidate.slot] += candidate.total > -np.inf
-    taken = free = integer(0)
-    for candidate in beam.candidates:
-        if candidate.total == -np.inf:
-            break
-        slot = integer(candidate.slot)
-        if beam.extensions[slot] > 1:
-            beam.extensions[slot] -= 1
-            while beam.extensions[free]:
-                free += 1
-            _copy(_hypothesis(beam, slot), _hypothesis(beam, free))
-            beam.extensions[free], candidate.slot, slot = 1, free, free
-        state, beam.totals[slot] = _hypothesis(beam, slot), candidate.total
-        if state.now[0].phase != DONE:
-            if LEFT <= candidate.action <= RIGHT:
+    """Apply the candidates, and return how many actions that took."""
+    for slot in range(len(beam.scores)):
+        beam.n_extensions[slot] = 0
+        beam.scores[slot] = -np.inf
+    n_candidates = 0
+    while n_candidates < len(beam.candidates) and beam.candidates[n_candidates].score > -np.inf:
+        beam.n_extensions[beam.candidates[n_candidates].slot] += 1
+        n_candidates += 1
+
+    n_actions = free_slot = int64(0)
+    for rank in range(n_candidates):
+        candidate = beam.candidates[rank]
+        slot = int64(candidate.slot)
+        # The last extension of a hypothesis takes over its slot, and each earlier one works on a copy.
+        if beam.n_extensions[slot] > 1:
+            beam.n_extensions[slot] -= 1
+            while beam.n_extensions[free_slot]:
+                free_slot += 1
+            _copy(_hypothesis(beam, slot), _hypothesis(beam, free_slot))
+            beam.n_extensions[free_slot] = 1
+            candidate.slot = slot = free_slot
+        beam.scores[slot] = candidate.score
+        state = _hypothesis(beam, slot)
+        if state.registers[0].phase != DONE:
+            action = int64(candidate.action)
+            if LEFT <= action <= RIGHT:
                 score_actions(state, rules, policy, work)  # The label needs this decision's hidden layer.
-            label, lift, label_certainty = label_arc(policy, work, integer(candidate.action))
-            apply(state, rules, integer(candidate.action), label, lift, candidate.certainty, label_certainty)
-            taken += 1
-    return taken
+            label, lift, label_probability = label_arc(policy, work, action)
+            apply(state, rules, action, label, lift, candidate.probability, label_probability)
+            n_actions += 1
+    return n_actions
 
 
 @kernel
 def _copy(source: State, target: State) -> None:
-    target.now[0] = source.now[0]
-    for index in range(source.now[0].length + WINDOW + 2):
+    now = source.registers[0]
+    target.registers[0] = now
+    for index in range(now.length + WINDOW + 2):
         target.words[index] = source.words[index]
-    for index in range(source.now[0].steps):
-        target.log[index] = source.log[index]
+    for index in range(now.steps):
+        target.history[index] = source.history[index]

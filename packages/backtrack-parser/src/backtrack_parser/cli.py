@@ -146,6 +146,7 @@ def trace(
         check_output(path, model)
     from backtrack_parser import drawing, load
     from backtrack_parser.files import read_input
+    from backtrack_parser.trees.svg import trees_svg
 
     parser = load(model)
     split: Any = "text" if kind == "auto" else kind
@@ -155,7 +156,7 @@ def trace(
             file.write(drawing.trace_html(traces))
     if svg:
         with writing(svg) as file:
-            file.write(drawing.trees_svg([one.sentence for one in traces]))
+            file.write(trees_svg([one.sentence for one in traces]))
     print("\n\n".join("\n".join(drawing.trace_lines(one)) for one in traces))
 
 
@@ -179,10 +180,10 @@ def read(
     if out:
         check_output(out, model, file)
     from backtrack_parser import load
-    from backtrack_parser.reading import read_file
+    from backtrack_parser.reading.items import read_file
 
     parser = load(model)
-    if (rules := parser._model.layout.rules).lookahead or rules.waits:
+    if (rules := parser.model.layout.rules).lookahead or rules.waits:
         print(_NOT_INCREMENTAL, file=sys.stderr)
     with writing(out) as output:
         read_file(parser, file, output, column, encoding)
@@ -206,7 +207,7 @@ def evaluate(
         beam: Above 1, search with a beam of this width instead of going back.
     """
     from backtrack_parser import evaluation, load
-    from backtrack_parser.io.treebank import read_annotated
+    from backtrack_parser.io.annotations import read_annotated
 
     parser, baseline = load(model), load(against) if against else None
     sentences = read_annotated(gold, tags=True, trees=parser.machine != "tagger", encoding=encoding)

@@ -1,24 +1,31 @@
 """The transition system and its rewards as a Gymnasium environment, for agents of your own."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, SupportsInt
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser import transitions
-from backtrack_parser.features import FEATURES, N_FEATURES, extract
-from backtrack_parser.io.treebank import Sentences, read_annotated
+from backtrack_parser.arrays import Flags
+from backtrack_parser.features import FEATURE_COLUMNS, FEATURE_VALUES, FEATURES, extract
+from backtrack_parser.io.annotations import Sentences, read_annotated
 from backtrack_parser.model import lay_out
-from backtrack_parser.oracle import Oracle, charge, fill_costs
+from backtrack_parser.oracle import Oracle, fill_costs, new_oracle, record_cost
 from backtrack_parser.settings import Settings, resolve
+from backtrack_parser.transitions import DONE, N_MARKERS, State, apply, new_state, start
 from rl_core.runtime.settings import check_number
 
-_FORBIDDEN_COST = 1.5
+Observation = NDArray[np.int64]
+_FORBIDDEN_REWARD = -1.5
 
 
-class ParsingEnv(gymnasium.Env[NDArray[np.int64], np.int64]):
+class _Episode(NamedTuple):
+    state: State
+    oracle: Oracle
+
+
+class ParsingEnv(gymnasium.Env[Observation, SupportsInt]):
     """An episode is one sentence of a treebank; ``options={"sentence": i}`` chooses which.
 
     An observation holds one number for each of ``feature_names``; words count from 3 in ``vocabulary``.
@@ -31,59 +38,78 @@ class ParsingEnv(gymnasium.Env[NDArray[np.int64], np.int64]):
     """
 
     def __init__(self, treebank: Sentences, settings: Settings | None = None) -> None:
-        settings = settings or Settings()
+        settings = replace(settings or Settings(), back_to="least-certain", reach=1, trust=1.0)
         self._sentences = read_annotated(treebank, tags=True, trees=settings.machine != "tagger")
-        self._settings = resolve(replace(settings, back_to="least-certain", reach=1, trust=1.0), 1)
-        self._layout = layout = lay_out(self._settings, self._sentences)
+        resolved = resolve(settings, sum(len(sentence.words) for sentence in self._sentences))
+        self._back_price = resolved.back_price
+        self._layout = lay_out(resolved, self._sentences)
+
         self.vocabulary = sorted({word for sentence in self._sentences for word in sentence.words})
-        self._tokens = {word: token for token, word in enumerate(self.vocabulary, transitions.N_MARKERS)}
-        self.action_names = [*transitions.MOVE_NAMES, *layout.inventory.tags * layout.rules.tagging]
-        self.feature_names = [n for n in layout.features if FEATURES[n] != "label" and "doubt" not in n]
-        self._columns = [list(FEATURES).index(name) for name in self.feature_names]
-        words = transitions.N_MARKERS + len(self.vocabulary)
-        sizes = [layout.symbol_sizes.get(name, words) for name in self.feature_names]
+        self._tokens = {word: token for token, word in enumerate(self.vocabulary, N_MARKERS)}
+        self.feature_names = [
+            name for name in self._layout.features if FEATURES[name] != "label" and "doubt" not in name
+        ]
+        self._columns = [FEATURE_COLUMNS[name] for name in self.feature_names]
+        n_tokens = N_MARKERS + len(self.vocabulary)
+        sizes = [self._layout.symbol_sizes.get(name, n_tokens) for name in self.feature_names]
         self.observation_space = gymnasium.spaces.MultiDiscrete(sizes)
+        self.action_names = list(self._layout.action_names)
         self.action_space = gymnasium.spaces.Discrete(len(self.action_names))
+
+        self._episode: _Episode | None = None
         self._costs = np.full(len(self.action_names), np.inf, np.float32)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[np.int64], dict[str, Any]]:
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Begin a sentence, which is a random one unless ``options`` names it."""
         super().reset(seed=seed)
         index = (options or {}).get("sentence", self.np_random.integers(len(self._sentences)))
         check_number("sentence", index, 0, len(self._sentences) - 1, whole=True)
-        sentence, rules = self._sentences[index], self._layout.rules
+        sentence = self._sentences[index]
+        rules = self._layout.rules
         gold = self._layout.inventory.encode([sentence], rules.parsing)
-        self._oracle = Oracle(gold, np.zeros(len(gold) + 2, np.float32), float(self._settings.back_price))
-        self._state = transitions.new_state(len(gold))
         tokens = np.array([self._tokens[word] for word in sentence.words], np.int32)
-        transitions.start(self._state, rules, tokens, gold["tag"].copy())
-        return self._observe()
+        state = new_state(len(tokens))
+        start(state, rules, tokens, gold["tag"].copy())
+        self._episode = _Episode(state, new_oracle(gold, len(tokens), self._back_price))
+        return self._observe(self._episode)
 
-    def step(self, action: Any) -> tuple[NDArray[np.int64], float, bool, bool, dict[str, Any]]:
-        check_number("action", action := int(action), 0, len(self._costs) - 1, whole=True)
-        if not hasattr(self, "_state"):
+    def step(self, action: SupportsInt) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Take an action, whose reward is minus its cost."""
+        action = int(action)
+        check_number("action", action, 0, len(self._costs) - 1, whole=True)
+        if self._episode is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
+        state, oracle = self._episode
         cost = self._costs[action]
         if np.isfinite(cost):
-            charge(self._state, self._oracle, action, cost)
-            transitions.apply(self._state, self._layout.rules, action, 0, 0, 1.0, 1.0)
-        observation, info = self._observe()
-        reward = 0.0 - (float(cost) if np.isfinite(cost) else _FORBIDDEN_COST)
-        return observation, reward, bool(self._state.now[0]["phase"] == transitions.DONE), False, info
+            record_cost(state, oracle, action, cost)
+            # The action has no label or lift, and counts as certain.
+            apply(state, self._layout.rules, action, 0, 0, 1.0, 1.0)
+            reward = -float(cost) if cost else 0.0
+        else:
+            reward = _FORBIDDEN_REWARD
+        observation, info = self._observe(self._episode)
+        terminated = bool(state.registers[0]["phase"] == DONE)
+        return observation, reward, terminated, False, info
 
-    def action_masks(self) -> NDArray[np.bool_]:
+    def action_masks(self) -> Flags:
         """Return which actions are allowed now."""
         return np.isfinite(self._costs)
 
-    def _observe(self) -> tuple[NDArray[np.int64], dict[str, Any]]:
-        values = np.zeros(N_FEATURES, np.int32)
-        extract(self._state, self._layout.rules, values)
-        fill_costs(self._state, self._oracle, self._costs)
-        words, tags = self._state.words[1 : len(self._oracle.gold) + 1], ("_", *self._layout.inventory.tags)
-        return values[self._columns].astype(np.int64), {
+    def _observe(self, episode: _Episode) -> tuple[Observation, dict[str, Any]]:
+        """Work out the costs of the next actions, and return the observation and the ``info``."""
+        state, oracle = episode
+        fill_costs(state, oracle, self._costs)
+        features = np.zeros(1, FEATURE_VALUES)
+        extract(state, self._layout.rules, features)
+        observation = features.view(np.int32)[self._columns].astype(np.int64)
+        words = state.words[1 : len(oracle.gold) + 1]
+        info = {
             "action_mask": self.action_masks().astype(np.int8),
             "oracle_costs": self._costs.copy(),
-            "upos": [tags[tag] for tag in words["tag"]],
+            "upos": self._layout.inventory.tag_names[words["tag"]].tolist(),
             "heads": words["head"].tolist(),
         }
+        return observation, info

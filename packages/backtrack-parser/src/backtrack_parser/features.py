@@ -6,79 +6,103 @@ A model file names its features, so their meanings are fixed: add new ones, and 
 Tags and labels to the right of the front word are those that an undone reading left, or tags that were given.
 """
 
-from itertools import accumulate
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backtrack_parser.kernel import integer, kernel
-from backtrack_parser.transitions import FIRST_TAG, NO_WORD, UNSEEN, Rules, State, has_echo
+from backtrack_parser.arrays import Records
+from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.transitions import FIRST_TAG, NO_WORD, UNSEEN, WINDOW, Rules, State, can_replay
 
-_CERTAINTY_EDGES = (0.3, 0.55, 0.65, 0.75, 0.85, 0.92, 0.97, 0.99, 0.998)
-_CERTAINTIES = len(_CERTAINTY_EDGES) + 1
+# What a feature's values are: words, tags, labels, or this many numbers from 0.
+Values = Literal["word", "tag", "label"] | int
+
+# Probabilities and distances are put in buckets, each of which begins at one of these edges.
+_PROBABILITY_EDGES = (0.3, 0.55, 0.65, 0.75, 0.85, 0.92, 0.97, 0.99, 0.998)
+_N_PROBABILITIES = len(_PROBABILITY_EDGES) + 1
 _DISTANCE_EDGES = (1, 2, 3, 4, 5, 6, 8, 11, 16, 25)
-_DISTANCES = len(_DISTANCE_EDGES) + 1
+_N_DISTANCES = len(_DISTANCE_EDGES) + 1
 _DISTANCE_BUCKETS = np.searchsorted(_DISTANCE_EDGES, np.arange(_DISTANCE_EDGES[-1] + 1), side="right")
-_COUNTS = 6
-_KINDS = FIRST_TAG + 1
-_PLACES = 5
-_PHRASE_PARTS: dict[str, str | int] = {
-    ".tag": "tag",
-    ".label": "label",
-    ".l.label": "label",
-    ".place": _PLACES * _DISTANCES,
-}
+_N_COUNTS = 6
+# All tags count as one kind of action.
+_N_ACTION_KINDS = FIRST_TAG + 1
+_N_DOUBTS = 1 + _N_ACTION_KINDS * _N_PROBABILITIES
+# Where a head lies, seen from the two words at hand.
+_NOWHERE, _BEFORE_TOP, _FROM_TOP, _ON_FRONT, _AFTER_FRONT, _N_PLACES = range(6)
 
-# Each feature's values: "word", "tag", "label" or their number. In the order that `extract` writes them.
-_WINDOW: dict[str, str | int] = {
+_WINDOW: dict[str, Values] = {
     **dict.fromkeys(("b0", "b1", "b2", "b3", "p1"), "word"),
     **dict.fromkeys(("b0.tag", "p1.tag", "p2.tag", "b1.tag", "b2.tag", "b3.tag"), "tag"),
 }
-_STACK: dict[str, str | int] = {
+# `base` is the topmost word of the stack that has no head, and `orphans` counts such words.
+_STACK: dict[str, Values] = {
     **dict.fromkeys(("s0", "s1", "s0.l", "s0.r", "b0.l", "b0.l2", "base"), "word"),
     **dict.fromkeys(("s0.tag", "s1.tag", "s2.tag", "s3.tag", "s0.r.tag", "b0.l.tag", "base.tag"), "tag"),
     **dict.fromkeys(("s0.label", "s1.label", "s2.label", "s0.l.label", "s0.l2.label"), "label"),
     **dict.fromkeys(("s0.r.label", "s0.r2.label", "b0.l.label", "b0.l2.label", "s1.l.label"), "label"),
-    **dict.fromkeys(("s0.distance", "s1.distance", "depth"), _DISTANCES),
-    **dict.fromkeys(("s0.lefts", "s0.rights", "b0.lefts", "orphans"), _COUNTS),
-    "last_action": _KINDS + 1,
+    **dict.fromkeys(("s0.distance", "s1.distance", "depth"), _N_DISTANCES),
+    **dict.fromkeys(("s0.lefts", "s0.rights", "b0.lefts", "orphans"), _N_COUNTS),
+    "last_action": 1 + _N_ACTION_KINDS,
 }
-_BACK: dict[str, str | int] = {
+# `target` is the word to which BACK would go, and `span` all that it would undo.
+_BACK: dict[str, Values] = {
     "target": "word",
     "furthest": "word",
     "target.tag": "tag",
-    "target.doubt": _KINDS * _CERTAINTIES + 1,
-    "target.distance": _DISTANCES,
-    "span.doubt": _DISTANCES,
-    "rereading": 2 * _DISTANCES,
+    "target.doubt": _N_DOUBTS,
+    "target.distance": _N_DISTANCES,
+    "span.doubt": _N_DISTANCES,
+    "rereading": 2 * _N_DISTANCES,
 }
 # What the undone analysis made of the words to the right. `phrase` heads the largest phrase that begins
 # with the next word, and `phrase2` the one after it: structure that no amount of look-ahead shows.
-_AHEAD: dict[str, str | int] = {
+_AHEAD: dict[str, Values] = {
     "phrase": "word",
-    **dict.fromkeys(("b1.label", "b2.label"), "label"),
-    **{f"{phrase}{part}": kind for phrase in ("phrase", "phrase2") for part, kind in _PHRASE_PARTS.items()},
+    "b1.label": "label",
+    "b2.label": "label",
+    "phrase.tag": "tag",
+    "phrase.label": "label",
+    "phrase.l.label": "label",
+    "phrase.place": _N_PLACES * _N_DISTANCES,
+    "phrase2.tag": "tag",
+    "phrase2.label": "label",
+    "phrase2.l.label": "label",
+    "phrase2.place": _N_PLACES * _N_DISTANCES,
 }
 # What it made of the very words at hand.
-_UNDONE: dict[str, str | int] = {
+_UNDONE: dict[str, Values] = {
     "b0.draft_tag": "tag",
-    **dict.fromkeys(("b0.draft_label", "s0.draft_label"), "label"),
-    "draft_arcs": _PLACES * _PLACES,
-    "undone_action": _KINDS * _CERTAINTIES + 1,
+    "b0.draft_label": "label",
+    "s0.draft_label": "label",
+    "draft_arcs": _N_PLACES * _N_PLACES,
+    "undone_action": _N_DOUBTS,
 }
-FEATURES = {**_WINDOW, **_STACK, **_BACK, **_AHEAD, **_UNDONE}
-N_FEATURES = len(FEATURES)
-_STACK_AT, _BACK_AT, _AHEAD_AT, _UNDONE_AT = accumulate(map(len, (_WINDOW, _STACK, _BACK, _AHEAD)))
+FEATURES = _WINDOW | _STACK | _BACK | _AHEAD | _UNDONE
+# Seen as 32-bit integers, such a record holds each feature's value in its column.
+FEATURE_VALUES = np.dtype([(name, "i4") for name in FEATURES], align=True)
+FEATURE_COLUMNS = {name: column for column, name in enumerate(FEATURES)}
 
 
 def choose_features(rules: Rules, drafts: str) -> list[str]:
     """Return the features that can tell this machine something."""
-    drafts = drafts if rules.backs else "none"
-    names = [*_WINDOW, *(_STACK if rules.parsing else ()), *(_BACK if rules.backs else ())]
-    names += [*(_AHEAD if drafts != "none" and rules.parsing else ()), *(_UNDONE if drafts == "all" else ())]
-    visible = rules.lookahead + (rules.reach + 1 if rules.backs else 0)
-    useless = {f"b{ahead}{part}" for ahead in range(visible + 1, 4) for part in ("", ".tag")}
-    if rules.tagging and drafts == "none":
+    sees_drafts = rules.backs > 0 and drafts != "none"
+    names = list(_WINDOW)
+    if rules.parsing:
+        names += _STACK
+    if rules.backs:
+        names += _BACK
+    if sees_drafts and rules.parsing:
+        names += _AHEAD
+    if sees_drafts and drafts == "all":
+        names += _UNDONE
+
+    visible = rules.lookahead
+    if rules.backs:
+        visible += rules.reach + 1
+    useless = set()
+    for ahead in range(visible + 1, WINDOW + 1):
+        useless |= {f"b{ahead}", f"b{ahead}.tag"}
+    if rules.tagging and not sees_drafts:
         useless |= {"b1.tag", "b2.tag", "b3.tag"}
     if rules.waits:
         useless |= {"target", "furthest", "target.tag"}
@@ -87,116 +111,214 @@ def choose_features(rules: Rules, drafts: str) -> list[str]:
 
 def count_values(name: str, n_tags: int, n_labels: int) -> int:
     """Return how many values a feature that is not a word can take."""
-    kind = FEATURES[name]
-    return kind if isinstance(kind, int) else {"tag": n_tags + 1, "label": n_labels + 1}[kind]
+    values = FEATURES[name]
+    if isinstance(values, int):
+        return values
+    return {"tag": n_tags + 1, "label": n_labels + 1}[values]
 
 
 @kernel
-def _distance(words_apart: int) -> int:
-    return _DISTANCE_BUCKETS[max(0, min(words_apart, len(_DISTANCE_BUCKETS) - 1))]
-
-
-@kernel
-def _doubt(action: int, certainty: float) -> int:
-    bucket = 0
-    for edge in _CERTAINTY_EDGES:
-        bucket += certainty >= edge
-    return 1 + min(action, FIRST_TAG) * _CERTAINTIES + bucket
-
-
-@kernel
-def extract(state: State, rules: Rules, values: NDArray[np.int32]) -> None:
-    """Write the value of every feature that this machine can have."""
+def extract(state: State, rules: Rules, values: Records) -> None:
+    """Write every feature that this machine can have into ``values[0]``, a `FEATURE_VALUES` record."""
     _extract_window(state, values)
     if rules.parsing:
-        _extract_stack(state, values[_STACK_AT:])
+        _extract_stack(state, values)
+        _extract_children(state, values)
     if rules.backs:
-        _extract_back(state, values[_BACK_AT:])
-        _extract_ahead(state, values[_AHEAD_AT:])
-        _extract_undone(state, values[_UNDONE_AT:])
+        _extract_back(state, values)
+        _extract_ahead(state, values)
+        _extract_undone(state, values)
 
 
 @kernel
-def _extract_window(state: State, out: NDArray[np.int32]) -> None:
-    now, words = state.now[0], state.words
-    b0, p1, p2 = words[now.front], words[now.front - 1], words[max(now.front - 2, 0)]
-    out[0], out[4] = b0.token, p1.token
-    out[5], out[6], out[7] = b0.tag, p1.tag, p2.tag
-    for ahead in range(1, 4):
-        word, seen = words[now.position + ahead], now.position + ahead <= now.seen
-        out[ahead] = word.token if seen else UNSEEN
-        out[7 + ahead] = word.draft_tag if seen else 0
+def _extract_window(state: State, values: Records) -> None:
+    out = values[0]
+    now = state.registers[0]
+    b0 = state.words[now.front]
+    p1 = state.words[now.front - 1]
+    out["b0"] = b0.token
+    out["p1"] = p1.token
+    out["b0.tag"] = b0.tag
+    out["p1.tag"] = p1.tag
+    out["p2.tag"] = state.words[max(now.front - 2, 0)].tag
+
+    out["b1"] = out["b2"] = out["b3"] = UNSEEN
+    out["b1.tag"] = out["b2.tag"] = out["b3.tag"] = 0
+    visible = now.seen - now.position
+    if visible >= 1:
+        b1 = state.words[now.position + 1]
+        out["b1"] = b1.token
+        out["b1.tag"] = b1.draft_tag
+    if visible >= 2:
+        b2 = state.words[now.position + 2]
+        out["b2"] = b2.token
+        out["b2.tag"] = b2.draft_tag
+    if visible >= 3:
+        b3 = state.words[now.position + 3]
+        out["b3"] = b3.token
+        out["b3.tag"] = b3.draft_tag
 
 
 @kernel
-def _extract_stack(state: State, out: NDArray[np.int32]) -> None:
-    now, words = state.now[0], state.words
-    b0, s0 = words[now.front], words[now.top]
-    s1, base = words[s0.below], words[s0.base]
-    s2, s0_l, s0_r, b0_l = words[s1.below], words[s0.left], words[s0.right], words[b0.left]
+def _extract_stack(state: State, values: Records) -> None:
+    out = values[0]
+    now = state.registers[0]
+    words = state.words
+    s0 = words[now.top]
+    s1 = words[s0.below]
+    s2 = words[s1.below]
+    base = words[s0.base]
+    out["s0"] = s0.token
+    out["s1"] = s1.token
+    out["base"] = base.token
+    out["s0.tag"] = s0.tag
+    out["s1.tag"] = s1.tag
+    out["s2.tag"] = s2.tag
+    out["s3.tag"] = words[s2.below].tag
+    out["base.tag"] = base.tag
+    out["s0.label"] = s0.label
+    out["s1.label"] = s1.label
+    out["s2.label"] = s2.label
+    out["s0.distance"] = _distance_bucket(now.front - now.top) if now.top else 0
+    out["s1.distance"] = _distance_bucket(now.top - s0.below) if s0.below else 0
+    out["depth"] = _distance_bucket(int64(now.depth))
+    out["orphans"] = min(now.headless, _N_COUNTS - 1)
+    out["last_action"] = 1 + min(state.history[now.steps - 1].action, FIRST_TAG) if now.steps else 0
+
+
+@kernel
+def _extract_children(state: State, values: Records) -> None:
+    out = values[0]
+    now = state.registers[0]
+    words = state.words
+    s0 = words[now.top]
+    s0_l = words[s0.left]
+    s0_r = words[s0.right]
+    out["s0.l"] = s0_l.token
+    out["s0.r"] = s0_r.token
+    out["s0.r.tag"] = s0_r.tag
+    out["s0.l.label"] = s0_l.label
+    out["s0.r.label"] = s0_r.label
+    out["s0.l2.label"] = words[s0_l.sibling].label
+    out["s0.r2.label"] = words[s0_r.sibling].label
+    out["s0.lefts"] = min(s0.n_left, _N_COUNTS - 1)
+    out["s0.rights"] = min(s0.n_right, _N_COUNTS - 1)
+    out["s1.l.label"] = words[words[s0.below].left].label
+
+    b0 = words[now.front]
+    b0_l = words[b0.left]
     b0_l2 = words[b0_l.sibling]
-    out[0], out[1], out[2] = s0.token, s1.token, s0_l.token
-    out[3], out[4], out[5], out[6] = s0_r.token, b0_l.token, b0_l2.token, base.token
-    out[7], out[8], out[9], out[10] = s0.tag, s1.tag, s2.tag, words[s2.below].tag
-    out[11], out[12], out[13] = s0_r.tag, b0_l.tag, base.tag
-    out[14], out[15], out[16], out[17] = s0.label, s1.label, s2.label, s0_l.label
-    out[18], out[19], out[20] = words[s0_l.sibling].label, s0_r.label, words[s0_r.sibling].label
-    out[21], out[22], out[23] = b0_l.label, b0_l2.label, words[s1.left].label
-    out[24] = _distance(now.front - now.top) if now.top else 0
-    out[25] = _distance(now.top - s0.below) if s0.below else 0
-    out[26] = _distance(integer(now.depth))
-    out[27], out[28] = min(s0.lefts, _COUNTS - 1), min(s0.rights, _COUNTS - 1)
-    out[29], out[30] = min(b0.lefts, _COUNTS - 1), min(now.orphans, _COUNTS - 1)
-    out[31] = 1 + min(state.log[now.steps - 1].action, FIRST_TAG) if now.steps else 0
+    out["b0.l"] = b0_l.token
+    out["b0.l2"] = b0_l2.token
+    out["b0.l.tag"] = b0_l.tag
+    out["b0.l.label"] = b0_l.label
+    out["b0.l2.label"] = b0_l2.label
+    out["b0.lefts"] = min(b0.n_left, _N_COUNTS - 1)
 
 
 @kernel
-def _extract_back(state: State, out: NDArray[np.int32]) -> None:
-    now, words = state.now[0], state.words
-    target, word = words[now.target], words[now.position]
-    out[0] = target.token
-    out[1] = words[now.furthest].token if now.furthest > now.position else NO_WORD
-    out[2] = target.tag
-    out[3] = _doubt(target.doubted, target.certainty) if now.target else 0
-    out[4] = _distance(now.position - now.target) if now.target else 0
-    expected_errors = 0.0
-    for index in range(now.target or now.position, now.position):
-        expected_errors += 1 - words[index].certainty
-    out[5] = _distance(int(10 * expected_errors))
-    out[6] = 2 * _distance(now.furthest - now.position) + (word.received > 0)
+def _extract_back(state: State, values: Records) -> None:
+    out = values[0]
+    now = state.registers[0]
+    words = state.words
+    target = words[now.target]
+    out["target"] = target.token
+    out["target.tag"] = target.tag
+    out["target.doubt"] = out["target.distance"] = out["span.doubt"] = 0
+    if now.target:
+        out["target.doubt"] = _doubt(target.least_certain_action, target.certainty)
+        out["target.distance"] = _distance_bucket(now.position - now.target)
+        expected_errors = 0.0
+        for index in range(now.target, now.position):
+            expected_errors += 1 - words[index].certainty
+        out["span.doubt"] = _distance_bucket(int(10 * expected_errors))
+
+    out["furthest"] = words[now.furthest].token if now.furthest > now.position else NO_WORD
+    has_received_back = min(words[now.position].backs_received, 1)
+    out["rereading"] = 2 * _distance_bucket(now.furthest - now.position) + has_received_back
 
 
 @kernel
-def _extract_ahead(state: State, out: NDArray[np.int32]) -> None:
-    now, words = state.now[0], state.words
-    out[1], out[2] = words[now.position + 1].draft_label, words[now.position + 2].draft_label
-    index = now.position
-    for at in (3, 7):
-        index += 1
-        while index < words[index].draft_head:
-            index = words[index].draft_head
-        known = index < now.furthest
-        head = words[index * known]
-        if at == 3:
-            out[0] = head.token
-        out[at], out[at + 1], out[at + 2] = head.draft_tag, head.draft_label, head.draft_left
-        out[at + 3] = known * (_PLACES * _distance(index - now.position) + _place(state, head.draft_head))
+def _extract_ahead(state: State, values: Records) -> None:
+    out = values[0]
+    now = state.registers[0]
+    out["b1.label"] = state.words[now.position + 1].draft_label
+    out["b2.label"] = state.words[now.position + 2].draft_label
+
+    index, place = _next_phrase(state, int64(now.position))
+    phrase = state.words[index]
+    out["phrase"] = phrase.token
+    out["phrase.tag"] = phrase.draft_tag
+    out["phrase.label"] = phrase.draft_label
+    out["phrase.l.label"] = phrase.draft_left_label
+    out["phrase.place"] = place
+
+    if index:
+        index, place = _next_phrase(state, index)
+    phrase2 = state.words[index]
+    out["phrase2.tag"] = phrase2.draft_tag
+    out["phrase2.label"] = phrase2.draft_label
+    out["phrase2.l.label"] = phrase2.draft_left_label
+    out["phrase2.place"] = place
 
 
 @kernel
-def _extract_undone(state: State, out: NDArray[np.int32]) -> None:
-    now, words = state.now[0], state.words
-    b0, s0, step = words[now.front], words[now.top], state.undone[now.echo]
-    out[0], out[1] = b0.draft_tag, b0.draft_label
-    out[2] = out[3] = out[4] = 0
+def _next_phrase(state: State, previous: int) -> tuple[int, int]:
+    """Find the largest phrase of the draft that begins after the word ``previous``.
+
+    Returns:
+        The word that heads it, and one number for how far away that is and where it is attached.
+        Both are 0 if the draft does not go so far.
+    """
+    now = state.registers[0]
+    index = previous + 1
+    while state.words[index].draft_head > index:
+        index = state.words[index].draft_head
+    if index >= now.furthest:
+        return 0, 0
+    distance = _distance_bucket(index - now.position)
+    return index, _N_PLACES * distance + _place(state, state.words[index].draft_head)
+
+
+@kernel
+def _extract_undone(state: State, values: Records) -> None:
+    out = values[0]
+    now = state.registers[0]
+    b0 = state.words[now.front]
+    out["b0.draft_tag"] = b0.draft_tag
+    out["b0.draft_label"] = b0.draft_label
+    out["s0.draft_label"] = out["draft_arcs"] = out["undone_action"] = 0
     if now.furthest > now.position:
-        out[2] = s0.draft_label
-        out[3] = _PLACES * _place(state, s0.draft_head) + _place(state, b0.draft_head)
-        out[4] = _doubt(step.action, step.certainty) if has_echo(state) else 0
+        s0 = state.words[now.top]
+        out["s0.draft_label"] = s0.draft_label
+        out["draft_arcs"] = _N_PLACES * _place(state, s0.draft_head) + _place(state, b0.draft_head)
+        if can_replay(state):
+            step = state.undone[now.replay]
+            out["undone_action"] = _doubt(step.action, step.probability)
+
+
+@kernel
+def _distance_bucket(distance: int) -> int:
+    return _DISTANCE_BUCKETS[max(0, min(distance, len(_DISTANCE_BUCKETS) - 1))]
+
+
+@kernel
+def _doubt(action: int, probability: float) -> int:
+    """Return one number, from 1, for the kind of an action and the bucket of its probability."""
+    bucket = 0
+    for edge in _PROBABILITY_EDGES:
+        bucket += probability >= edge
+    return 1 + min(action, FIRST_TAG) * _N_PROBABILITIES + bucket
 
 
 @kernel
 def _place(state: State, head: int) -> int:
-    """Say where a head lies: nowhere, before the top of the stack, on it, on the front word, or after."""
-    top, front = state.now[0].top, state.now[0].front
-    return (head > 0) * (1 + (head >= top) + (head >= front) + (head > front))
+    """Say where a head lies, seen from the two words at hand."""
+    now = state.registers[0]
+    if head == 0:
+        return _NOWHERE
+    if head < now.top:
+        return _BEFORE_TOP
+    if head < now.front:
+        return _FROM_TOP
+    return _ON_FRONT if head == now.front else _AFTER_FRONT

@@ -1,6 +1,7 @@
 """How this package's kernels are compiled."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,7 +18,8 @@ _OPTIONS: dict[str, Any] = {
 }
 
 kernel = compiler(numba, **_OPTIONS)
-# numba compiles a kernel again for each literal and each width of integer that it is passed.
-integer: Any = np.int64
 # For sums of floats, which become vector instructions only if they may be reordered.
 vector_kernel = compiler(numba, fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
+# numba compiles a kernel again for each literal and each width of integer that it is passed, so
+# callers widen such arguments with this.
+int64 = cast(Callable[[int], int], np.int64)

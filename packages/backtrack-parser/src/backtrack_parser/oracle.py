@@ -1,11 +1,11 @@
 """The dynamic oracle (Goldberg and Nivre, 2012), and the slides' reward for BACK."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from backtrack_parser.arrays import Floats, Records
 from backtrack_parser.kernel import kernel
 from backtrack_parser.transitions import (
     ATTACHING,
@@ -20,42 +20,54 @@ from backtrack_parser.transitions import (
     is_legal,
 )
 
-# One row a word. Heads form a projective tree; the root's head is 0.
+# The right analysis has one such row a word. Its heads form a projective tree, and the root's head is 0.
 GOLD = np.dtype([("tag", "i4"), ("head", "i4"), ("label", "i4"), ("lift", "i4")], align=True)
 
 
 class Oracle(NamedTuple):
-    """The right analysis, and the errors that the actions in force have made on each word."""
+    """What is needed to put a cost on each action.
 
-    gold: NDArray[Any]
-    errors: NDArray[np.float32]
+    Attributes:
+        gold: The right analysis, in which word ``n`` has the row ``n - 1``.
+        errors: For each position, the summed cost of the actions in force there.
+        back_price: The cost of a BACK that undoes no error.
+    """
+
+    gold: Records
+    errors: Floats
     back_price: float
 
 
+def new_oracle(gold: Records, longest: int, back_price: float) -> Oracle:
+    """Return an oracle with room for a sentence of up to ``longest`` words."""
+    return Oracle(gold, np.zeros(longest + 2, np.float32), float(back_price))
+
+
 @kernel
-def fill_costs(state: State, oracle: Oracle, costs: NDArray[np.float32]) -> None:
-    """Write each action's cost, which is minus its reward; a forbidden action's is infinite."""
-    now = state.now[0]
+def fill_costs(state: State, oracle: Oracle, costs: Floats) -> None:
+    """Write each action's cost, which is minus its reward. A forbidden action's cost is infinite."""
+    now = state.registers[0]
     if now.phase == ATTACHING:
         _fill_move_costs(state, oracle.gold, costs)
     for action in range(len(costs)):
         if not is_legal(state, action):
             costs[action] = np.inf
         elif action >= FIRST_TAG:
-            costs[action] = action - FIRST_TAG + 1 != oracle.gold[now.front - 1].tag
+            tag = action - FIRST_TAG + 1
+            costs[action] = 0 if tag == oracle.gold[now.front - 1].tag else 1
         elif action == NO_BACK:
             costs[action] = 0
         elif action == BACK:
-            undone = 0.0
+            undone_errors = 0.0
             for index in range(now.target, now.position):
-                undone += oracle.errors[index]
-            costs[action] = -math.log(undone + 1) if undone else oracle.back_price
+                undone_errors += oracle.errors[index]
+            costs[action] = -math.log(undone_errors + 1) if undone_errors else oracle.back_price
 
 
 @kernel
-def charge(state: State, oracle: Oracle, action: int, cost: float) -> None:
-    """Note the cost of an action that is about to be applied."""
-    now = state.now[0]
+def record_cost(state: State, oracle: Oracle, action: int, cost: float) -> None:
+    """Note the cost of an action that is about to be applied, for a BACK that may undo it."""
+    now = state.registers[0]
     if action == NO_BACK:
         oracle.errors[now.position] = 0
     elif action != BACK:
@@ -63,28 +75,40 @@ def charge(state: State, oracle: Oracle, action: int, cost: float) -> None:
 
 
 @kernel
-def _fill_move_costs(state: State, gold: NDArray[Any], costs: NDArray[np.float32]) -> None:
+def _fill_move_costs(state: State, gold: Records, costs: Floats) -> None:
     """Count the gold arcs that each move puts out of reach.
 
     The counts are exact while words are being read. At the end of the sentence they cover only the
     arcs of the two words at hand.
     """
-    now, words = state.now[0], state.words
-    top, front, closing = now.top, now.front, now.position > now.length
-    front_head, top_head = gold[front - 1].head, gold[max(top, 1) - 1].head
+    now = state.registers[0]
+    words = state.words
+    front_head = gold[now.front - 1].head
+    top_head = gold[max(now.top, 1) - 1].head
+    if now.position > now.length:
+        last_in_buffer = now.front
+        front_head_comes_later = front_head == 0
+        top_head_comes_later = top_head == 0 or words[top_head].on_stack == 1
+    else:
+        last_in_buffer = now.length
+        front_head_comes_later = front_head == 0 or front_head > now.front
+        top_head_comes_later = top_head == 0 or top_head > now.front
 
-    waiting_children, index = 0, words[top].base
+    # Pushing the front word loses its children on the stack that have no head yet.
+    children_on_stack = 0
+    index = words[now.top].base
     while index:
-        waiting_children += gold[index - 1].head == front
+        children_on_stack += gold[index - 1].head == now.front
         index = words[words[index].below].base
-    coming_children = 0
-    for index in range(front, front + 1 if closing else now.length + 1):
-        coming_children += gold[index - 1].head == top
+    # Popping the top word loses its children in the buffer.
+    children_in_buffer = 0
+    for index in range(now.front, last_in_buffer + 1):
+        children_in_buffer += gold[index - 1].head == now.top
 
-    head_is_stacked = words[front_head].stacked
-    front_can_wait = front_head == 0 or (front_head > front and not closing)
-    top_can_wait = top_head == 0 or (words[top_head].stacked > 0 if closing else top_head > front)
-    costs[SHIFT] = waiting_children + head_is_stacked
-    costs[RIGHT] = waiting_children + (front_can_wait or (head_is_stacked > 0 and front_head != top))
-    costs[LEFT] = coming_children + top_can_wait
-    costs[REDUCE] = coming_children
+    # A move also costs one if it parts a word from a gold head that it could still have had.
+    shift_loses_head = words[front_head].on_stack == 1
+    right_loses_head = front_head_comes_later or (shift_loses_head and front_head != now.top)
+    costs[SHIFT] = children_on_stack + shift_loses_head
+    costs[RIGHT] = children_on_stack + right_loses_head
+    costs[LEFT] = children_in_buffer + top_head_comes_later
+    costs[REDUCE] = children_in_buffer

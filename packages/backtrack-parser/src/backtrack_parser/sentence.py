@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 from itertools import accumulate, count, pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from backtrack_parser.arrays import Indices
 from rl_core.runtime.errors import InputError, StrPath
 
 if TYPE_CHECKING:
-    from conllu import TokenList
+    import conllu
+    import nltk
 
 MAX_WORDS = 20_000
-ID, FORM, UPOS, FEATS, HEAD, DEPREL, N_COLUMNS = 0, 1, 3, 5, 6, 7, 10
-_SEPARATORS = str.maketrans("\t\r\n", "   ")
+# The columns of CoNLL-U.
+ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC, N_COLUMNS = range(11)
 NO_SPACE = "SpaceAfter=No"
+_SEPARATORS_TO_SPACES = str.maketrans("\t\r\n", "   ")
 _LINE_BREAKS = re.compile(r"\s\s+|[\t-\r\x1c-\x1f\x85\u2028\u2029]")
 
 
@@ -33,6 +36,10 @@ class Source:
     word_lines: list[int]
     columns: list[list[str]]
 
+    def column(self, index: int) -> list[str]:
+        """Return one column of every word."""
+        return [row[index] for row in self.columns]
+
 
 class Multiword(NamedTuple):
     """A token that stands for ``length`` words, from the one at index ``first``."""
@@ -47,6 +54,7 @@ class Placement(NamedTuple):
     """Where a sentence stood in a text.
 
     Attributes:
+        number: Its rank in the text, from 1.
         tokens: Each token's first character and the one after its last, ``[tokens, 2]``.
         spacing: For each word, what its MISC column says of the white space around it.
     """
@@ -54,7 +62,7 @@ class Placement(NamedTuple):
     number: int
     begins_paragraph: bool
     text: str
-    tokens: Any
+    tokens: Indices
     spacing: list[str]
     multiwords: list[Multiword]
 
@@ -69,6 +77,8 @@ class Sentence:
         arc_confidence: The same for its head and relation together.
         actions: How many actions the analysis took.
         backs: How many of those were BACKs.
+        source: Its lines, if it was read from CoNLL-U.
+        placement: Where it stood, if it was found in a text.
     """
 
     words: list[str]
@@ -79,24 +89,28 @@ class Sentence:
     arc_confidence: list[float] | None = field(default=None, repr=False, compare=False)
     actions: int = field(default=0, repr=False, compare=False)
     backs: int = field(default=0, repr=False, compare=False)
-    _source: Source | None = field(default=None, repr=False, compare=False)
-    _placement: Placement | None = field(default=None, repr=False, compare=False)
+    source: Source | None = field(default=None, repr=False, compare=False)
+    placement: Placement | None = field(default=None, repr=False, compare=False)
 
     @property
     def text(self) -> str:
         """The sentence as the text had it, or else its words with spaces between them."""
-        return self._placement.text if self._placement else " ".join(self.words)
+        return self.placement.text if self.placement else " ".join(self.words)
 
     @property
     def spans(self) -> list[tuple[int, int]] | None:
         """Each word's ``(start, end)`` in the text, if any. Fused words, as in "du", share theirs."""
-        if self._placement is None:
+        if self.placement is None:
             return None
-        spans = [(start, end) for start, end in self._placement.tokens.tolist()]
-        for first, length, form, _ in self._placement.multiwords:
+        spans = [(start, end) for start, end in self.placement.tokens.tolist()]
+        for first, length, form, _ in self.placement.multiwords:
             words = self.words[first : first + length]
-            ends = pairwise(accumulate(map(len, words), initial=spans[first][0]))
-            spans[first : first + 1] = ends if "".join(words) == form else [spans[first]] * length
+            if "".join(words) == form:
+                token_start = spans[first][0]
+                word_spans = list(pairwise(accumulate(map(len, words), initial=token_start)))
+            else:
+                word_spans = [spans[first]] * length
+            spans[first : first + 1] = word_spans
         return spans
 
     def to_conllu(self, *, confidence: bool = False) -> str:
@@ -105,103 +119,113 @@ class Sentence:
         Args:
             confidence: Also write ``UposConfidence`` and ``ArcConfidence`` in the MISC column.
         """
-        source, placement, blank = self._source, self._placement, repeat("_")
-        if source:
-            rows, notes = source.columns, [row[-1] for row in source.columns]
-        else:
-            notes = placement.spacing if placement else ["_"] * len(self.words)
-        if confidence:
-            notes = _noted(
-                _noted(notes, "UposConfidence", self.upos_confidence), "ArcConfidence", self.arc_confidence
-            )
-        if source:
-            given = (
-                [row[column] for row in rows] if values is None else values
-                for column, values in ((UPOS, self.upos), (HEAD, self.heads), (DEPREL, self.deprels))
-            )
-            lines = source.lines.copy()
-            for at, row, note, tag, head, label in zip(source.word_lines, rows, notes, *given, strict=True):
-                lines[at] = (
-                    f"{row[0]}\t{row[1]}\t{row[2]}\t{tag}\t{row[4]}\t{row[5]}\t{head}\t{label}\t{row[8]}\t{note}"
-                )
-            return "\n".join(lines) + "\n\n"
-        forms = self.words if placement else [word.translate(_SEPARATORS) or "_" for word in self.words]
-        columns: Any = zip(
-            count(1), forms, self.upos or blank, self.heads or blank, self.deprels or blank, notes
-        )
-        lines = [
-            f"{n}\t{form}\t_\t{tag}\t_\t_\t{head}\t{label}\t_\t{note}\n"
-            for n, form, tag, head, label, note in columns
-        ]
-        if placement is None:
-            return "".join(lines) + "\n" * bool(lines)
-        for first, length, form, note in placement.multiwords:
-            lines[first] = (
-                f"{first + 1}-{first + length}\t{form}\t_\t_\t_\t_\t_\t_\t_\t{note}\n{lines[first]}"
-            )
-        comments = f"# sent_id = {placement.number}\n# text = {_LINE_BREAKS.sub(' ', placement.text)}\n"
-        return "".join(["# newpar\n" * placement.begins_paragraph, comments, *lines, "\n"])
+        misc = self._misc_column(confidence)
+        if self.source:
+            return self._fill_in_source(self.source, misc)
+        if self.placement:
+            return self._conllu_of_text(self.placement, misc)
+        if not self.words:
+            return ""
+        forms = [word.translate(_SEPARATORS_TO_SPACES) or "_" for word in self.words]
+        return "".join(self._word_lines(forms, misc)) + "\n"
 
     def to_dict(self) -> dict[str, Any]:
         """Return what is known of the sentence, as JSON values."""
-        names = (
-            "text",
-            "words",
-            "spans",
-            "upos",
-            "heads",
-            "deprels",
-            "upos_confidence",
-            "arc_confidence",
-            "actions",
-            "backs",
-        )
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+        values = {
+            "text": self.text,
+            "words": self.words,
+            "spans": self.spans,
+            "upos": self.upos,
+            "heads": self.heads,
+            "deprels": self.deprels,
+            "upos_confidence": self.upos_confidence,
+            "arc_confidence": self.arc_confidence,
+            "actions": self.actions,
+            "backs": self.backs,
+        }
+        return {name: value for name, value in values.items() if value is not None}
 
     def to_svg(self) -> str:
         """Return a picture of the tags and the tree."""
-        from backtrack_parser.drawing import trees_svg
+        from backtrack_parser.trees.svg import trees_svg
 
         return trees_svg([self])
 
-    def to_nltk(self) -> Any:
+    def to_nltk(self) -> "nltk.Tree":
         """Return an ``nltk.Tree`` in which a word with dependents is the label above them."""
-        from nltk import Tree
+        import nltk
 
         if not self.heads:
             raise InputError("the sentence has no tree")
-        governors = set(self.heads)
-        nodes: Any = [
-            [],
-            *(
-                Tree(word, []) if n in governors or not head else word
-                for n, word, head in zip(count(1), self.words, self.heads)
-            ),
-        ]
-        for node, head in zip(nodes[1:], self.heads, strict=True):
-            nodes[head].append(node)
-        return nodes[0][0]
+        root = self.heads.index(0) + 1
+        subtrees = {number: nltk.Tree(self.words[number - 1], []) for number in {root, *self.heads} - {0}}
+        for number, (word, head) in enumerate(zip(self.words, self.heads, strict=False), 1):
+            if head:
+                subtrees[head].append(subtrees.get(number, word))
+        return subtrees[root]
 
-    def to_tokenlist(self) -> "TokenList":
+    def to_tokenlist(self) -> "conllu.TokenList":
         """Return the sentence as the ``conllu`` library holds it."""
         import conllu
 
         return conllu.parse(self.to_conllu())[0] if self.words else conllu.TokenList([])
 
+    def _misc_column(self, confidence: bool) -> list[str]:
+        if self.source:
+            misc = self.source.column(MISC)
+        elif self.placement:
+            misc = self.placement.spacing
+        else:
+            misc = ["_"] * len(self.words)
+        if confidence and self.upos_confidence is not None:
+            misc = _with_attribute(misc, "UposConfidence", self.upos_confidence)
+        if confidence and self.arc_confidence is not None:
+            misc = _with_attribute(misc, "ArcConfidence", self.arc_confidence)
+        return misc
 
-def _noted(notes: list[str], name: str, values: list[float] | None) -> list[str]:
-    if values is None:
-        return notes
-    others = (
-        [item for item in note.split("|") if item != "_" and not item.startswith(name + "=")]
-        for note in notes
-    )
-    return ["|".join([*items, f"{name}={value:.3f}"]) for items, value in zip(others, values, strict=True)]
+    def _fill_in_source(self, source: Source, misc: list[str]) -> str:
+        tags = source.column(UPOS) if self.upos is None else self.upos
+        heads = source.column(HEAD) if self.heads is None else self.heads
+        labels = source.column(DEPREL) if self.deprels is None else self.deprels
+        lines = source.lines.copy()
+        words = zip(source.word_lines, source.columns, tags, heads, labels, misc, strict=True)
+        for index, row, tag, head, label, note in words:
+            lines[index] = (
+                f"{row[ID]}\t{row[FORM]}\t{row[LEMMA]}\t{tag}\t{row[XPOS]}\t{row[FEATS]}\t"
+                f"{head}\t{label}\t{row[DEPS]}\t{note}"
+            )
+        return "\n".join(lines) + "\n\n"
+
+    def _conllu_of_text(self, placement: Placement, misc: list[str]) -> str:
+        lines = self._word_lines(self.words, misc)
+        for first, length, form, spacing in placement.multiwords:
+            token_line = f"{first + 1}-{first + length}\t{form}\t_\t_\t_\t_\t_\t_\t_\t{spacing}\n"
+            lines[first] = token_line + lines[first]
+        newpar = "# newpar\n" if placement.begins_paragraph else ""
+        text = _LINE_BREAKS.sub(" ", placement.text)
+        return f"{newpar}# sent_id = {placement.number}\n# text = {text}\n{''.join(lines)}\n"
+
+    def _word_lines(self, forms: list[str], misc: list[str]) -> list[str]:
+        blanks = repeat("_")
+        words = zip(count(1), forms, self.upos or blanks, self.heads or blanks, self.deprels or blanks, misc)
+        return [
+            f"{number}\t{form}\t_\t{tag}\t_\t_\t{head}\t{label}\t_\t{note}\n"
+            for number, form, tag, head, label, note in words
+        ]
+
+
+def _with_attribute(misc: list[str], name: str, values: list[float]) -> list[str]:
+    """Return a MISC column in which each word has this attribute, in place of any that it had."""
+    column = []
+    for note, value in zip(misc, values, strict=True):
+        kept = [item for item in note.split("|") if item != "_" and not item.startswith(name + "=")]
+        column.append("|".join([*kept, f"{name}={value:.3f}"]))
+    return column
 
 
 def word_error(sentence: Sentence, index: int, cause: str) -> InputError:
     """Return an error about the word at ``index``, with its file and line where they are known."""
-    source = sentence._source
+    source = sentence.source
     if source and source.path is not None:
         return InputError(cause, source.path, source.first_line + source.word_lines[index])
     return InputError(f"word {index + 1} of the sentence {' '.join(sentence.words[:8])!r}: {cause}")

@@ -1,39 +1,25 @@
 """What can be chosen about a model and its training."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.settings import check_settings, with_defaults
+from rl_core.runtime.settings import check_settings
 
 Machine = Literal["tagger", "parser", "tagparser"]
+Regime = Literal["sl", "rl", "rlb"]
+Preset = Literal["default", "paper"]
+BackTo = Literal["first-doubt", "least-certain"]
+Drafts = Literal["none", "ahead", "all"]
 Split = Literal["text", "lines", "words"]
 Input = Literal["auto", "conllu", "text", "lines", "words"]
+MAX_BACKS = 8
+Lookahead = Annotated[int, Meta(ge=0, le=3)]
+Reach = Annotated[int, Meta(ge=1, le=64)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 RULE_LIMITS = {"lookahead": (0, 3), "backs": (0, 8), "reach": (1, 64)}
-
-_PRESETS: dict[str, dict[str, Any]] = {
-    "default": {
-        "lookahead": 2,
-        "back_to": "first-doubt",
-        "back_price": 0.2,
-        "trust": 0.95,
-        "drafts": "ahead",
-        "discount": 0.0,
-        "imitation": 1.0,
-        "exploration": 0.1,
-    },
-    "paper": {
-        "lookahead": 0,
-        "back_to": "least-certain",
-        "reach": 1,
-        "back_price": 1.0,
-        "trust": 1.0,
-        "drafts": "none",
-        "discount": 0.9,
-        "imitation": 0.0,
-        "exploration": 0.3,
-    },
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,15 +52,15 @@ class Settings:
     """
 
     machine: Machine = "tagparser"
-    regime: Literal["sl", "rl", "rlb"] = "rlb"
-    preset: Literal["default", "paper"] = "default"
+    regime: Regime = "rlb"
+    preset: Preset = "default"
     lookahead: int | None = None
     backs: int = 1
-    back_to: Literal["first-doubt", "least-certain"] | None = None
+    back_to: BackTo | None = None
     reach: int | None = None
     trust: float | None = None
     back_price: float | None = None
-    drafts: Literal["none", "ahead", "all"] | None = None
+    drafts: Drafts | None = None
     always_back: bool = False
     discount: float | None = None
     imitation: float | None = None
@@ -106,13 +92,78 @@ class Settings:
             raise InputError(f"always_back needs the regime rlb, not {self.regime}")
 
 
-def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) -> Any:
-    """Return the settings with nothing left at ``None``."""
+_PRESETS = {
+    "default": Settings(
+        lookahead=2,
+        back_to="first-doubt",
+        back_price=0.2,
+        trust=0.95,
+        drafts="ahead",
+        discount=0.0,
+        imitation=1.0,
+        exploration=0.1,
+    ),
+    "paper": Settings(
+        lookahead=0,
+        back_to="least-certain",
+        reach=1,
+        back_price=1.0,
+        trust=1.0,
+        drafts="none",
+        discount=0.9,
+        imitation=0.0,
+        exploration=0.3,
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolvedSettings:
+    """`Settings` with nothing left open."""
+
+    machine: Machine
+    regime: Regime
+    preset: Preset
+    lookahead: int
+    backs: int
+    back_to: BackTo
+    reach: int
+    trust: float
+    back_price: float
+    drafts: Drafts
+    always_back: bool
+    discount: float
+    imitation: float
+    exploration: float
+    epochs: int
+    hidden: int
+    embedding: int
+    dropout: float
+    learning_rate: float
+    seed: int
+
+
+def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) -> ResolvedSettings:
+    """Fill in the settings that are left at ``None``, from the preset and the size of the treebank."""
     preset = _PRESETS[settings.preset]
-    reach = 64 if (settings.back_to or preset["back_to"]) == "first-doubt" else 4
-    usual, least_words, rate = (8, 30_000, 0.001) if fine_tuning else (25, 100_000, 0.003)
-    epochs = max(
-        min(usual, max(5, round(5_000_000 / training_words))), min(100, least_words // training_words)
+    back_to = settings.back_to or preset.back_to
+    defaults = Settings(
+        reach=64 if back_to == "first-doubt" else 4,
+        epochs=_default_epochs(training_words, fine_tuning),
+        learning_rate=0.001 if fine_tuning else 0.003,
     )
-    defaults = {"reach": reach, "epochs": epochs, "learning_rate": rate, **preset}
-    return with_defaults(settings, defaults)
+    return ResolvedSettings(**(_given(defaults) | _given(preset) | _given(settings)))
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in vars(settings).items() if value is not None}
+
+
+def _default_epochs(training_words: int, fine_tuning: bool) -> int:
+    usual = 8 if fine_tuning else 25
+    # A huge treebank is read for about five million words in all, but at least five times.
+    most = max(5, round(5_000_000 / training_words))
+    # A tiny one is read until enough words have been seen, but at most a hundred times.
+    enough_words = 30_000 if fine_tuning else 100_000
+    least = min(100, enough_words // training_words)
+    return max(min(usual, most), least)

@@ -1,14 +1,6 @@
-"""Running a policy over sentences."""
+"""Running a policy over sentences, in compiled kernels."""
 
-from backtrack_parser.decoding.greedy import (
-    ANALYSIS,
-    Batch,
-    Result,
-    Trace,
-    choose,
-    decode,
-    new_result,
-    write_analysis,
-)
+from backtrack_parser.decoding.batch import ANALYSIS, Batch, Result
+from backtrack_parser.decoding.greedy import Trajectory, decode
 
-__all__ = ["ANALYSIS", "Batch", "Result", "Trace", "choose", "decode", "new_result", "write_analysis"]
+__all__ = ["ANALYSIS", "Batch", "Result", "Trajectory", "decode"]

@@ -1,113 +1,115 @@
-"""Running a policy over sentences. Parsing, training and evaluation all go through this one loop."""
+"""Greedy decoding. Parsing, training and evaluation all go through this one loop."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from backtrack_parser.arrays import Floats, Indices, Integers, Records
+from backtrack_parser.decoding.batch import Batch, Result, new_result, write_analysis
 from backtrack_parser.decoding.policy import (
-    Floats,
-    Integers,
     Policy,
     Workspace,
-    forget,
     label_arc,
     new_workspace,
-    probability,
+    reset_sums,
     score_actions,
+    softmax_at,
 )
-from backtrack_parser.kernel import integer, kernel
-from backtrack_parser.oracle import GOLD, Oracle, charge, fill_costs
+from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.oracle import GOLD, Oracle, fill_costs, new_oracle, record_cost
 from backtrack_parser.transitions import (
     BACK,
     DONE,
-    FIRST_TAG,
-    LEFT,
     NO_BACK,
-    RIGHT,
     Rules,
     State,
     apply,
-    has_echo,
+    can_replay,
     new_state,
     start,
 )
 
-ANALYSIS = np.dtype([*GOLD.descr, ("tag_certainty", "f4"), ("arc_certainty", "f4")], align=True)
-# `start` is where the step's sentence begins among the batch's words. A step is `decided` if the
-# network chose it: it was neither the only legal one nor a repeat.
 _STEP = np.dtype(
-    [(name, "i4") for name in ("start", "position", "top", "front", "target", "action", "decided")]
+    [
+        ("start", "i4"),  # Where the step's sentence begins among the batch's words.
+        ("position", "i4"),
+        ("top", "i4"),
+        ("front", "i4"),
+        ("target", "i4"),
+        ("action", "i4"),
+        (
+            "decided",
+            "i4",
+        ),  # Whether the network chose the action, which was then neither forced nor replayed.
+    ]
 )
 _USUAL_ACTIONS_PER_WORD = 12
-_NO_GOLD, _NO_DRAWS = np.zeros(0, GOLD), np.zeros(0, np.int32)
+_NO_GOLD = np.zeros(0, GOLD)
+_NO_EXPLORATION = np.zeros(0, np.int32)
 
 
-class Batch(NamedTuple):
-    """Sentences end to end: where each starts and the last ends, and each word's table row and given tag."""
+class Trajectory(NamedTuple):
+    """A row for each action that was taken in a batch.
 
-    bounds: Integers
-    tokens: Integers
-    tags: Integers
+    Attributes:
+        steps: The action, and where it was taken.
+        rows: The rows of the policy's tables that its features picked, ``[steps, features]``.
+        costs: The cost that each action would have had there, ``[steps, actions]``.
+    """
 
-
-class Result(NamedTuple):
-    """A row a word, and the number of actions and of BACKs in each sentence."""
-
-    analysis: NDArray[Any]
-    actions: Integers
-    backs: Integers
-
-
-class Trace(NamedTuple):
-    """A row for each action taken: where, the rows that its features picked, and every action's cost."""
-
-    steps: NDArray[Any]
+    steps: Records
     rows: Integers
     costs: Floats
 
+    def select(self, which: slice | Indices) -> "Trajectory":
+        """Return some of the steps."""
+        return Trajectory(self.steps[which], self.rows[which], self.costs[which])
 
-class _Choice(NamedTuple):
+
+class Choice(NamedTuple):
+    """An action as `apply` takes it, and whether the network ``decided`` it."""
+
     action: int
     label: int
     lift: int
-    certainty: float
-    label_certainty: float
-    decided: int
-
-
-def new_result(batch: Batch) -> Result:
-    counts = np.zeros((2, len(batch.bounds) - 1), np.int32)
-    return Result(np.zeros(len(batch.tokens), ANALYSIS), counts[0], counts[1])
+    probability: float
+    label_probability: float
+    decided: bool
 
 
 def decode(
     batch: Batch,
     rules: Rules,
     policy: Policy,
-    gold: NDArray[Any] = _NO_GOLD,
+    gold: Records = _NO_GOLD,
     back_price: float = 1.0,
-    draws: Integers = _NO_DRAWS,
-) -> tuple[Result, Trace]:
-    """Analyse sentences greedily. The trace is empty without ``gold``, which no decision looks at.
+    exploration: Integers = _NO_EXPLORATION,
+) -> tuple[Result, Trajectory]:
+    """Analyse sentences greedily.
 
     Args:
-        draws: For exploration, used in turn: 0 takes the best action, and ``k`` the k-th legal one.
+        gold: The right analysis, which gives the trajectory its costs. No decision looks at it.
+            Without it, the trajectory is empty.
+        exploration: Draws that the steps use in turn. A draw of 0 takes the best action. Any other,
+            modulo the number of legal actions, says which of those to take.
     """
-    longest = int((batch.bounds[1:] - batch.bounds[:-1]).max())
-    oracle = Oracle(gold, np.zeros(longest + 2, np.float32), float(back_price))
-
-    room = _USUAL_ACTIONS_PER_WORD * len(gold)
+    longest = batch.longest()
+    oracle = new_oracle(gold, longest, back_price)
+    capacity = _USUAL_ACTIONS_PER_WORD * len(gold)
     while True:
-        rows, costs = np.empty((room, len(policy.columns)), "i4"), np.empty((room, policy.n_actions), "f4")
-        result, trace = new_result(batch), Trace(np.empty(room, _STEP), rows, costs)
-        taken = _decode(
-            batch, rules, policy, new_state(longest), new_workspace(policy), oracle, draws, result, trace
+        result = new_result(batch)
+        trajectory = Trajectory(
+            steps=np.empty(capacity, _STEP),
+            rows=np.empty((capacity, len(policy.columns)), np.int32),
+            costs=np.empty((capacity, policy.n_actions), np.float32),
         )
-        if not 0 < room < taken:
-            return result, Trace._make(array[:taken] for array in trace)
-        # A trace that did not fit is played again, now that its length is known.
-        room = taken
+        state = new_state(longest)
+        work = new_workspace(policy)
+        n_steps = _decode(batch, rules, policy, state, work, oracle, exploration, result, trajectory)
+        if capacity == 0 or n_steps <= capacity:
+            return result, trajectory.select(slice(n_steps))
+        # A trajectory that did not fit is played again, now that its length is known.
+        capacity = n_steps
 
 
 @kernel
@@ -118,97 +120,83 @@ def _decode(
     state: State,
     work: Workspace,
     oracle: Oracle,
-    draws: Integers,
+    exploration: Integers,
     result: Result,
-    trace: Trace,
+    trajectory: Trajectory,
 ) -> int:
-    now, taken = state.now[0], integer(0)
+    """Fill the result and as much of the trajectory as fits, and return the number of steps."""
+    now = state.registers[0]
+    n_steps = int64(0)
     for sentence in range(len(batch.bounds) - 1):
-        begin, end = batch.bounds[sentence], batch.bounds[sentence + 1]
+        begin = batch.bounds[sentence]
+        end = batch.bounds[sentence + 1]
         start(state, rules, batch.tokens[begin:end], batch.tags[begin:end])
-        forget(policy, work)
+        reset_sums(policy, work)
         while now.phase != DONE:
-            draw = draws[taken % len(draws)] if len(draws) else 0
-            choice = choose(state, rules, policy, work, draw)
-            if taken < len(trace.steps):
-                judge = Oracle(oracle.gold[begin:end], oracle.errors, oracle.back_price)
-                _record(state, work, judge, choice.action, trace, taken)
-                trace.steps[taken].start, trace.steps[taken].decided = begin, choice.decided
-            apply(
-                state,
-                rules,
-                choice.action,
-                choice.label,
-                choice.lift,
-                choice.certainty,
-                choice.label_certainty,
+            draw = exploration[n_steps % len(exploration)] if len(exploration) else 0
+            action, label, lift, probability, label_probability, decided = choose(
+                state, rules, policy, work, draw
             )
+            if n_steps < len(trajectory.steps):
+                sentence_oracle = Oracle(oracle.gold[begin:end], oracle.errors, oracle.back_price)
+                _record_step(state, work, sentence_oracle, action, trajectory, n_steps)
+                trajectory.steps[n_steps].start = begin
+                trajectory.steps[n_steps].decided = decided
+            apply(state, rules, action, label, lift, probability, label_probability)
             result.actions[sentence] += 1
-            result.backs[sentence] += choice.action == BACK
-            taken += 1
+            if action == BACK:
+                result.backs[sentence] += 1
+            n_steps += 1
         write_analysis(state, result.analysis[begin:end])
-    return taken
+    return n_steps
 
 
 @kernel
-def choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: int) -> _Choice:
-    if has_echo(state):
-        step = state.undone[state.now[0].echo]
-        sure, label_sure = np.float64(step.certainty), np.float64(step.label_certainty)
-        if step.action != NO_BACK and sure * label_sure > rules.trust:
-            return _Choice(
-                integer(step.action), integer(step.label), integer(step.lift), sure, label_sure, integer(0)
+def choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: int) -> Choice:
+    """Repeat a trusted action of an earlier reading, or else ask the network. A ``draw`` of 0 is greedy."""
+    if can_replay(state):
+        step = state.undone[state.registers[0].replay]
+        probability = np.float64(step.probability)
+        label_probability = np.float64(step.label_probability)
+        if step.action != NO_BACK and probability * label_probability > rules.trust:
+            return Choice(
+                int64(step.action), int64(step.label), int64(step.lift), probability, label_probability, False
             )
-    first, last, action = score_actions(state, rules, policy, work)
+    first, stop, action = score_actions(state, rules, policy, work)
     if draw:
-        action = _nth_legal(work.scores, first, last, draw)
-    label, lift, label_certainty = label_arc(policy, work, action)
-    certainty = probability(work.scores, first, last, action)
-    return _Choice(action, label, lift, certainty, label_certainty, integer(last - first > 1))
+        action = _drawn_action(work.scores, first, stop, draw)
+    label, lift, label_probability = label_arc(policy, work, action)
+    probability = softmax_at(work.scores, first, stop, action)
+    return Choice(action, label, lift, probability, label_probability, stop - first > 1)
 
 
 @kernel
-def _nth_legal(scores: Floats, first: int, last: int, draw: int) -> int:
-    legal = 0
-    for action in range(first, last):
-        legal += scores[action] > -np.inf
-    remaining = draw % max(legal, 1)
-    for action in range(first, last):
+def _drawn_action(scores: Floats, first: int, stop: int, draw: int) -> int:
+    """Return the legal action whose rank among them is ``draw`` modulo their number."""
+    n_legal = 0
+    for action in range(first, stop):
+        n_legal += scores[action] > -np.inf
+    to_skip = draw % max(n_legal, 1)
+    for action in range(first, stop):
         if scores[action] > -np.inf:
-            if remaining == 0:
+            if to_skip == 0:
                 return action
-            remaining -= 1
+            to_skip -= 1
     return first
 
 
 @kernel
-def _record(state: State, work: Workspace, oracle: Oracle, action: int, trace: Trace, at: int) -> None:
-    now, step = state.now[0], trace.steps[at]
-    step.position, step.top, step.front = now.position, now.top, now.front
-    step.target, step.action = now.target, action
+def _record_step(
+    state: State, work: Workspace, oracle: Oracle, action: int, trajectory: Trajectory, at: int
+) -> None:
+    now = state.registers[0]
+    step = trajectory.steps[at]
+    step.position = now.position
+    step.top = now.top
+    step.front = now.front
+    step.target = now.target
+    step.action = action
     for index in range(len(work.rows)):
-        trace.rows[at, index] = work.rows[index]
-    fill_costs(state, oracle, trace.costs[at])
-    charge(state, oracle, action, trace.costs[at, action])
-
-
-@kernel
-def write_analysis(state: State, analysis: NDArray[Any]) -> None:
-    """Copy out a finished sentence.
-
-    An arc's certainty is the product of the probabilities of its label and of every move that was made
-    while its word was at hand and had no head.
-    """
-    for index in range(len(analysis)):
-        word, out = state.words[index + 1], analysis[index]
-        out.tag, out.head, out.label, out.lift = word.tag, word.head, word.label, word.lift
-        out.tag_certainty = out.arc_certainty = 1
-    for index in range(state.now[0].steps):
-        step = state.log[index]
-        if step.action >= FIRST_TAG:
-            analysis[step.front - 1].tag_certainty = step.certainty
-        elif step.action <= RIGHT and step.top:
-            front, top = analysis[step.front - 1], analysis[step.top - 1]
-            front.arc_certainty *= step.certainty * (step.label_certainty if step.action == RIGHT else 1)
-            if top.head == 0 or top.head > step.top:
-                top.arc_certainty *= step.certainty * (step.label_certainty if step.action == LEFT else 1)
+        trajectory.rows[at, index] = work.rows[index]
+    fill_costs(state, oracle, trajectory.costs[at])
+    record_cost(state, oracle, action, trajectory.costs[at, action])

@@ -1,29 +1,31 @@
-"""The network's forward pass as kernels, and the choice of an action. `network.py` trains the same sums."""
+"""The network's forward pass as kernels. `backtrack_parser.network` trains the same sums in torch."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backtrack_parser.features import N_FEATURES, extract
+from backtrack_parser.arrays import Floats, Integers, Records
+from backtrack_parser.features import FEATURE_VALUES, FEATURES, extract
 from backtrack_parser.kernel import kernel, vector_kernel
 from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, RIGHT, Rules, State, is_legal
 
-Floats = NDArray[np.float32]
-Integers = NDArray[np.int32]
 # An action's score is the logit of its being the oracle's choice; times this, it is its Q-value.
 TEMPERATURE = 0.2
+# A softmax leaves out terms that are this far below the chosen one, and caps those far above it.
+_NEGLIGIBLE_GAP = -12
+_LARGEST_GAP = 60.0
 
 
 class Policy(NamedTuple):
-    """The weights, laid out so that the hidden layer is a sum of rows.
+    """The weights, laid out so that the hidden layer, of H units, comes from a sum of rows.
 
     Attributes:
-        words: A row for each word and each feature that can hold it, ``[words * slots, H]``.
-        symbols: A row for each value of each other feature, ``[values, H]``.
-        columns: Which of all features this model has, the ``slots`` word features first.
+        words: A row for each token and each feature that can hold a word, ``[tokens * slots, 2H]``.
+        symbols: A row for each value of each other feature, ``[values, 2H]``.
+        columns: Which of all features this model has, with those that hold a word first.
         offsets: What to add to each one's value (times ``slots`` for a word) to get its row.
+        slots: How many features hold a word.
         output: Rows for the actions, the labels of left and of right arcs, "is lifted", and the lifts.
     """
 
@@ -39,8 +41,18 @@ class Policy(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One decision's features, rows, layers and scores; ``rows`` are those that ``sums`` adds up."""
+    """The memory in which one decision is computed.
 
+    Attributes:
+        features: The value of each feature, by name.
+        values: The same memory, by column.
+        rows: The rows that ``sums`` adds up, one for each of the model's features.
+        swaps: The new and the old row of each feature that has changed.
+        sums: The hidden units' gates and then their inputs, ``[2H]``.
+        scores: One for each row of the policy's ``output``. Only those that are needed are computed.
+    """
+
+    features: Records
     values: Integers
     rows: Integers
     swaps: Integers
@@ -50,32 +62,42 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(policy: Policy) -> Workspace:
-    outputs, width = policy.output.shape
-    features = len(policy.columns)
-    integers = [np.zeros(shape, np.int32) for shape in (N_FEATURES, features, (features, 2))]
-    return Workspace._make(integers + [np.zeros(n, np.float32) for n in (2 * width, width, outputs)])
+    """Allocate the memory for this policy's decisions."""
+    n_outputs, n_hidden = policy.output.shape
+    values = np.zeros(len(FEATURES), np.int32)
+    return Workspace(
+        features=np.frombuffer(values, FEATURE_VALUES),
+        values=values,
+        rows=np.zeros(len(policy.columns), np.int32),
+        swaps=np.zeros((len(policy.columns), 2), np.int32),
+        sums=np.zeros(2 * n_hidden, np.float32),
+        hidden=np.zeros(n_hidden, np.float32),
+        scores=np.zeros(n_outputs, np.float32),
+    )
 
 
 @vector_kernel
-def forget(policy: Policy, work: Workspace) -> None:
+def reset_sums(policy: Policy, work: Workspace) -> None:
     """Start the sums afresh, so that a sentence's rounding does not depend on the one before."""
     for index in range(len(work.rows)):
         work.rows[index] = 0
-    words, symbols = np.float32(policy.slots), np.float32(len(work.rows) - policy.slots)
+    n_words = np.float32(policy.slots)
+    n_symbols = np.float32(len(work.rows) - policy.slots)
     for unit in range(len(work.sums)):
-        work.sums[unit] = words * policy.words[0, unit] + symbols * policy.symbols[0, unit]
+        work.sums[unit] = n_words * policy.words[0, unit] + n_symbols * policy.symbols[0, unit]
 
 
 @vector_kernel
 def _swap_rows(table: Floats, swaps: Integers, sums: Floats) -> None:
     """Add one row and take away another, for each pair. Three at a time lets their cache misses overlap."""
-    whole = len(swaps) - len(swaps) % 3
-    for at in range(0, whole, 3):
-        new_a, new_b, new_c = table[swaps[at, 0]], table[swaps[at + 1, 0]], table[swaps[at + 2, 0]]
-        old_a, old_b, old_c = table[swaps[at, 1]], table[swaps[at + 1, 1]], table[swaps[at + 2, 1]]
+    in_threes = len(swaps) - len(swaps) % 3
+    for at in range(0, in_threes, 3):
+        new_a, old_a = table[swaps[at, 0]], table[swaps[at, 1]]
+        new_b, old_b = table[swaps[at + 1, 0]], table[swaps[at + 1, 1]]
+        new_c, old_c = table[swaps[at + 2, 0]], table[swaps[at + 2, 1]]
         for unit in range(len(sums)):
             sums[unit] += new_a[unit] + new_b[unit] + new_c[unit] - old_a[unit] - old_b[unit] - old_c[unit]
-    for at in range(whole, len(swaps)):
+    for at in range(in_threes, len(swaps)):
         new, old = table[swaps[at, 0]], table[swaps[at, 1]]
         for unit in range(len(sums)):
             sums[unit] += new[unit] - old[unit]
@@ -83,28 +105,36 @@ def _swap_rows(table: Floats, swaps: Integers, sums: Floats) -> None:
 
 @vector_kernel
 def _update_hidden(policy: Policy, work: Workspace) -> None:
-    """Swap in the rows of those features that changed since the last decision."""
-    sums, hidden, changed = work.sums, work.hidden, 0
+    """Swap in the rows of those features that changed since the last decision, and apply the gates."""
+    n_swaps = 0
     for index in range(len(policy.columns)):
-        value = work.values[policy.columns[index]]
-        row = value * (policy.slots if index < policy.slots else 1) + policy.offsets[index]
-        work.swaps[changed, 0], work.swaps[changed, 1] = row, work.rows[index]
-        changed += row != work.rows[index]
+        rows_per_value = policy.slots if index < policy.slots else 1
+        row = work.values[policy.columns[index]] * rows_per_value + policy.offsets[index]
+        # Every swap is written, and only a real one is counted: a branch here could not be predicted.
+        work.swaps[n_swaps, 0] = row
+        work.swaps[n_swaps, 1] = work.rows[index]
+        n_swaps += row != work.rows[index]
         work.rows[index] = row
         if index + 1 == policy.slots:
-            _swap_rows(policy.words, work.swaps[:changed], sums)
-            changed = 0
-    _swap_rows(policy.symbols, work.swaps[:changed], sums)
-    gates, inputs = sums[: len(hidden)], sums[len(hidden) :]
+            _swap_rows(policy.words, work.swaps[:n_swaps], work.sums)
+            n_swaps = 0
+    _swap_rows(policy.symbols, work.swaps[:n_swaps], work.sums)
+
+    hidden = work.hidden
+    gates = work.sums[: len(hidden)]
+    inputs = work.sums[len(hidden) :]
     for unit in range(len(hidden)):
         hidden[unit] = gates[unit] * inputs[unit] if gates[unit] > 0 else np.float32(0)
 
 
 @vector_kernel
-def _score(policy: Policy, work: Workspace, first: int, last: int) -> int:
-    """Compute a range of outputs, and return the highest one's index."""
-    output, hidden, scores, best = policy.output, work.hidden, work.scores, first
-    for row in range(first, last):
+def _score_outputs(policy: Policy, work: Workspace, first: int, stop: int) -> int:
+    """Compute ``scores[first:stop]``, and return the index of the highest."""
+    output = policy.output
+    hidden = work.hidden
+    scores = work.scores
+    best = first
+    for row in range(first, stop):
         total = policy.bias[row]
         for unit in range(len(hidden)):
             total += output[row, unit] * hidden[unit]
@@ -115,13 +145,13 @@ def _score(policy: Policy, work: Workspace, first: int, last: int) -> int:
 
 
 @kernel
-def probability(scores: Floats, first: int, last: int, chosen: int) -> float:
-    """Return one term of the softmax of ``scores[first:last]``."""
+def softmax_at(scores: Floats, first: int, stop: int, chosen: int) -> float:
+    """Return the probability of the index ``chosen`` under the softmax of ``scores[first:stop]``."""
     total = 0.0
-    for index in range(first, last):
+    for index in range(first, stop):
         gap = scores[index] - scores[chosen]
-        if gap > -12:
-            total += math.exp(np.float32(min(gap, 60.0)))
+        if gap > _NEGLIGIBLE_GAP:
+            total += math.exp(np.float32(min(gap, _LARGEST_GAP)))
     return 1 / max(total, 1.0)
 
 
@@ -130,26 +160,32 @@ def score_actions(state: State, rules: Rules, policy: Policy, work: Workspace) -
     """Put the legal actions' scores in ``work.scores``, and minus infinity between them.
 
     Returns:
-        The range in which the legal actions lie, and the best one. With only one, nothing is computed.
+        The start and the stop of the range in which the legal actions lie, and the best one.
+        With only one legal action, the network is not run.
     """
-    first, last = FIRST_TAG, policy.n_actions
+    # If no move is legal, the tags are.
+    first = FIRST_TAG
+    stop = policy.n_actions
     for action in range(FIRST_TAG):
         if is_legal(state, action):
-            first, last = min(first, action), action + 1
-    if last - first == 1:
+            first = min(first, action)
+            stop = action + 1
+    if stop - first == 1:
         work.scores[first] = 0
-        return first, last, first
-    extract(state, rules, work.values)
+        return first, stop, first
+
+    extract(state, rules, work.features)
     _update_hidden(policy, work)
-    _score(policy, work, first, last)
-    work.scores[BACK] += rules.back_bias if first == BACK else 0
+    _score_outputs(policy, work, first, stop)
+    if first == BACK:
+        work.scores[BACK] += rules.back_bias
     best = first
-    for action in range(first, last):
+    for action in range(first, stop):
         if action < FIRST_TAG and not is_legal(state, action):
             work.scores[action] = -np.inf
         elif work.scores[action] > work.scores[best]:
             best = action
-    return first, last, best
+    return first, stop, best
 
 
 @kernel
@@ -157,10 +193,16 @@ def label_arc(policy: Policy, work: Workspace, action: int) -> tuple[int, int, f
     """Return the label, the lift and the label's probability for the arc of the decision just scored."""
     if not LEFT <= action <= RIGHT:
         return 0, 0, 1.0
-    first = policy.n_actions + (0 if action == LEFT else policy.n_labels)
-    best = _score(policy, work, first, first + policy.n_labels)
-    certainty = probability(work.scores, first, first + policy.n_labels, best)
-    lifted, lift = policy.n_actions + 2 * policy.n_labels, 0
-    if lifted + 1 < len(work.scores) and work.scores[_score(policy, work, lifted, lifted + 1)] > 0:
-        lift = _score(policy, work, lifted + 1, len(work.scores)) - lifted
-    return best - first + 1, lift, certainty
+    first = policy.n_actions if action == LEFT else policy.n_actions + policy.n_labels
+    stop = first + policy.n_labels
+    best = _score_outputs(policy, work, first, stop)
+    probability = softmax_at(work.scores, first, stop, best)
+
+    lift = 0
+    is_lifted = policy.n_actions + 2 * policy.n_labels
+    first_lift = is_lifted + 1
+    if first_lift < len(work.scores):
+        _score_outputs(policy, work, is_lifted, first_lift)
+        if work.scores[is_lifted] > 0:
+            lift = _score_outputs(policy, work, first_lift, len(work.scores)) - first_lift + 1
+    return best - first + 1, lift, probability

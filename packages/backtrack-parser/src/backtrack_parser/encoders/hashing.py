@@ -1,4 +1,4 @@
-"""Words as sums of embeddings: of the form, its affixes and its shape, each known by a 64-bit key.
+"""The parts of a word (its form, its shape and its affixes), each known by a 64-bit key.
 
 Saved models hold these keys, so the way in which they are computed never changes.
 """
@@ -7,124 +7,138 @@ import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backtrack_parser.kernel import integer, kernel, vector_kernel
+from backtrack_parser.arrays import Hashes, Integers
+from backtrack_parser.kernel import int64, kernel
 
-_SUFFIXES, _PREFIXES = 5, 4
+_N_SUFFIXES = 5
+_N_PREFIXES = 4
+# The columns of a word's keys.
 FORM, _BARE_FORM, _SHAPE, _FIRST_SUFFIX = range(4)
-_FIRST_PREFIX = _FIRST_SUFFIX + _SUFFIXES
-N_PARTS = _FIRST_PREFIX + _PREFIXES
-_LOWER, _UPPER, _DIGIT, _ACCENT = map(ord, "aA0\u0300")
-_FNV_PRIME, _FNV_OFFSET = 0x100000001B3, 0x4BF29CE484222325
+_FIRST_PREFIX = _FIRST_SUFFIX + _N_SUFFIXES
+N_PARTS = _FIRST_PREFIX + _N_PREFIXES
+
+# A shape has one character for each of a word's first runs of capitals, small letters, digits or a sign.
+_MAX_SHAPE_RUNS = 4
+_LOWER_A, _LOWER_Z, _UPPER_A, _ZERO, _NINE, _NEWLINE = map(ord, "azA09\n")
+_FIRST_ACCENT, _LAST_ACCENT = 0x300, 0x36F
+# From "À" on, all counts as a letter but the blocks of punctuation and symbols.
+_FIRST_OTHER_LETTER = 0xC0
+_FIRST_SYMBOL, _LAST_SYMBOL = 0x2000, 0x2BFF
+_FNV_PRIME = 0x100000001B3
+_FNV_OFFSET = 0x4BF29CE484222325
 
 
-def part_keys(forms: Sequence[str]) -> NDArray[np.int64]:
-    """Return the keys of each form's parts, ``[forms, N_PARTS]``; 0 for an affix longer than its word."""
-    # Decomposing makes the two spellings of an accented letter one.
-    text = unicodedata.normalize("NFD", "\n".join(forms) + "\n").replace("’", "'")
-    if text.count("\n") != len(forms):
-        return (
-            part_keys([form.replace("\n", " ") for form in forms]) if forms else np.zeros((0, N_PARTS), "i8")
-        )
-    # After decomposition, lower-casing keeps the number of characters.
-    cased, lowered = (np.frombuffer(t.encode("utf-32-le", "replace"), np.int32) for t in (text, text.lower()))
+def part_keys(forms: Sequence[str]) -> Hashes:
+    """Return the keys of each form's parts, ``[forms, N_PARTS]``. An affix longer than its word has 0."""
     keys = np.zeros((len(forms), N_PARTS), np.int64)
-    _fill_keys(cased, lowered, keys)
+    if not forms:
+        return keys
+    text = "\n".join(forms) + "\n"
+    if text.count("\n") > len(forms):
+        text = "".join(form.replace("\n", " ") + "\n" for form in forms)
+    # Decomposing makes the two spellings of an accented letter one. After it, lower-casing keeps the
+    # number of characters.
+    text = unicodedata.normalize("NFD", text).replace("’", "'")
+    _fill_keys(_code_points(text), _code_points(text.lower()), keys)
     return keys
+
+
+def _code_points(text: str) -> Integers:
+    return np.frombuffer(text.encode("utf-32-le", "replace"), np.int32)
 
 
 @kernel
 def _mix(key: int, character: int) -> int:
-    """One step of the FNV-1a hash."""
+    """Take one step of the FNV-1a hash."""
     return (key ^ character) * _FNV_PRIME
 
 
 @kernel
-def _fill_keys(cased: NDArray[np.int32], lowered: NDArray[np.int32], keys: NDArray[np.int64]) -> None:
-    begin, word = integer(0), 0
+def _fill_keys(cased: Integers, lowered: Integers, keys: Hashes) -> None:
+    """Write the keys of the word on each line of a text."""
+    begin = int64(0)
+    word = 0
     for end in range(len(lowered)):
-        if lowered[end] == ord("\n"):
+        if lowered[end] == _NEWLINE:
             _fill_word_keys(cased[begin:end], lowered[begin:end], keys[word])
-            begin, word = end + 1, word + 1
+            begin = end + 1
+            word += 1
 
 
 @kernel
-def _fill_word_keys(cased: NDArray[np.int32], lowered: NDArray[np.int32], keys: NDArray[np.int64]) -> None:
-    """Affixes and the bare form leave out accents, and take all digits for 0."""
+def _fill_word_keys(cased: Integers, lowered: Integers, keys: Hashes) -> None:
+    """Write one word's keys. All but that of the form leave out accents, and take any digit for 0."""
     for part in range(_FIRST_SUFFIX):
         keys[part] = _FNV_OFFSET + (part << 32)
-    letters, last_class, runs = 0, 0, 0
+    length = n_runs = last_class = 0
     for index in range(len(lowered)):
-        character = integer(lowered[index])
+        character = int64(lowered[index])
         keys[FORM] = _mix(keys[FORM], character)
-        if _ACCENT <= character < _ACCENT + 0x70:
+        if _FIRST_ACCENT <= character <= _LAST_ACCENT:
             continue
-        character = _DIGIT if _DIGIT <= character <= _DIGIT + 9 else character
+        if _ZERO <= character <= _NINE:
+            character = _ZERO
         keys[_BARE_FORM] = _mix(keys[_BARE_FORM], character)
-        if letters < _PREFIXES:
-            keys[_FIRST_PREFIX + letters] = keys[_BARE_FORM] + 1
-        letters += 1
-        is_letter = _LOWER <= character < _LOWER + 26 or (
-            character >= 0xC0 and not 0x2000 <= character < 0x2C00
-        )
-        shape_class = _UPPER if cased[index] != lowered[index] else _LOWER if is_letter else character
-        if shape_class != last_class and runs < 4:
-            keys[_SHAPE], last_class, runs = _mix(keys[_SHAPE], shape_class), shape_class, runs + 1
-    key, letters = _FNV_OFFSET + (_FIRST_SUFFIX << 32), 0
+        if length < _N_PREFIXES:
+            keys[_FIRST_PREFIX + length] = keys[_BARE_FORM] + 1
+        length += 1
+
+        shape_class = character
+        if cased[index] != lowered[index]:
+            shape_class = _UPPER_A
+        elif _LOWER_A <= character <= _LOWER_Z or (
+            character >= _FIRST_OTHER_LETTER and not _FIRST_SYMBOL <= character <= _LAST_SYMBOL
+        ):
+            shape_class = _LOWER_A
+        if shape_class != last_class and n_runs < _MAX_SHAPE_RUNS:
+            keys[_SHAPE] = _mix(keys[_SHAPE], shape_class)
+            last_class = shape_class
+            n_runs += 1
+
+    suffix = _FNV_OFFSET + (_FIRST_SUFFIX << 32)
+    length = 0
     for index in range(len(lowered) - 1, -1, -1):
-        character = integer(lowered[index])
-        if letters < _SUFFIXES and not _ACCENT <= character < _ACCENT + 0x70:
-            key = _mix(key, _DIGIT if _DIGIT <= character <= _DIGIT + 9 else character)
-            keys[_FIRST_SUFFIX + letters] = key
-            letters += 1
+        character = int64(lowered[index])
+        if length < _N_SUFFIXES and not _FIRST_ACCENT <= character <= _LAST_ACCENT:
+            suffix = _mix(suffix, _ZERO if _ZERO <= character <= _NINE else character)
+            keys[_FIRST_SUFFIX + length] = suffix
+            length += 1
 
 
-def index_keys(known: NDArray[np.int64]) -> NDArray[np.int32]:
-    """Return a hash table from which `find_rows` finds keys in ``known``."""
-    table = np.full(4 << len(known).bit_length(), -1, np.int32)
-    _fill_index(known, table)
-    return table
+class KeyIndex:
+    """A hash table, with linear probing, that finds where keys stand in an array."""
+
+    def __init__(self, keys: Hashes) -> None:
+        self._keys = keys
+        # A power of two, and at most a quarter full.
+        self._slots = np.full(4 << len(keys).bit_length(), -1, np.int32)
+        _fill_slots(keys, self._slots)
+
+    def find(self, keys: Hashes) -> Integers:
+        """Return the row of each of these keys, or -1 for one that is unknown."""
+        rows = np.empty(keys.shape, np.int32)
+        _find_rows(self._keys, self._slots, keys.ravel(), rows.ravel())
+        return rows
 
 
 @kernel
-def _probe(known: NDArray[np.int64], table: NDArray[np.int32], key: int) -> int:
-    slot = (key ^ (key >> 29)) & (len(table) - 1)
-    while table[slot] >= 0 and known[table[slot]] != key:
-        slot = (slot + 1) & (len(table) - 1)
+def _probe(known: Hashes, slots: Integers, key: int) -> int:
+    """Return the slot that holds a key's row, or the empty one in which it belongs."""
+    mask = len(slots) - 1
+    slot = (key ^ (key >> 29)) & mask
+    while slots[slot] >= 0 and known[slots[slot]] != key:
+        slot = (slot + 1) & mask
     return slot
 
 
 @kernel
-def _fill_index(known: NDArray[np.int64], table: NDArray[np.int32]) -> None:
+def _fill_slots(known: Hashes, slots: Integers) -> None:
     for row in range(len(known)):
-        table[_probe(known, table, known[row])] = row
-
-
-def find_rows(
-    known: NDArray[np.int64], table: NDArray[np.int32], keys: NDArray[np.int64]
-) -> NDArray[np.int32]:
-    """Return where each key stands in ``known``, or -1."""
-    rows = np.empty(keys.shape, np.int32)
-    _find_rows(known, table, keys.reshape(-1), rows.reshape(-1))
-    return rows
+        slots[_probe(known, slots, known[row])] = row
 
 
 @kernel
-def _find_rows(
-    known: NDArray[np.int64], table: NDArray[np.int32], keys: NDArray[np.int64], rows: NDArray[np.int32]
-) -> None:
+def _find_rows(known: Hashes, slots: Integers, keys: Hashes, rows: Integers) -> None:
     for index in range(len(keys)):
-        rows[index] = table[_probe(known, table, keys[index])]
-
-
-@vector_kernel
-def add_embeddings(
-    embeddings: NDArray[np.float32], rows: NDArray[np.int32], out: NDArray[np.float32]
-) -> None:
-    """Add to each word's vector the embeddings of its known parts."""
-    for word in range(len(rows)):
-        for row in rows[word]:
-            if row >= 0:
-                for unit in range(out.shape[1]):
-                    out[word, unit] += embeddings[row, unit]
+        rows[index] = slots[_probe(known, slots, keys[index])]

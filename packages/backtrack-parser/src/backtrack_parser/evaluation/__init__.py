@@ -1,12 +1,7 @@
 """Scores, BACK statistics and significance."""
 
-from backtrack_parser.evaluation.scores import (
-    compare,
-    count_backs,
-    evaluate,
-    mark_words,
-    paired_bootstrap,
-    percentages,
-)
+from backtrack_parser.evaluation.backs import count_backs
+from backtrack_parser.evaluation.scores import evaluate
+from backtrack_parser.evaluation.significance import compare
 
-__all__ = ["compare", "count_backs", "evaluate", "mark_words", "paired_bootstrap", "percentages"]
+__all__ = ["compare", "count_backs", "evaluate"]

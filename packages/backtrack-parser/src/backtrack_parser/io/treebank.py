@@ -1,8 +1,7 @@
-"""Reading CoNLL-U, and checking annotations that are to be learned from or scored against."""
+"""Reading CoNLL-U."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from backtrack_parser.sentence import (
@@ -20,10 +19,8 @@ from backtrack_parser.sentence import (
 from rl_core.runtime.errors import InputError, StrPath
 from rl_core.runtime.text import read_lines
 
-# A CoNLL-U file, or sentences: each a Sentence, a conllu.TokenList or a list of words.
-Sentences = StrPath | Iterable[Any]
-# Lifting and the oracle take more than linear time.
-MAX_ANNOTATED_WORDS = 1_000
+# A list of words, or a conllu.TokenList, which is a list of mappings.
+SentenceLike = Sentence | Iterable[str] | Iterable[Mapping[str, object]]
 _OTHER_ID = re.compile(r"[0-9]{1,9}[-.][0-9]{1,9}")
 
 
@@ -85,7 +82,7 @@ def _read_sentence(lines: list[str], path: StrPath | None, first_line: int) -> S
     if not rows:
         raise InputError("the sentence has no words", path, first_line)
     columns = list(zip(*rows, strict=True))
-    sentence = Sentence(list(columns[FORM]), _source=Source(path, first_line, lines, word_lines, rows))
+    sentence = Sentence(list(columns[FORM]), source=Source(path, first_line, lines, word_lines, rows))
     sentence.upos, sentence.deprels = _given(columns[UPOS]), _given(columns[DEPREL])
     sentence.heads = _read_heads(sentence, columns[HEAD])
     return sentence
@@ -126,50 +123,3 @@ def _from_tokenlist(tokens: Any) -> Sentence:
         [Token({name: token.get(name) for name in DEFAULT_FIELDS}) for token in tokens], tokens.metadata
     )
     return next(read_sentences(complete.serialize().split("\n"), None)) if tokens else Sentence([])
-
-
-def read_annotated(source: Sentences, tags: bool, trees: bool, encoding: str | None = None) -> list[Sentence]:
-    """Return all sentences, each checked to have tags and one tree, as far as those are asked for."""
-    path = source if isinstance(source, str | os.PathLike) else None
-    items: Any = source if path is None else read_conllu(path, encoding)
-    sentences = [sentence for sentence in map(as_sentence, items) if sentence.words]
-    if not sentences:
-        raise InputError("there are no sentences", path)
-    for sentence in sentences:
-        if len(sentence.words) > MAX_ANNOTATED_WORDS:
-            raise word_error(sentence, 0, f"an annotated sentence has at most {MAX_ANNOTATED_WORDS:,} words")
-        if tags:
-            check_column(sentence, sentence.upos, "UPOS")
-        if trees:
-            _check_tree(sentence)
-            check_column(sentence, sentence.deprels, "DEPREL")
-    return sentences
-
-
-def check_column(sentence: Sentence, values: Sequence[Any] | None, name: str) -> None:
-    """Refuse a sentence in which a word lacks this annotation."""
-    if values is None or "_" in values:
-        given = values or ([row[HEAD] for row in sentence._source.columns] if sentence._source else [])
-        index = given.index("_") if "_" in given and (values or name == "HEAD") else 0
-        raise word_error(sentence, index, f"{name} is missing, and this machine needs it")
-    if len(values) != len(sentence.words):
-        raise word_error(sentence, 0, f"there are {len(sentence.words)} words but {len(values)} of {name}")
-
-
-def _check_tree(sentence: Sentence) -> None:
-    check_column(sentence, sentence.heads, "HEAD")
-    heads = [0, *(sentence.heads or ())]
-    for index, head in enumerate(heads[1:]):
-        if not 0 <= head < len(heads):
-            raise word_error(sentence, index, f"HEAD is {head}, but the sentence has {len(heads) - 1} words")
-    # Each word is marked with the first walk that met it; a walk that meets its own mark has looped.
-    met_by = [-1] + [0] * (len(heads) - 1)
-    for first in range(1, len(heads)):
-        word = first
-        while not met_by[word]:
-            met_by[word], word = first, heads[word]
-        if met_by[word] == first:
-            raise word_error(sentence, word - 1, "the heads form a cycle through this word")
-    if heads.count(0) > 2:
-        second = heads.index(0, heads.index(0, 1) + 1)
-        raise word_error(sentence, second - 1, "this is a second root; a sentence has one word with HEAD 0")

@@ -1,29 +1,7 @@
-"""A trained model and its file."""
+"""A trained model: its shape, its weights, its file, and how it is run."""
 
-from backtrack_parser.model.model import (
-    ALWAYS,
-    PACKAGE,
-    Layout,
-    Model,
-    lay_out,
-    make_rules,
-    numbered,
-    read_model,
-    relation,
-    rounded,
-    write_model,
-)
+from backtrack_parser.model.inventory import Inventory, relation
+from backtrack_parser.model.layout import Layout, lay_out
+from backtrack_parser.model.model import Description, Model, Weights
 
-__all__ = [
-    "ALWAYS",
-    "PACKAGE",
-    "Layout",
-    "Model",
-    "lay_out",
-    "make_rules",
-    "numbered",
-    "read_model",
-    "relation",
-    "rounded",
-    "write_model",
-]
+__all__ = ["Description", "Inventory", "Layout", "Model", "Weights", "lay_out", "relation"]

@@ -1,5 +1,6 @@
-"""The network in torch, and its losses."""
+"""The network in torch, and its losses. Only training imports it."""
 
-from backtrack_parser.network.module import Network, action_loss, dropout, label_loss, trait_loss
+from backtrack_parser.network.losses import action_loss, feats_loss, label_loss
+from backtrack_parser.network.module import Network, dropout
 
-__all__ = ["Network", "action_loss", "dropout", "label_loss", "trait_loss"]
+__all__ = ["Network", "action_loss", "dropout", "feats_loss", "label_loss"]

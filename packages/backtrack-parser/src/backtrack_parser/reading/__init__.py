@@ -1,5 +1,5 @@
-"""Measures of reading."""
+"""Measures of reading, for comparison with people's."""
 
-from backtrack_parser.reading.measures import count_steps, read, read_file
+from backtrack_parser.reading.measures import WordReading, read
 
-__all__ = ["count_steps", "read", "read_file"]
+__all__ = ["WordReading", "read"]

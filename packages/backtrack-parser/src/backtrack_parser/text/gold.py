@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtrack_parser.sentence import FORM, ID, NO_SPACE, Sentence
-from backtrack_parser.text.segmenter import Cut
+from backtrack_parser.sentence import FORM, ID, MISC, NO_SPACE, Sentence
+from backtrack_parser.text.segmenter import Segmentation
 
 
 class Token(NamedTuple):
+    """A token as it was written, and the words that it stands for."""
+
     form: str
     words: list[str]
     space_after: bool
@@ -17,39 +19,62 @@ class Token(NamedTuple):
 
 def tokens_of(sentence: Sentence) -> list[Token]:
     """Return a sentence as it was written. Without CoNLL-U's ``SpaceAfter=No``, spaces part all its words."""
-    if sentence._source is None and sentence._placement is None:
+    if sentence.source:
+        lines = sentence.source.lines
+    elif sentence.placement:
+        lines = sentence.to_conllu().splitlines()
+    else:
         return [Token(word, [word], True) for word in sentence.words]
-    lines = sentence._source.lines if sentence._source else sentence.to_conllu().splitlines()
-    tokens, taken = [], 0
-    for row in (line.rstrip("\t ").split("\t") for line in lines if line[:1].isdigit()):
+    tokens = []
+    n_covered = 0
+    for line in lines:
+        if not line[:1].isdigit():
+            continue
+        row = line.rstrip("\t ").split("\t")
         first, _, last = row[ID].partition("-")
-        if "." not in first and int(first) > taken and (words := sentence.words[taken : int(last or first)]):
-            tokens.append(Token(row[FORM], words, NO_SPACE not in row[-1].split("|")))
-            taken += len(words)
+        # Neither an empty node nor a word within a multiword token is written.
+        if "." in first or int(first) <= n_covered:
+            continue
+        words = sentence.words[n_covered : int(last or first)]
+        if words:
+            tokens.append(Token(row[FORM], words, NO_SPACE not in row[MISC].split("|")))
+            n_covered += len(words)
     return tokens
 
 
 def begins_paragraph(sentence: Sentence) -> bool:
-    lines = sentence._source.lines if sentence._source else ()
+    """Say whether a sentence's comments mark a new paragraph or document."""
+    lines = sentence.source.lines if sentence.source else ()
     return any(line[1:].lstrip().startswith(("newpar", "newdoc")) for line in lines if line[0] == "#")
 
 
-def write_out(sentences: Sequence[Sequence[Token]], paragraphs: Sequence[bool]) -> tuple[str, Cut]:
-    """Return the text, with a blank line before each sentence that begins a paragraph, and its true cut."""
-    pieces, starts, offset = [], [], 0
-    tokens = [token._replace(form=token.form.strip() or "_") for sentence in sentences for token in sentence]
-    ends_sentence, ends_paragraph = np.zeros((2, len(tokens)), bool)
-    lasts = np.cumsum(list(map(len, sentences))) - 1
-    ends_sentence[lasts], ends_paragraph[lasts] = True, [*paragraphs[1:], True]
-    for token, is_last in zip(tokens, ends_paragraph.tolist(), strict=True):
-        starts.append(offset)
-        pieces.append(token.form + ("\n\n" if is_last else " " * token.space_after))
-        offset += len(pieces[-1])
-    forms = [token.form for token in tokens]
-    expansions = {number: token.words for number, token in enumerate(tokens) if len(token.words) > 1}
-    ends = np.add(starts, list(map(len, forms)))
-    return "".join(pieces), Cut(np.array(starts), ends, forms, ends_sentence, ends_paragraph, expansions)
+def join_tokens(
+    sentences: Sequence[Sequence[Token]], new_paragraphs: Sequence[bool]
+) -> tuple[str, Segmentation]:
+    """Return the text, with a blank line before each new paragraph, and its true segmentation."""
+    tokens = [token for sentence in sentences for token in sentence]
+    last_tokens = np.cumsum([len(sentence) for sentence in sentences]) - 1
+    ends_sentence = np.zeros(len(tokens), bool)
+    ends_sentence[last_tokens] = True
+    ends_paragraph = np.zeros(len(tokens), bool)
+    ends_paragraph[last_tokens] = [*new_paragraphs[1:], True]
+
+    forms = [token.form.strip() or "_" for token in tokens]
+    pieces = []
+    for token, form, is_last in zip(tokens, forms, ends_paragraph.tolist(), strict=True):
+        if is_last:
+            pieces.append(form + "\n\n")
+        elif token.space_after:
+            pieces.append(form + " ")
+        else:
+            pieces.append(form)
+    starts = np.cumsum([0, *map(len, pieces)])[:-1]
+    ends = starts + [len(form) for form in forms]
+    expansions = {index: token.words for index, token in enumerate(tokens) if len(token.words) > 1}
+    return "".join(pieces), Segmentation(starts, ends, forms, ends_sentence, ends_paragraph, expansions)
 
 
-def raw_text(sentences: Sequence[Sentence]) -> tuple[str, Cut]:
-    return write_out(list(map(tokens_of, sentences)), list(map(begins_paragraph, sentences)))
+def raw_text(sentences: Sequence[Sentence]) -> tuple[str, Segmentation]:
+    """Return the running text of annotated sentences, and its true segmentation."""
+    tokens = [tokens_of(sentence) for sentence in sentences]
+    return join_tokens(tokens, [begins_paragraph(sentence) for sentence in sentences])

@@ -8,7 +8,7 @@ import numpy as np
 
 from backtrack_parser.sentence import NO_SPACE, Multiword, Placement, Sentence
 from backtrack_parser.text.characters import code_points
-from backtrack_parser.text.segmenter import Cut, Segmenter
+from backtrack_parser.text.segmenter import Segmentation, Segmenter
 from rl_core.runtime.errors import InputError
 
 _BLOCK, MAX_STRETCH = 2**17, 2**22
@@ -29,7 +29,7 @@ def split_text(pieces: Iterable[str], segmenter: Segmenter | None, by_line: bool
         if not is_last and _BLOCK * len(waiting) < len(held):
             continue
         text, waiting = "".join([held, *waiting]), []
-        cut = _at_spaces(text) if segmenter is None else segmenter.cut(text, by_line)
+        cut = _at_spaces(text) if segmenter is None else segmenter.segment(text, by_line)
         lasts = np.flatnonzero(cut.ends_sentence)
         # What follows may change the last two sentences, so they wait for it.
         lasts = lasts if is_last else lasts[:-2]
@@ -54,18 +54,18 @@ def _blocks(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
     yield "".join(waiting), True
 
 
-def _at_spaces(text: str) -> Cut:
+def _at_spaces(text: str) -> Segmentation:
     starts, ends = np.array([word.span() for word in _WORD.finditer(text)], np.int64).reshape(-1, 2).T
     lines = np.flatnonzero(code_points(text) == ord("\n")).searchsorted(starts)
     apart = np.diff(lines, append=lines[-1:] + 1)
-    return Cut(starts, ends, text.split(), apart > 0, apart > 1, {})
+    return Segmentation(starts, ends, text.split(), apart > 0, apart > 1, {})
 
 
 def _escaped(spaces: str) -> str:
     return "".join(_ESCAPES.get(space) or f"\\u{ord(space):04X}" for space in spaces)
 
 
-def _spacing(text: str, cut: Cut, count: int) -> list[str]:
+def _spacing(text: str, cut: Segmentation, count: int) -> list[str]:
     """Return what the MISC column must say of the first ``count`` tokens for the text to be rebuilt."""
     ends, following = cut.ends[:count], np.append(cut.starts[1:count], len(text))
     gaps = following - ends
@@ -80,7 +80,7 @@ def _spacing(text: str, cut: Cut, count: int) -> list[str]:
 
 
 def _sentences(
-    text: str, cut: Cut, lasts: np.ndarray, offset: int, number: int, begins_paragraph: bool
+    text: str, cut: Segmentation, lasts: np.ndarray, offset: int, number: int, begins_paragraph: bool
 ) -> Iterator[Sentence]:
     notes, places = _spacing(text, cut, lasts[-1] + 1), np.c_[cut.starts, cut.ends] + offset
     expanding = iter([*sorted(cut.expansions), len(cut.forms)])
@@ -98,4 +98,4 @@ def _sentences(
         placement = Placement(
             number + index, paragraphs[index], text[start:end], places[first:last], spacing, multiwords
         )
-        yield Sentence(words, _placement=placement)
+        yield Sentence(words, placement=placement)

@@ -1,119 +1,105 @@
-"""The decoder one action at a time: to watch it, or to feed it words as they come."""
+"""The greedy decoder, one action at a time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from backtrack_parser.decoding import choose
-from backtrack_parser.decoding.policy import TEMPERATURE, Policy, forget, new_workspace
+from backtrack_parser.arrays import Integers
+from backtrack_parser.decoding.greedy import Choice, choose
+from backtrack_parser.decoding.policy import TEMPERATURE, Policy, new_workspace, reset_sums
+from backtrack_parser.model import Layout, Model
+from backtrack_parser.model.inference import parse_batch, prepare
 from backtrack_parser.sentence import Sentence
-from backtrack_parser.transitions import (
-    BACK,
-    DONE,
-    LEFT,
-    MOVE_NAMES,
-    N_MARKERS,
-    RIGHT,
-    apply,
-    is_legal,
-    new_state,
-    start,
-)
+from backtrack_parser.tracing.steps import PartialAnalysis, Step, Trace
+from backtrack_parser.transitions import BACK, DONE, LEFT, RIGHT, apply, is_legal, new_state, start
 from rl_core.runtime.errors import InputError
 
-if TYPE_CHECKING:
-    from backtrack_parser.parser import Parser
-
 # Each step keeps the whole analysis, so a trace grows with the square of a sentence's length.
-MAX_TRACED_WORDS, MAX_TRACED_TOTAL, MAX_FED_WORDS = 200, 2000, 1000
+MAX_TRACED_WORDS = 200
+MAX_TRACED_TOTAL = 2000
 
 
-class Partial(NamedTuple):
-    """An analysis in progress. Words count from 1, and what is not decided yet is ``None``.
+class Stepper:
+    """One sentence in the middle of its analysis. Call `choose` and `take` in turn."""
 
-    Attributes:
-        position: The word being read; one more than the last for the end of the sentence.
-        seen: How many words have been visible.
-    """
+    def __init__(self, layout: Layout, policy: Policy, tokens: Integers, tags: Integers) -> None:
+        self._layout = layout
+        self._policy = policy
+        self._state = new_state(len(tokens))
+        self._registers = self._state.registers[0]
+        self._work = new_workspace(policy)
+        self._n_actions = 0
+        self._n_backs = 0
+        start(self._state, layout.rules, tokens, tags)
+        reset_sums(policy, self._work)
 
-    words: list[str]
-    upos: list[str | None]
-    heads: list[int | None]
-    deprels: list[str | None]
-    stack: list[int]
-    position: int
-    seen: int
-    actions: int
-    backs: int
+    @property
+    def is_done(self) -> bool:
+        """Whether the analysis is complete."""
+        return bool(self._registers["phase"] == DONE)
 
+    @property
+    def position(self) -> int:
+        """The word being read."""
+        return int(self._registers["position"])
 
-class Step(NamedTuple):
-    """One action, taken at the word ``position``.
+    @property
+    def seen(self) -> int:
+        """The last word that the next decision may look at."""
+        return int(self._registers["seen"])
 
-    Attributes:
-        action: A move with any label, such as ``LEFT det``, or a tag.
-        q_values: Each legal action's, less the best one's. Empty if the action was forced or a repeat.
-    """
+    def choose(self) -> Choice:
+        """Return the next action, without taking it."""
+        return choose(self._state, self._layout.rules, self._policy, self._work, 0)
 
-    position: int
-    action: str
-    q_values: dict[str, float]
-    after: Partial
+    def q_values(self) -> dict[str, float]:
+        """Return the Q-values, less the best one's, of the choice that the network has just made."""
+        names = self._layout.action_names
+        scores = self._work.scores.tolist()
+        legal = [action for action in range(len(names)) if is_legal(self._state, action)]
+        legal.sort(key=lambda action: -scores[action])
+        best_score = scores[legal[0]]
+        return {names[action]: TEMPERATURE * (scores[action] - best_score) for action in legal}
 
+    def take(self, choice: Choice) -> None:
+        """Apply the action that was chosen."""
+        action, label, lift, probability, label_probability, _ = choice
+        apply(self._state, self._layout.rules, action, label, lift, probability, label_probability)
+        self._n_actions += 1
+        if action == BACK:
+            self._n_backs += 1
 
-@dataclass(frozen=True)
-class Trace:
-    """A sentence's final analysis, and the steps to it. Lowering a crossing arc is not a step."""
-
-    sentence: Sentence
-    steps: list[Step]
-
-
-class _Machine:
-    def __init__(self, parser: "Parser", policy: Policy, tokens: Any, tags: Any) -> None:
-        self.parser, self.policy, self.rules = parser, policy, parser._model.layout.rules
-        self.state, self.work = new_state(len(tokens)), new_workspace(policy)
-        self.now, self.actions, self.backs = self.state.now[0], 0, 0
-        self.names = [*MOVE_NAMES, *parser._model.layout.inventory.tags][: policy.n_actions]
-        start(self.state, self.rules, tokens, tags)
-        forget(policy, self.work)
-
-    def step(self, with_values: bool) -> tuple[str, dict[str, float]]:
-        choice = choose(self.state, self.rules, self.policy, self.work, 0)
-        scores, values = self.work.scores.tolist(), {}
-        if choice.decided and with_values:
-            legal = sorted(
-                (a for a in range(len(self.names)) if is_legal(self.state, a)), key=lambda a: -scores[a]
-            )
-            values = {self.names[a]: TEMPERATURE * (scores[a] - scores[legal[0]]) for a in legal}
-        apply(self.state, self.rules, *choice[:5])
-        self.actions, self.backs = self.actions + 1, self.backs + (choice.action == BACK)
-        label = f" {self.parser._label_names[choice.label]}" if LEFT <= choice.action <= RIGHT else ""
-        return self.names[choice.action] + label, values
-
-    def partial(self, words: list[str]) -> Partial:
-        own, stack = self.state.words[1 : len(words) + 1], [int(self.now["top"])]
-        while stack[-1]:
-            stack.append(int(own["below"][stack[-1] - 1]))
-        heads = [head or None for head in own["head"].tolist()]
-        labels = self.parser._label_names[own["label"]]
-        return Partial(
-            words,
-            [self.parser._tag_names[tag] if tag else None for tag in own["tag"].tolist()],
-            heads,
-            [label if head else None for head, label in zip(heads, labels, strict=True)],
-            stack[-2::-1],
-            int(self.now["position"]),
-            min(int(self.now["seen"]), len(words)),
-            self.actions,
-            self.backs,
+    def analysis(self, words: list[str]) -> PartialAnalysis:
+        """Return what has been decided about these words, with which the sentence begins."""
+        inventory = self._layout.inventory
+        records = self._state.words[1 : len(words) + 1]
+        tags = [inventory.tag_names[tag] if tag else None for tag in records["tag"].tolist()]
+        heads = [head or None for head in records["head"].tolist()]
+        labels = inventory.label_names[records["label"]]
+        deprels = [label if head else None for head, label in zip(heads, labels, strict=True)]
+        return PartialAnalysis(
+            words=words,
+            upos=tags,
+            heads=heads,
+            deprels=deprels,
+            stack=self._stack(),
+            position=self.position,
+            seen=min(self.seen, len(words)),
+            actions=self._n_actions,
+            backs=self._n_backs,
         )
 
+    def _stack(self) -> list[int]:
+        below = self._state.words["below"]
+        stack = []
+        word = int(self._registers["top"])
+        while word:
+            stack.append(word)
+            word = int(below[word])
+        return stack[::-1]
 
-def trace(parser: "Parser", given: Iterable[Sentence]) -> list[Trace]:
+
+def trace_sentences(model: Model, given: Iterable[Sentence]) -> list[Trace]:
+    """Return the trace of each sentence that has words."""
     sentences = list(islice(given, MAX_TRACED_TOTAL + 1))
     lengths = [len(sentence.words) for sentence in sentences]
     if not any(lengths):
@@ -122,43 +108,21 @@ def trace(parser: "Parser", given: Iterable[Sentence]) -> list[Trace]:
         raise InputError(
             f"a trace takes {MAX_TRACED_WORDS} words a sentence, and {MAX_TRACED_TOTAL:,} in all"
         )
-    traces = []
-    for sentence in (sentence for sentence in sentences if sentence.words):
-        batch, policy = parser._prepare([sentence])
-        machine, steps = _Machine(parser, policy, batch.tokens, batch.tags), []
-        while machine.now["phase"] != DONE:
-            position = int(machine.now["position"])
-            steps.append(Step(position, *machine.step(with_values=True), machine.partial(sentence.words)))
-        traces.append(Trace(parser.parse([sentence])[0], steps))
-    return traces
+    return [_trace_sentence(model, sentence) for sentence in sentences if sentence.words]
 
 
-class Reader:
-    """One sentence, fed a word at a time. No decision is taken before the words that it may see have come."""
-
-    def __init__(self, parser: "Parser") -> None:
-        if parser.machine == "parser":
-            raise InputError("this model needs tags, so it cannot be fed words alone")
-        self._parser, self._words = parser, list[str]()
-        _, policy = parser._prepare([Sentence([""])])
-        # Rows for the words to come. Until one is fed, no feature reads them.
-        table = np.zeros(((N_MARKERS + MAX_FED_WORDS + 1) * policy.slots, policy.words.shape[1]), np.float32)
-        table[: len(policy.words)] = policy.words
-        tokens = np.arange(N_MARKERS, N_MARKERS + MAX_FED_WORDS + 1, dtype=np.int32)
-        self._machine = _Machine(parser, policy._replace(words=table), tokens, tokens)
-
-    def feed(self, word: str) -> Partial:
-        """Take the next word, as the treebank splits them, and return the analysis so far."""
-        if len(self._words) == MAX_FED_WORDS:
-            raise InputError(f"a sentence may be fed {MAX_FED_WORDS:,} words at most")
-        machine, (_, policy) = self._machine, self._parser._prepare([Sentence([word])])
-        first = (N_MARKERS + len(self._words)) * policy.slots
-        machine.policy.words[first : first + policy.slots] = policy.words[-policy.slots :]
-        self._words.append(word)
-        while machine.now["seen"] <= len(self._words):
-            machine.step(with_values=False)
-        return machine.partial(self._words.copy())
-
-    def finish(self) -> Sentence:
-        """End the sentence, and return what ``parse`` gives for its words."""
-        return self._parser.parse([self._words])[0]
+def _trace_sentence(model: Model, sentence: Sentence) -> Trace:
+    batch, policy = prepare(model, [sentence])
+    stepper = Stepper(model.layout, policy, batch.tokens, batch.tags)
+    steps = []
+    while not stepper.is_done:
+        position = stepper.position
+        choice = stepper.choose()
+        q_values = stepper.q_values() if choice.decided else {}
+        stepper.take(choice)
+        name = model.layout.action_names[choice.action]
+        if choice.action in (LEFT, RIGHT):
+            name += f" {model.layout.inventory.label_names[choice.label]}"
+        steps.append(Step(position, name, q_values, stepper.analysis(sentence.words)))
+    [parsed] = parse_batch(model, [sentence])
+    return Trace(parsed, steps)

@@ -1,20 +1,29 @@
 """A training set as flat arrays, and its batches."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backtrack_parser.encoders.hashing import part_keys
+from backtrack_parser.arrays import Floats, Indices, Integers, Records
 from backtrack_parser.model import Layout
 from backtrack_parser.sentence import FEATS, Sentence
 
-# With 64 numbers each, these fill 7.5 MB of a model file.
-_MAX_PARTS = 55_000
-_MAX_TRAITS = 96
+_MAX_FEATS = 96
+
+
+class Minibatch(NamedTuple):
+    """Some sentences of a corpus, end to end.
+
+    Attributes:
+        bounds: Where each sentence starts among ``words``, and the last one ends.
+        words: Each word's index in the corpus.
+    """
+
+    bounds: Integers
+    words: Indices
 
 
 @dataclass(frozen=True)
@@ -23,51 +32,70 @@ class Corpus:
 
     Attributes:
         bounds: Where each sentence starts, and the last one ends.
-        forms: Each word's row in ``keys``, the parts of the distinct forms.
-        analyses: Each word's row in ``traits``, which marks the items of the distinct FEATS values.
+        gold: The oracle's row for each word.
+        forms: The distinct forms.
+        form_rows: Each word's index among those.
+        feats: For each distinct value of FEATS, which of the commonest morphological features it has.
+        feats_rows: Each word's row of ``feats``.
     """
 
-    bounds: NDArray[np.int64]
-    gold: NDArray[Any]
-    forms: NDArray[np.int64]
-    keys: NDArray[np.int64]
-    analyses: NDArray[np.int64]
-    traits: NDArray[np.float32]
+    bounds: Indices
+    gold: Records
+    forms: list[str]
+    form_rows: Indices
+    feats: Floats
+    feats_rows: Indices
 
-    def count_parts(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Return the keys of the most frequent word parts, and how often each occurs."""
-        keys, inverse = np.unique(self.keys, return_inverse=True)
-        counts = np.bincount(inverse.ravel(), np.repeat(np.bincount(self.forms), self.keys.shape[1]))
-        kept = np.argsort(-counts, kind="stable")
-        kept = kept[keys[kept] != 0][:_MAX_PARTS]
-        return keys[kept], counts[kept]
+    @property
+    def n_words(self) -> int:
+        """The number of words in all."""
+        return len(self.gold)
 
-    def batches(self, size: int, random: np.random.Generator) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """Yield shuffled sentences, about ``size`` words at a time, as bounds and the words' indices."""
+    def lengths(self, sentences: Indices) -> Indices:
+        """Return the number of words in each of these sentences."""
+        return self.bounds[sentences + 1] - self.bounds[sentences]
+
+    def shuffled_groups(self, n_words: int, random: np.random.Generator) -> list[Indices]:
+        """Shuffle the sentences, and cut their order into groups of about ``n_words`` words."""
         order = random.permutation(len(self.bounds) - 1)
-        lengths = np.diff(self.bounds)[order]
-        cuts = np.flatnonzero(np.diff((np.cumsum(lengths) - 1) // size)) + 1
-        for sentences, counts in zip(np.split(order, cuts), np.split(lengths, cuts), strict=True):
-            bounds = np.append(0, np.cumsum(counts)).astype(np.int32)
-            yield bounds, np.arange(bounds[-1]) + np.repeat(self.bounds[sentences] - bounds[:-1], counts)
+        last_words = np.cumsum(self.lengths(order)) - 1
+        groups = last_words // n_words
+        return np.split(order, np.flatnonzero(np.diff(groups)) + 1)
 
-
-def _number_distinct(values: list[str]) -> tuple[list[str], NDArray[np.int64]]:
-    numbers: dict[str, int] = {}
-    indices = np.array([numbers.setdefault(value, len(numbers)) for value in values])
-    return list(numbers), indices
+    def minibatch(self, sentences: Indices) -> Minibatch:
+        """Lay these sentences end to end."""
+        lengths = self.lengths(sentences)
+        bounds = np.append(0, np.cumsum(lengths)).astype(np.int32)
+        shifts = self.bounds[sentences] - bounds[:-1]
+        return Minibatch(bounds, np.arange(bounds[-1]) + np.repeat(shifts, lengths))
 
 
 def encode_corpus(sentences: Sequence[Sentence], layout: Layout) -> Corpus:
+    """Turn annotated sentences into arrays, with the tags and labels numbered as in this layout."""
     forms, form_rows = _number_distinct([word for sentence in sentences for word in sentence.words])
-    feats = [
-        [row[FEATS] for row in s._source.columns] if s._source else ["_"] * len(s.words) for s in sentences
-    ]
-    analyses, analysis_rows = _number_distinct([value for values in feats for value in values])
-    items = [analysis.split("|") for analysis in analyses]
-    counts = Counter(item for row in analysis_rows.tolist() for item in items[row] if item != "_")
-    names = [name for name, _ in counts.most_common(_MAX_TRAITS)]
-    traits = np.array([[name in given for name in names] for given in items], np.float32)
-    bounds = np.cumsum([0, *(len(sentence.words) for sentence in sentences)])
-    gold = layout.inventory.encode(sentences, layout.rules.parsing)
-    return Corpus(bounds, gold, form_rows, part_keys(forms), analysis_rows, traits)
+    feats, feats_rows = _encode_feats(sentences)
+    return Corpus(
+        bounds=np.cumsum([0, *(len(sentence.words) for sentence in sentences)]),
+        gold=layout.inventory.encode(sentences, layout.rules.parsing),
+        forms=forms,
+        form_rows=form_rows,
+        feats=feats,
+        feats_rows=feats_rows,
+    )
+
+
+def _encode_feats(sentences: Sequence[Sentence]) -> tuple[Floats, Indices]:
+    column = []
+    for sentence in sentences:
+        column += sentence.source.column(FEATS) if sentence.source else ["_"] * len(sentence.words)
+    values, rows = _number_distinct(column)
+    bundles = [value.split("|") for value in values]
+    counts = Counter(feature for row in rows.tolist() for feature in bundles[row] if feature != "_")
+    commonest = [feature for feature, _ in counts.most_common(_MAX_FEATS)]
+    return np.array([[feature in bundle for feature in commonest] for bundle in bundles], np.float32), rows
+
+
+def _number_distinct(values: list[str]) -> tuple[list[str], Indices]:
+    """Return the distinct values in the order in which they first occur, and each value's index there."""
+    indices = {value: index for index, value in enumerate(dict.fromkeys(values))}
+    return list(indices), np.array([indices[value] for value in values])

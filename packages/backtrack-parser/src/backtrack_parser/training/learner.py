@@ -1,179 +1,236 @@
-"""One model in training: the compiled decoder plays a batch of sentences, and torch learns from its trace."""
+"""One model in training: the compiled decoder plays a batch of sentences, and torch learns from its steps."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from backtrack_parser.decoding import Batch, Trace, decode
-from backtrack_parser.decoding.policy import Integers
+from backtrack_parser.arrays import Floats, Integers, Records
+from backtrack_parser.decoding import Batch, Trajectory, decode
+from backtrack_parser.encoders import WordPartEncoder
 from backtrack_parser.io.vectors import Vectors
-from backtrack_parser.model import ALWAYS, Layout, Model, rounded
-from backtrack_parser.network import Network, action_loss, dropout, label_loss, trait_loss
-from backtrack_parser.training.corpus import Corpus
-from backtrack_parser.training.embeddings import Embeddings
+from backtrack_parser.model import Layout, Model, Weights
+from backtrack_parser.model.file import half_precision
+from backtrack_parser.model.layout import DECISIVE_BIAS
+from backtrack_parser.network import Network, action_loss, dropout, feats_loss, label_loss
+from backtrack_parser.settings import ResolvedSettings
+from backtrack_parser.training.corpus import Corpus, Minibatch
+from backtrack_parser.training.embeddings import WordPartEmbeddings
 from backtrack_parser.transitions import N_MARKERS
 from rl_core import ranks
-from rl_core.devices import CPU, call_on, choose_device
+from rl_core.devices import choose_device
 from rl_core.optimizer import step_adamw
 from rl_core.q_learning import epsilon_greedy
-from rl_core.runtime.errors import Diverged
+from rl_core.runtime.errors import Diverged, InputError
 from rl_core.schedules import linear_schedule
 
-_BATCH_WORDS, _DRAWS = 250, 8_191
-_HIDDEN_DROPOUT, _EPSILON = 0.2, 1e-8
+_BATCH_WORDS = 250
+_N_EXPLORATION_DRAWS = 8_191
+_HIDDEN_DROPOUT = 0.2
 # Above this many words the decay weakens, so that a weight still fades over the same number of epochs.
-# Fine-tuning has none, since it would wear away what the model knew.
-_WEIGHT_DECAY, _DECAY_WORDS = 0.4, 60_000
+_WEIGHT_DECAY = 0.4
+_FULL_DECAY_WORDS = 60_000
+# At first nearly every word is wrong, and going back each time would only slow training down.
 _SHARE_WITHOUT_BACK = 0.1
 
 
+class Gradients(NamedTuple):
+    """A batch's loss and its gradients.
+
+    Attributes:
+        dense: One for each of the learner's ``parameters``, on their device.
+        sums: That of each word's sum of embeddings, ``[words, width]``.
+        rows: Which embeddings were in each sum.
+    """
+
+    loss: float
+    dense: list[Tensor]
+    sums: Floats
+    rows: Integers
+
+
 class Learner:
-    """Holds the weights, the optimisers and the random state."""
+    """Holds the weights, the optimiser and the random state.
+
+    The network stays on ``device``. The decoder and the embeddings are kernels, and run on the CPU.
+    """
 
     def __init__(
         self,
         corpus: Corpus,
         layout: Layout,
-        settings: Any,
-        init: Model | None,
-        vectors: Vectors | None,
+        settings: ResolvedSettings,
+        init: Model | None = None,
+        vectors: Vectors | None = None,
         device: str = "cpu",
     ) -> None:
-        self.corpus, self.layout, self.settings = corpus, layout, settings
+        self.corpus = corpus
+        self.layout = layout
+        self.settings = settings
         self.device = choose_device(device)
-        self.random = self.noise = np.random.default_rng(settings.seed)
-        self.generator = torch.Generator().manual_seed(settings.seed)
-        sizes = settings.embedding, settings.hidden, corpus.traits.shape[1]
-        self.network = Network(layout, *sizes, self.generator)
-        self.embeddings = Embeddings(corpus, settings.embedding, init, vectors)
+        self._random = np.random.default_rng(settings.seed)
+        self._generator = torch.Generator().manual_seed(settings.seed)
+
+        n_feats = corpus.feats.shape[1]
+        self.network = Network(layout, settings.embedding, settings.hidden, n_feats, self._generator)
+        self.embeddings = WordPartEmbeddings(corpus, settings.embedding, _word_parts_of(init), vectors)
         if init:
-            # New tags and labels are numbered after the old, so each old block begins its new one.
-            blocks = self._view().blocks()
-            for name, block in init.blocks().items():
-                blocks[name][: len(block)] = block
-        self.weights = [*self.network.parameters(), self.embeddings.pretrained_map]
-        self.decay = 0 if init else _WEIGHT_DECAY * min(1, _DECAY_WORDS / len(corpus.gold))
-        self.moments = [
-            {
-                "exp_avg": torch.zeros_like(weight),
-                "exp_avg_sq": torch.zeros_like(weight),
-                "step": torch.zeros(()),
-            }
-            for weight in self.weights
-        ]
+            self._inherit_weights(init)
+        self._modules = nn.ModuleDict({"network": self.network, "embeddings": self.embeddings})
+        self._modules.to(self.device)
+        self.parameters = list(self._modules.parameters())
+        # Fine-tuning has no decay, since that would wear away what the model knew.
+        self._decay = 0 if init else _WEIGHT_DECAY * min(1, _FULL_DECAY_WORDS / corpus.n_words)
+        self._means = [torch.zeros_like(weight) for weight in self.parameters]
+        self._squares = [torch.zeros_like(weight) for weight in self.parameters]
+        self._steps = [weight.new_zeros(()) for weight in self.parameters]
 
-    def live(self) -> dict[str, Any]:
-        """Return all that training changes."""
-        dense = {
-            f"{number}/{name}": tensor
-            for number, weight in enumerate(self.weights)
-            for name, tensor in {"weight": weight, **self.moments[number]}.items()
+    def _inherit_weights(self, init: Model) -> None:
+        weights = self.network.weights()
+        blocks = weights.blocks(self.layout)
+        # New tags and labels are numbered after the old, so each old block begins its new one.
+        for name, block in init.weights.blocks(init.layout).items():
+            blocks[name][: len(block)] = block
+        self.network.load_weights(weights)
+
+    def state(self) -> dict[str, Any]:
+        """Return all that training changes, for a checkpoint."""
+        state: dict[str, Any] = {}
+        for number, weight in enumerate(self.parameters):
+            state[f"{number}/weight"] = weight
+            state[f"{number}/exp_avg"] = self._means[number]
+            state[f"{number}/exp_avg_sq"] = self._squares[number]
+            state[f"{number}/step"] = self._steps[number]
+        return state | {
+            "weights": self.embeddings.table,
+            "squares": self.embeddings.squares,
+            "pushes": self.embeddings.perturbations,
+            "numpy": self._random,
+            "torch": self._generator,
         }
-        sparse = {name: getattr(self.embeddings, name) for name in ("weights", "squares", "pushes")}
-        return dense | sparse | {"numpy": self.random, "torch": self.generator}
 
-    def _view(self) -> Model:
-        """Return a model whose dense weights are the network's own."""
-        net = self.network
-        dense: Any = (
-            w.detach().numpy() for w in (net.markers, net.projection, net.symbols, net.output, net.bias)
+    def snapshot(self) -> tuple[WordPartEncoder, Weights]:
+        """Return a copy of what has been learned, with the precision that a model file has."""
+        weights = self.network.weights()
+        rounded = weights._replace(
+            projection=half_precision(weights.projection), symbols=half_precision(weights.symbols)
         )
-        return Model(self.layout, self.embeddings.keys, self.embeddings.export(), *dense)
-
-    def snapshot(self) -> Model:
-        return rounded(self._view())
+        return self.embeddings.encoder(), rounded
 
     def run_epoch(self, epoch: int) -> Iterator[float]:
         """Learn from every sentence once, yielding the share of the whole training that is done."""
-        settings, done = self.settings, 0
-        epsilon = settings.exploration * linear_schedule(epoch / settings.epochs, 1, 0.2, until=0.7)
+        epochs = self.settings.epochs
+        epsilon = self.settings.exploration * linear_schedule(epoch / epochs, 1, 0.2, until=0.7)
         draws = self._draw_exploration(epsilon)
+        # All ranks draw the same batches, and each its own noise.
+        noise = self._random
         if ranks.count() > 1:
-            # All ranks draw the same batches, and each its own noise.
-            self.noise = np.random.default_rng([settings.seed, epoch, ranks.number()])
-        for bounds, words in self.corpus.batches(_BATCH_WORDS * ranks.count(), self.random):
-            done += len(words)
-            progress = (epoch + (done - len(words) / 2) / len(self.corpus.gold)) / settings.epochs
-            self._learn(bounds, words, np.roll(draws, self.random.integers(_DRAWS)), progress)
+            noise = np.random.default_rng([self.settings.seed, epoch, ranks.number()])
+
+        words_done = 0
+        for sentences in self.corpus.shuffled_groups(_BATCH_WORDS * ranks.count(), self._random):
+            n_words = int(self.corpus.lengths(sentences).sum())
+            words_done += n_words
+            progress = (epoch + (words_done - n_words / 2) / self.corpus.n_words) / epochs
+            exploration = np.roll(draws, self._random.integers(len(draws)))
+            batch = self.corpus.minibatch(sentences[ranks.own_part(len(sentences))])
+            gradients = self.gradients(batch, exploration, progress >= _SHARE_WITHOUT_BACK, noise)
+            self.update(batch, gradients, _rate_factor(progress))
             yield progress
 
     def _draw_exploration(self, epsilon: float) -> Integers:
         """Make the ε-greedy choices ahead of the decoder: 0 stands for whichever action will be the best.
 
-        The decoder takes any other draw modulo its number of legal actions, which divides their count.
+        The decoder takes any other draw modulo its number of legal actions: up to four moves, or all the
+        tags. That number divides the count of those draws, so each legal action is equally likely.
         """
-        values = torch.zeros(_DRAWS, 1 + 12 * len(self.layout.inventory.tags))
+        n_random_draws = math.lcm(1, 2, 3, 4) * len(self.layout.inventory.tags)
+        values = torch.zeros(_N_EXPLORATION_DRAWS, 1 + n_random_draws)
         values[:, 0] = 1
-        return epsilon_greedy(values, epsilon, self.generator).int().numpy()
+        return epsilon_greedy(values, epsilon, self._generator).int().numpy()
 
-    def _learn(self, bounds: Integers, words: NDArray[Any], draws: Integers, progress: float) -> None:
-        """Take one step on a batch, of whose sentences this rank plays its part."""
-        part = ranks.own_part(len(bounds) - 1)
-        words, bounds = (
-            words[bounds[part.start] : bounds[part.stop]],
-            bounds[part.start : part.stop + 1] - bounds[part.start],
-        )
-        vectors = dropout(self.embeddings.look_up(words, self.noise), self.settings.dropout, self.noise)
-        loss = self._play(bounds, words, vectors, draws, progress) if len(words) else None
-        losses = [own for own in ranks.gathered(None if loss is None else loss.item()) if own is not None]
-        if not losses:
-            return
-        if not math.isfinite(sum(losses)):
-            raise Diverged("the loss is not finite; lower the learning rate")
-        for weight in self.weights:
-            weight.grad = None
-        if loss is not None:
-            loss.backward()
-        for weight in filter(torch.numel, self.weights) if ranks.count() > 1 else ():
-            weight.grad = ranks.summed(torch.zeros_like(weight) if weight.grad is None else weight.grad)
-        pace = min(
-            linear_schedule(progress, 0.1, 1, until=0.02),
-            linear_schedule(progress, 1, 0.01, after=0.3),
-        )
-        moved = [
-            (w.detach(), w.grad, *own.values())
-            for w, own in zip(self.weights, self.moments, strict=True)
-            if w.grad is not None
-        ]
-        step_adamw(
-            *map(list, zip(*moved, strict=True)),
-            rate=pace * self.settings.learning_rate,
-            decay=self.decay,
-            beta2=0.98,
-            eps=_EPSILON,
-        )
-        self.embeddings.update(pace)
+    def gradients(
+        self, batch: Minibatch, exploration: Integers, may_go_back: bool, noise: np.random.Generator | None
+    ) -> Gradients:
+        """Analyse a batch, and differentiate its loss. Without ``noise``, nothing is dropped or perturbed."""
+        lookup = self.embeddings.look_up(batch.words, noise)
+        vectors = dropout(lookup.vectors, self.settings.dropout, noise)
+        table = self.network.project(vectors)
+        gold = self.corpus.gold[batch.words]
+
+        loss = torch.zeros((), device=self.device)
+        # A rank may have no sentence of a batch, and a sentence of one word may need no decision.
+        if len(batch.words):
+            trajectory = self._play(batch, gold, table, exploration, may_go_back)
+            if len(trajectory.steps):
+                loss = self._decision_loss(trajectory, gold, table, noise)
+        feats = torch.from_numpy(self.corpus.feats[self.corpus.feats_rows[batch.words]]).to(self.device)
+        loss = loss + feats_loss(self.network.feats_logits(vectors), feats)
+
+        sums, *dense = torch.autograd.grad(loss, [lookup.sums, *self.parameters], materialize_grads=True)
+        return Gradients(loss.item(), dense, sums.numpy(), lookup.rows)
 
     def _play(
-        self, bounds: Integers, words: NDArray[Any], vectors: Tensor, draws: Integers, progress: float
-    ) -> Tensor | None:
-        """Analyse a batch and return its loss, or ``None`` if it held no decision."""
+        self, batch: Minibatch, gold: Records, table: Tensor, exploration: Integers, may_go_back: bool
+    ) -> Trajectory:
+        """Decode a batch with the present weights, and return the steps that the network decided."""
         # A second reading learns much less if it only practises on the doubtful decisions.
-        network, rules, gold = self.network, self.layout.rules._replace(trust=1.0), self.corpus.gold[words]
-        table = network.project(vectors)
-        tokens = np.arange(N_MARKERS, N_MARKERS + len(words), dtype=np.int32)
-        batch = Batch(bounds, tokens, gold["tag"].copy())
-        if progress < _SHARE_WITHOUT_BACK:
-            # At first nearly every word is wrong, and going back each time would only slow training down.
-            rules = rules._replace(back_bias=-ALWAYS)
-        _, trace = decode(batch, rules, network.policy(table), gold, self.settings.back_price, draws)
-        decisions = np.flatnonzero(trace.steps["decided"])
-        if not len(decisions):
-            return None
-        trace = Trace._make(array[decisions] for array in trace)
+        rules = self.layout.rules._replace(trust=1.0)
+        if not may_go_back:
+            rules = rules._replace(back_bias=-DECISIVE_BIAS)
+        # Each word has its own noise, and so its own token.
+        tokens = np.arange(N_MARKERS, N_MARKERS + len(batch.words), dtype=np.int32)
+        sentences = Batch(batch.bounds, tokens, gold["tag"].copy())
+        policy = self.network.policy(table)
+        _, trajectory = decode(sentences, rules, policy, gold, self.settings.back_price, exploration)
+        return trajectory.select(np.flatnonzero(trajectory.steps["decided"]))
 
-        def loss(vectors: Tensor) -> Tensor:
-            own_table = table if self.device == CPU else network.project(vectors)
-            hidden = dropout(network(own_table, trace.rows), _HIDDEN_DROPOUT, self.noise)
-            total = action_loss(network.q_values(hidden), trace, self.settings)
-            if rules.parsing:
-                total = total + label_loss(network, hidden, trace, gold)
-            traits = torch.as_tensor(self.corpus.traits[self.corpus.analyses[words]])
-            return total + trait_loss(network, vectors, traits)
+    def _decision_loss(
+        self, trajectory: Trajectory, gold: Records, table: Tensor, noise: np.random.Generator | None
+    ) -> Tensor:
+        hidden = dropout(self.network(table, trajectory.rows), _HIDDEN_DROPOUT, noise)
+        loss = action_loss(self.network.q_values(hidden), trajectory, self.settings)
+        if self.layout.rules.parsing:
+            loss = loss + label_loss(self.network, hidden, trajectory, gold)
+        return loss
 
-        return call_on(self.device, network, loss, vectors)
+    def update(self, batch: Minibatch, gradients: Gradients, rate_factor: float) -> None:
+        """Take one step along the gradients of every rank, at this share of the highest learning rates."""
+        if not math.isfinite(sum(ranks.gathered(gradients.loss))):
+            raise Diverged("the loss is not finite; lower the learning rate")
+        dense = [ranks.summed(gradient.contiguous()) for gradient in gradients.dense]
+        step_adamw(
+            [p.detach() for p in self.parameters],
+            dense,
+            self._means,
+            self._squares,
+            self._steps,
+            rate=rate_factor * self.settings.learning_rate,
+            decay=self._decay,
+            beta2=0.98,
+            eps=1e-8,
+        )
+        self.embeddings.update(
+            words=np.concatenate(ranks.gathered(batch.words)),
+            rows=np.concatenate(ranks.gathered(gradients.rows)),
+            gradients=np.concatenate(ranks.gathered(gradients.sums)),
+            rate_factor=rate_factor,
+        )
+
+
+def _rate_factor(progress: float) -> float:
+    """Return the share of the highest learning rate: it rises briefly, stays, and then falls."""
+    warm_up = linear_schedule(progress, 0.1, 1, until=0.02)
+    decay = linear_schedule(progress, 1, 0.01, after=0.3)
+    return min(warm_up, decay)
+
+
+def _word_parts_of(init: Model | None) -> WordPartEncoder | None:
+    if init is None:
+        return None
+    if not isinstance(init.encoder, WordPartEncoder):
+        raise InputError("only a model whose encoder sums word parts can be fine-tuned")
+    return init.encoder

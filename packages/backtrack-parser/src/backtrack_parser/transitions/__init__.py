@@ -1,7 +1,7 @@
 """The transition system: arc-eager moves, one action a tag, and BACK."""
 
-from backtrack_parser.transitions.moves import (
-    ANALYSIS_FIELDS,
+from backtrack_parser.transitions.moves import apply, can_replay, is_legal, start
+from backtrack_parser.transitions.state import (
     ATTACHING,
     BACK,
     CHOOSING,
@@ -21,15 +21,11 @@ from backtrack_parser.transitions.moves import (
     WINDOW,
     Rules,
     State,
-    apply,
-    has_echo,
-    is_legal,
+    make_rules,
     new_state,
-    start,
 )
 
 __all__ = [
-    "ANALYSIS_FIELDS",
     "ATTACHING",
     "BACK",
     "CHOOSING",
@@ -50,8 +46,9 @@ __all__ = [
     "Rules",
     "State",
     "apply",
-    "has_echo",
+    "can_replay",
     "is_legal",
+    "make_rules",
     "new_state",
     "start",
 ]

@@ -1,98 +1,52 @@
-"""The transition system: arc-eager moves, one action a tag, and BACK.
+"""Which actions are legal, and what each one does to a configuration.
 
-Words count from 1. Index 0 stands for "no word" and its record stays blank, so a feature of a missing
-word needs no test. The position after the last word is the end of the sentence. There, words that still
-have no head are taken off the stack one by one and attached (Nivre and Fernández-González, 2014), and
-the last one left is the root. Tags and labels also count from 1, with 0 for "none".
+At the end of the sentence, words that still have no head are taken off the stack one by one and attached
+(Nivre and Fernández-González, 2014), and the last one left is the root.
 """
 
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
-
-from backtrack_parser.kernel import integer, kernel
-
-SHIFT, REDUCE, LEFT, RIGHT, BACK, NO_BACK, FIRST_TAG = range(7)
-MOVE_NAMES = ("SHIFT", "REDUCE", "LEFT", "RIGHT", "BACK", "NO_BACK")
-CHOOSING, TAGGING, ATTACHING, DONE = range(4)
-# Rows of the word table that stand for no word, a word not yet seen, and the end of the sentence.
-NO_WORD, UNSEEN, END, N_MARKERS = range(4)
-WINDOW = 3
-
-
-class Rules(NamedTuple):
-    """Which machine this is, and how it may look ahead and go back.
-
-    Attributes:
-        waits: BACK goes to the first doubtful word within ``reach``, and is offered only when that word is
-            about to leave it or the sentence ends. Otherwise it goes to the least certain, at any word.
-        trust: A decision more certain than this is not doubted, and a second reading simply repeats it.
-        back_bias: Added to the score of BACK.
-    """
-
-    tagging: bool
-    parsing: bool
-    lookahead: int
-    backs: int
-    reach: int
-    waits: bool
-    trust: float
-    back_bias: float
-
-
-def _record(integers: str, floats: str = "") -> np.dtype:
-    fields = [(name, "i4") for name in integers.split()] + [(name, "f4") for name in floats.split()]
-    return np.dtype(fields, align=True)
-
-
-# position: the word being read; front: the word being attached, which differs only at the end.
-# target: where BACK would go, or 0. echo: the next undone step of this word, or -1.
-_NOW = _record("length phase position front top depth orphans steps seen furthest target echo")
-# below: the next word down the stack. left, right: the outermost children; sibling: the next one inwards.
-# base: the nearest word without a head, at or below this one on the stack.
-ANALYSIS_FIELDS = "tag head label lift stacked left right sibling lefts rights"
-_WORD = _record(
-    f"{ANALYSIS_FIELDS} token below base first_step doubted launched received "
-    "draft_tag draft_head draft_label draft_left",
-    "certainty",
+from backtrack_parser.arrays import Integers
+from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.transitions.state import (
+    ATTACHING,
+    BACK,
+    CHOOSING,
+    DONE,
+    END,
+    FIRST_TAG,
+    LEFT,
+    NO_BACK,
+    REDUCE,
+    RIGHT,
+    SHIFT,
+    TAGGING,
+    WINDOW,
+    Rules,
+    State,
 )
-_STEP = _record("action top front label lift", "certainty label_certainty")
-
-
-class State(NamedTuple):
-    """A configuration: its registers ``now[0]``, a record a word, the actions in force and those undone."""
-
-    now: NDArray[Any]
-    words: NDArray[Any]
-    log: NDArray[Any]
-    undone: NDArray[Any]
-
-
-def new_state(longest: int, copies: int = 1) -> State:
-    """Allocate room for a sentence of up to ``longest`` words, or for several side by side."""
-    words, steps = copies * (longest + WINDOW + 2), copies * (5 * longest + 2)
-    return State(np.zeros(copies, _NOW), np.zeros(words, _WORD), *np.zeros((2, steps), _STEP))
 
 
 @kernel
-def start(state: State, rules: Rules, tokens: NDArray[np.int32], tags: NDArray[np.int32]) -> None:
-    """Begin a sentence, given its rows of the word table and, for a machine that does not tag, its tags."""
-    now, words, length = state.now[0], state.words, len(tokens)
-    now.length, now.position, now.top, now.depth, now.orphans = length, 1, 0, 0, 0
+def start(state: State, rules: Rules, tokens: Integers, tags: Integers) -> None:
+    """Begin a sentence, given its tokens and, for a machine that does not tag, its tags."""
+    now = state.registers[0]
+    length = len(tokens)
+    now.length = length
+    now.position = 1
+    now.top = now.depth = now.headless = 0
     now.steps = now.seen = now.furthest = 0
     for index in range(1, length + WINDOW + 2):
-        word = words[index]
-        words[index] = words[0]
+        state.words[index] = state.words[0]  # That record is always blank.
+        word = state.words[index]
         word.token = tokens[index - 1] if index <= length else END
         if index <= length and not rules.tagging:
             word.tag = word.draft_tag = tags[index - 1]
-    _arrive(state, rules)
+    _begin_word(state, rules)
 
 
 @kernel
 def is_legal(state: State, action: int) -> bool:
-    now = state.now[0]
+    """Say whether an action may be taken now."""
+    now = state.registers[0]
     if now.phase == CHOOSING:
         return action == NO_BACK or (action == BACK and now.target > 0)
     if now.phase == TAGGING:
@@ -101,22 +55,32 @@ def is_legal(state: State, action: int) -> bool:
         return False
     if action == SHIFT:
         return now.position <= now.length
-    if action == RIGHT or now.top == 0:
-        return now.top > 0
-    return (state.words[now.top].head == 0) == (action == LEFT)
+    if now.top == 0:
+        return False
+    if action == LEFT:
+        return state.words[now.top].head == 0
+    if action == REDUCE:
+        return state.words[now.top].head != 0
+    return True
 
 
 @kernel
 def apply(
-    state: State, rules: Rules, action: int, label: int, lift: int, certainty: float, label_certainty: float
+    state: State,
+    rules: Rules,
+    action: int,
+    label: int,
+    lift: int,
+    probability: float,
+    label_probability: float,
 ) -> None:
-    """Take a legal action. The certainties are the probabilities that the policy gave it and its label."""
-    now = state.now[0]
+    """Take a legal action, given the probabilities that the policy gave to it and to its label."""
+    now = state.registers[0]
     if action == BACK:
         _go_back(state, rules)
-        _arrive(state, rules)
+        _begin_word(state, rules)
         return
-    _log(state, action, label, lift, certainty, label_certainty)
+    _add_to_history(state, action, label, lift, probability, label_probability)
     if action <= RIGHT:
         _move(state, action, label, lift)
     elif action >= FIRST_TAG:
@@ -124,12 +88,27 @@ def apply(
 
     pushed = _pushes(action)
     if now.position > now.length:
-        _close(state, rules, pushed or action == NO_BACK)
+        _continue_at_end(state, rules, pushed or action == NO_BACK)
     elif pushed or (action >= FIRST_TAG and not rules.parsing):
         now.position += 1
-        _arrive(state, rules)
+        _begin_word(state, rules)
+    elif action == NO_BACK and rules.tagging:
+        now.phase = TAGGING
     else:
-        now.phase = TAGGING if action == NO_BACK and rules.tagging else ATTACHING
+        now.phase = ATTACHING
+
+
+@kernel
+def can_replay(state: State) -> bool:
+    """Say whether ``undone[replay]`` is what an earlier reading did with the two words now at hand."""
+    now = state.registers[0]
+    step = state.undone[now.replay]
+    return (
+        now.replay >= 0
+        and step.top == now.top
+        and step.front == now.front
+        and is_legal(state, int64(step.action))
+    )
 
 
 @kernel
@@ -138,148 +117,187 @@ def _pushes(action: int) -> bool:
 
 
 @kernel
-def _log(state: State, action: int, label: int, lift: int, certainty: float, label_certainty: float) -> None:
-    now = state.now[0]
-    step, word = state.log[now.steps], state.words[now.position]
-    now.echo = now.echo + 1 if has_echo(state) and state.undone[now.echo].action == action else -1
-    step.action, step.top, step.front, step.label, step.lift = action, now.top, now.front, label, lift
-    step.certainty, step.label_certainty = certainty, label_certainty
+def _add_to_history(
+    state: State, action: int, label: int, lift: int, probability: float, label_probability: float
+) -> None:
+    now = state.registers[0]
+    if can_replay(state) and state.undone[now.replay].action == action:
+        now.replay += 1
+    else:
+        now.replay = -1
+
+    step = state.history[now.steps]
+    step.action = action
+    step.top = now.top
+    step.front = now.front
+    step.label = label
+    step.lift = lift
+    step.probability = probability
+    step.label_probability = label_probability
     now.steps += 1
-    if action != NO_BACK and certainty * label_certainty <= word.certainty:
-        word.certainty, word.doubted = certainty * label_certainty, min(action, FIRST_TAG)
 
-
-@kernel
-def has_echo(state: State) -> bool:
-    """Say whether ``undone[echo]`` is what an earlier reading did with the two words now at hand."""
-    now = state.now[0]
-    step = state.undone[now.echo]
-    return (
-        now.echo >= 0
-        and step.top == now.top
-        and step.front == now.front
-        and is_legal(state, integer(step.action))
-    )
-
-
-@kernel
-def _arrive(state: State, rules: Rules) -> None:
-    """Begin the word at ``position``."""
-    now = state.now[0]
     word = state.words[now.position]
-    now.front, now.target = now.position, 0
-    now.echo = word.first_step if now.position < now.furthest else -1
+    certainty = probability * label_probability
+    if action != NO_BACK and certainty <= word.certainty:
+        word.certainty = certainty
+        word.least_certain_action = min(action, FIRST_TAG)
+
+
+@kernel
+def _begin_word(state: State, rules: Rules) -> None:
+    """Begin the word at ``position``, on a first or a later reading."""
+    now = state.registers[0]
+    word = state.words[now.position]
+    now.front = now.position
+    now.target = 0
+    now.replay = word.first_step if now.position < now.furthest else -1
     now.furthest = max(now.furthest, now.position)
     now.seen = now.furthest + rules.lookahead
-    word.first_step, word.certainty, word.doubted = now.steps, 1.0, 0
+    word.first_step = now.steps
+    word.certainty = 1.0
+    word.least_certain_action = 0
+
+    # A literal True in place of this flag would compile `_continue_at_end` a second time.
+    at_end = now.position > now.length
     if rules.backs:
         now.phase = CHOOSING
-        if word.launched < rules.backs:
+        if word.backs_launched < rules.backs:
             now.target = _find_target(state, rules)
-    elif now.position > now.length:
-        _close(state, rules, now.position > now.length)
+    elif at_end:
+        _continue_at_end(state, rules, at_end)
     else:
         now.phase = TAGGING if rules.tagging else ATTACHING
 
 
 @kernel
 def _find_target(state: State, rules: Rules) -> int:
-    now, words = state.now[0], state.words
-    first, last, target = now.position - rules.reach, now.position - 1, 0
+    """Return the word to which BACK would go, or 0 if it is not offered."""
+    now = state.registers[0]
+    first = now.position - rules.reach
+    last = now.position - 1
     if rules.waits and now.position <= now.length:
-        last = first if now.position == now.furthest else 0
+        # Within the sentence, the only target is the word that is about to leave the reach.
+        if now.position < now.furthest:
+            return 0
+        last = first
+    target = 0
     for index in range(max(first, 1), last + 1):
-        word = words[index]
-        if word.certainty <= rules.trust and word.received < rules.backs:
+        word = state.words[index]
+        if word.certainty <= rules.trust and word.backs_received < rules.backs:
             if rules.waits:
                 return index
-            if target == 0 or word.certainty <= words[target].certainty:
+            if target == 0 or word.certainty <= state.words[target].certainty:
                 target = index
     return target
 
 
 @kernel
-def _close(state: State, rules: Rules, needs_front: bool) -> None:
+def _continue_at_end(state: State, rules: Rules, needs_front: bool) -> None:
     """At the end of the sentence, bring the next word without a head to the front, or finish."""
-    now = state.now[0]
+    now = state.registers[0]
     if needs_front and rules.parsing:
         now.front = state.words[now.top].base
-        while state.words[now.front].stacked:
+        while state.words[now.front].on_stack:
             _pop(state)
     now.phase = ATTACHING if now.top else DONE
 
 
 @kernel
 def _move(state: State, action: int, label: int, lift: int) -> None:
-    now = state.now[0]
+    """Take one of the four arc-eager moves."""
+    now = state.registers[0]
     top_index = now.top
-    top, front = state.words[top_index], state.words[now.front]
-    if action == LEFT:
-        _pop(state)
-        top.head, top.label, top.lift, top.sibling = now.front, label, lift, front.left
-        front.left = top_index
-        front.lefts += 1
+    top = state.words[top_index]
+    front = state.words[now.front]
+    if action == SHIFT:
+        front.base = now.front
     elif action == REDUCE:
         _pop(state)
+    elif action == LEFT:
+        _pop(state)
+        top.head = now.front
+        top.label = label
+        top.lift = lift
+        top.sibling = front.left
+        front.left = top_index
+        front.n_left += 1
     else:
-        if action == RIGHT:
-            front.head, front.label, front.lift, front.sibling = top_index, label, lift, top.right
-            top.right = now.front
-            top.rights += 1
-        front.below, front.base = top_index, top.base if action == RIGHT else now.front
+        front.head = top_index
+        front.label = label
+        front.lift = lift
+        front.sibling = top.right
+        front.base = top.base
+        top.right = now.front
+        top.n_right += 1
+    if _pushes(action):
+        front.below = top_index
         _push(state, now.front)
 
 
 @kernel
 def _push(state: State, index: int) -> None:
-    now, word = state.now[0], state.words[index]
-    now.top, word.stacked = index, 1
+    now = state.registers[0]
+    word = state.words[index]
+    word.on_stack = 1
+    now.top = index
     now.depth += 1
-    now.orphans += word.head == 0
+    if word.head == 0:
+        now.headless += 1
 
 
 @kernel
 def _pop(state: State) -> None:
-    now = state.now[0]
+    now = state.registers[0]
     word = state.words[now.top]
-    now.top, word.stacked = word.below, 0
+    word.on_stack = 0
+    now.top = word.below
     now.depth -= 1
-    now.orphans -= word.head == 0
+    if word.head == 0:
+        now.headless -= 1
 
 
 @kernel
 def _go_back(state: State, rules: Rules) -> None:
     """Undo every action since ``target`` was begun, and remember the analysis as a draft."""
-    now, words = state.now[0], state.words
-    words[now.position].launched += 1
+    now = state.registers[0]
+    words = state.words
+    words[now.position].backs_launched += 1
     for index in range(now.target, now.position):
         word = words[index]
-        word.draft_tag, word.draft_head, word.draft_label = word.tag, word.head, word.label
-        word.draft_left = words[word.left].label
-        word.received += rules.waits or index == now.target
+        word.draft_tag = word.tag
+        word.draft_head = word.head
+        word.draft_label = word.label
+        word.draft_left_label = words[word.left].label
+        if rules.waits or index == now.target:
+            word.backs_received += 1
     while now.steps > words[now.target].first_step:
         now.steps -= 1
-        state.undone[now.steps] = state.log[now.steps]
+        state.undone[now.steps] = state.history[now.steps]
         _undo(state, now.steps)
     now.position = now.target
 
 
 @kernel
 def _undo(state: State, index: int) -> None:
-    step = state.log[index]
-    top, front = state.words[step.top], state.words[step.front]
-    if step.action >= FIRST_TAG:
-        front.tag = 0
-    if _pushes(step.action):
+    """Reverse the action at this index of the history, which is the last one in force."""
+    step = state.history[index]
+    top = state.words[step.top]
+    front = state.words[step.front]
+    if step.action == SHIFT:
         _pop(state)
-    if step.action == RIGHT:
-        top.right = front.sibling
-        top.rights -= 1
-        front.head = front.label = front.lift = front.sibling = 0
-    if step.action == LEFT:
-        front.left = top.sibling
-        front.lefts -= 1
-        top.draft_head, top.draft_label = top.head, top.label
-        top.head = top.label = top.lift = top.sibling = 0
-    if REDUCE <= step.action <= LEFT:
+    elif step.action == REDUCE:
         _push(state, step.top)
+    elif step.action == LEFT:
+        front.left = top.sibling
+        front.n_left -= 1
+        top.draft_head = top.head
+        top.draft_label = top.label
+        top.head = top.label = top.lift = top.sibling = 0
+        _push(state, step.top)
+    elif step.action == RIGHT:
+        _pop(state)
+        top.right = front.sibling
+        top.n_right -= 1
+        front.head = front.label = front.lift = front.sibling = 0
+    elif step.action >= FIRST_TAG:
+        front.tag = 0

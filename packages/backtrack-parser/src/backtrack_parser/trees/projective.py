@@ -5,18 +5,17 @@ relation of its real head. After parsing, a marked word is lowered onto the near
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from backtrack_parser.arrays import Flags, Integers, Records
 from backtrack_parser.kernel import kernel
 
-# Bounds the search for a real head, which keeps lowering linear in the length of the sentence.
+# This bounds the search for a real head, which keeps lowering linear in the length of the sentence.
 _FARTHEST = 100
 
 
-def lift(heads: Sequence[int]) -> NDArray[np.int32]:
+def lift(heads: Sequence[int]) -> Integers:
     """Return the heads of a tree made projective, by lifting the shortest offending arc each time."""
     lifted = np.array([0, *heads], np.int32)
     _lift(lifted, np.zeros(len(lifted), np.bool_))
@@ -24,40 +23,52 @@ def lift(heads: Sequence[int]) -> NDArray[np.int32]:
 
 
 @kernel
-def _lift(heads: NDArray[np.int32], inside: NDArray[np.bool_]) -> None:
+def _lift(heads: Integers, descends: Flags) -> None:
     while True:
-        shortest, chosen = len(heads), 0
+        shortest = len(heads)
+        chosen = 0
         for word in range(1, len(heads)):
-            span = abs(heads[word] - word)
-            if heads[word] and span < shortest and _spans_a_stranger(heads, word, inside):
-                shortest, chosen = span, word
+            length = abs(heads[word] - word)
+            if heads[word] and length < shortest and _is_non_projective(heads, word, descends):
+                shortest = length
+                chosen = word
         if not chosen:
             return
         heads[chosen] = heads[heads[chosen]]
 
 
 @kernel
-def _spans_a_stranger(heads: NDArray[np.int32], word: int, inside: NDArray[np.bool_]) -> bool:
-    """Say whether a word under this word's arc does not descend from its head."""
+def _is_non_projective(heads: Integers, word: int, descends: Flags) -> bool:
+    """Say whether a word under this word's arc does not descend from its head.
+
+    Args:
+        descends: Room to mark the words that are already known to descend from it.
+    """
     head = heads[word]
-    low, high = min(word, head), max(word, head)
+    low = min(word, head)
+    high = max(word, head)
     for between in range(low + 1, high):
-        inside[between] = False
+        descends[between] = False
     for between in range(low + 1, high):
         ancestor = heads[between]
-        while ancestor and ancestor != head and not (low < ancestor < high and inside[ancestor]):
+        while ancestor and ancestor != head and not (low < ancestor < high and descends[ancestor]):
             ancestor = heads[ancestor]
         if not ancestor:
             return True
-        inside[between] = True
+        descends[between] = True
     return False
 
 
 @kernel
-def lower(analysis: NDArray[Any], bounds: NDArray[np.int32], lift_of_label: NDArray[np.int32]) -> None:
+def lower(analysis: Records, bounds: Integers, lift_of_label: Integers) -> None:
     """Lower each marked word, in place, onto the shallowest fitting descendant of its head.
 
     Of equally deep ones the nearest wins. The word's own subtree is left out, so a tree stays a tree.
+
+    Args:
+        analysis: The ``head``, ``label`` and ``lift`` of each word of several sentences.
+        bounds: Where each sentence starts, and the last one ends.
+        lift_of_label: For each label, the mark of the words that may be lowered onto a word that has it.
     """
     for sentence in range(len(bounds) - 1):
         words = analysis[bounds[sentence] : bounds[sentence + 1]]
@@ -65,14 +76,18 @@ def lower(analysis: NDArray[Any], bounds: NDArray[np.int32], lift_of_label: NDAr
             word = words[index - 1]
             if not word.lift:
                 continue
-            best, best_rank = word.head, np.inf
+            best = word.head
+            best_rank = np.inf
             for candidate in range(max(1, index - _FARTHEST), min(len(words), index + _FARTHEST) + 1):
                 if lift_of_label[words[candidate - 1].label] != word.lift:
                     continue
-                ancestor, depth = candidate, 0
+                ancestor = candidate
+                depth = 0
                 while ancestor and ancestor != word.head and ancestor != index and depth < _FARTHEST:
-                    ancestor, depth = words[ancestor - 1].head, depth + 1
+                    ancestor = words[ancestor - 1].head
+                    depth += 1
                 rank = depth * len(words) + abs(candidate - index)
                 if ancestor == word.head and depth and rank < best_rank:
-                    best, best_rank = candidate, rank
+                    best = candidate
+                    best_rank = rank
             word.head = best

@@ -1,0 +1,145 @@
+"""A model's file. The page docs/backtrack-parser.md lists its arrays and metadata."""
+
+from dataclasses import asdict
+from typing import Annotated, get_args
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import DTypeLike, NDArray
+
+from backtrack_parser.arrays import Floats
+from backtrack_parser.encoders import WordPartEncoder
+from backtrack_parser.features import FEATURES
+from backtrack_parser.model.inventory import Inventory
+from backtrack_parser.model.layout import Layout
+from backtrack_parser.model.model import Description, Model, Weights
+from backtrack_parser.settings import MAX_BACKS, Lookahead, Machine, Reach, Share
+from backtrack_parser.text.segmenter import Segmenter
+from backtrack_parser.text.spans import TABLE_SIZE
+from backtrack_parser.transitions import N_MARKERS, make_rules
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.model_file import ModelFile, find_model, open_model, save_model
+
+PACKAGE = "backtrack-parser"
+# Beyond this, sums could overflow, and a beam cannot rank what is not a number.
+_MAX_WEIGHT = 10_000
+# Text that neither begins nor ends with white space.
+_Word = Annotated[str, Meta(pattern=r"(?s)\A\S(.*\S)?\Z")]
+
+
+class _StoredRules(Struct):
+    lookahead: Lookahead
+    backs: Annotated[int, Meta(ge=0, le=MAX_BACKS)]
+    reach: Reach
+    waits: bool = False
+    trust: Share = 1.0
+    back_bias: Annotated[float, Meta(ge=-1e9, le=1e9)] = 0.0
+
+
+class _StoredSegmenter(Struct):
+    signs: str
+    unspaced: tuple[int, ...]
+    spaced: bool
+    multiwords: dict[str, Annotated[list[_Word], Meta(min_length=2)]]
+    endings: tuple[_Word, ...]
+    threshold: float
+
+
+class _Metadata(Struct, omit_defaults=True):
+    rules: _StoredRules
+    features: tuple[str, ...]
+    tags: Annotated[tuple[str, ...], Meta(min_length=1)]
+    labels: tuple[str, ...]
+    lifts: tuple[str, ...]
+    root_label: str
+    segmenter: _StoredSegmenter | None = None
+
+
+def half_precision(array: Floats) -> Floats:
+    """Return a copy that is rounded as the embeddings and the features' weights are in a file."""
+    return array.astype(np.float16).astype(np.float32)
+
+
+def write_model(model: Model, path: StrPath) -> None:
+    """Save a model. An existing file is replaced only by a complete one."""
+    layout = model.layout
+    arrays: dict[str, NDArray[np.generic]] = {"calibration": model.calibration, **model.encoder.to_arrays()}
+    for name, block in model.weights.blocks(layout).items():
+        arrays[name] = block.astype(np.float16) if name.startswith("feature/") else block
+    metadata = _Metadata(
+        rules=msgspec.convert(layout.rules._asdict(), _StoredRules),
+        features=layout.features,
+        **asdict(layout.inventory),
+    )
+    if model.segmenter:
+        arrays["segmenter"] = model.segmenter.weights.astype(np.float16)
+        metadata.segmenter = msgspec.convert(model.segmenter, _StoredSegmenter, from_attributes=True)
+    save_model(
+        path, PACKAGE, model.machine, arrays, asdict(model.description) | msgspec.to_builtins(metadata)
+    )
+
+
+def read_model(path: StrPath) -> Model:
+    """Open a model file, or an included model by its name, and check all that a kernel will rely on."""
+    with open_model(find_model(path, PACKAGE), PACKAGE, *get_args(Machine)) as file:
+        metadata = msgspec.convert(file.metadata, _Metadata)
+        for array in file.arrays.values():
+            if array.dtype.kind == "f" and np.abs(array).max(initial=0) > _MAX_WEIGHT:
+                raise ValueError(f"a weight is larger than {_MAX_WEIGHT:,}")
+        layout = _read_layout(file.kind, metadata)
+        weights = _read_weights(file, layout)
+        return Model(
+            layout=layout,
+            encoder=_read_encoder(file, metadata.segmenter is not None, width=weights.markers.shape[1]),
+            weights=weights,
+            calibration=file.array("calibration", np.float32, (2, 2)),
+            segmenter=_read_segmenter(file, metadata.segmenter) if metadata.segmenter else None,
+            description=msgspec.convert(file.metadata, Description),
+        )
+
+
+def _read_layout(machine: str, metadata: _Metadata) -> Layout:
+    rules = make_rules(machine, **msgspec.structs.asdict(metadata.rules))
+    if rules.parsing and not metadata.labels:
+        raise ValueError("it has no labels")
+    features = set(metadata.features)
+    unknown = features.difference(FEATURES)
+    if unknown:
+        raise ValueError(f"the feature {min(unknown)} is unknown; a newer {PACKAGE} may have it")
+    if len(features) < len(metadata.features):
+        raise ValueError("a feature is listed twice")
+    inventory = Inventory(metadata.tags, metadata.labels, metadata.lifts, metadata.root_label)
+    return Layout(rules, inventory, metadata.features)
+
+
+def _read_weights(file: ModelFile, layout: Layout) -> Weights:
+    markers = file.array("markers", np.float32, (N_MARKERS, None))
+    width = markers.shape[1]
+    hidden = file.array("output/actions", np.float32, (None, None)).shape[1]
+    if width == 0 or hidden == 0:
+        raise ValueError("a layer has no units")
+
+    def join_rows(prefix: str, dtype: DTypeLike, sizes: dict[str, int], row_shape: tuple[int, ...]) -> Floats:
+        blocks = [file.array(f"{prefix}/{name}", dtype, (size, *row_shape)) for name, size in sizes.items()]
+        return np.concatenate(blocks, dtype=np.float32)
+
+    slots = [file.array(f"feature/{name}", np.float16, (width, 2 * hidden)) for name in layout.word_features]
+    return Weights(
+        markers=markers,
+        projection=np.concatenate(slots, axis=1, dtype=np.float32),
+        symbols=join_rows("feature", np.float16, layout.symbol_sizes, (2 * hidden,)),
+        output=join_rows("output", np.float32, layout.output_sizes, (hidden,)),
+        bias=join_rows("bias", np.float32, layout.output_sizes, ()),
+    )
+
+
+def _read_encoder(file: ModelFile, plain_signs: bool, width: int) -> WordPartEncoder:
+    keys = file.array("keys", np.int64, (None,))
+    embeddings = file.array("embeddings", np.float16, (len(keys), width))
+    return WordPartEncoder(keys, embeddings.astype(np.float32), plain_signs)
+
+
+def _read_segmenter(file: ModelFile, stored: _StoredSegmenter) -> Segmenter:
+    weights = file.array("segmenter", np.float16, (TABLE_SIZE,))
+    return Segmenter(weights.astype(np.float32), **msgspec.structs.asdict(stored))
