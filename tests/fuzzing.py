@@ -23,10 +23,10 @@ import backtrack_parser
 import bhnn
 import rdt_recoc
 import speaker_actor
-from backtrack_parser.files import parse_file
-from backtrack_parser.io.treebank import read_annotated
+from backtrack_parser.files import ParseOptions, parse_file
+from backtrack_parser.io.annotations import read_annotated
 from backtrack_parser.io.vectors import read_vectors
-from backtrack_parser.reading import read_file
+from backtrack_parser.reading.table import read_file
 from backtrack_parser.text.gold import raw_text
 from bhnn.recording import replay
 from rdt_recoc.data.labels import parse_classes
@@ -81,13 +81,13 @@ def rows(path):
 
 
 def trees(path):
-    parse_file(model(backtrack_parser, "fr"), path, io.StringIO(), "conllu", confidence=True)
+    parse_file(model(backtrack_parser, "fr"), path, io.StringIO(), ParseOptions("conllu", confidence=True))
     raw_text(sentences := read_annotated(path, tags=True, trees=True))
     backtrack_parser.evaluate(model(backtrack_parser, "fr"), sentences)
 
 
 def text(path):
-    parse_file(model(backtrack_parser, "fr"), path, out := io.StringIO())
+    parse_file(model(backtrack_parser, "fr"), path, out := io.StringIO(), ParseOptions())
     out.getvalue().encode()
 
 

@@ -138,7 +138,7 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path, monkeypatch):
     ("name", "package", "module", "function", "calls"),
     [
         ("tree", rdt_recoc, tree_training, "run_epoch", 6),
-        ("parser", backtrack_parser, learner, "trait_loss", 5),
+        ("parser", backtrack_parser, learner, "feats_loss", 5),
     ],
 )
 def test_a_diverged_run_leaves_its_last_good_model(

@@ -5,9 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from functools import reduce
 from importlib.metadata import distribution
-from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -15,12 +13,14 @@ import pytest
 pytestmark = pytest.mark.release
 ROOT = Path(__file__).parent.parent
 TOOLS = ["rdt-recoc", "bhnn", "speaker-actor", "backtrack-parser"]
-# A figure of each demo, and the least that it may be.
+# What each demo's results must show.
 DEMOS = {
-    "rdt-recoc": ("accuracy", 0.93),
-    "bhnn": ("return", 190),
-    "speaker-actor": ("arrived", 0.85),
-    "backtrack-parser": ("fr actions", 30),
+    "rdt-recoc": lambda results: results["accuracy"] >= 0.93,
+    "bhnn": lambda results: results["return"] >= 190,
+    "speaker-actor": lambda results: results["arrived"] >= 0.85,
+    "backtrack-parser": lambda results: (
+        results["en"]["7 plan"] == "NOUN  nsubj of work" and results["fr"]["10 pluie"] == "NOUN  obj of aime"
+    ),
 }
 
 
@@ -52,9 +52,8 @@ def new_environment(folder):
 
 
 def check_demo(python, tool, **options):
-    score, least = DEMOS[tool]
     results = json.loads(run(python.with_name(tool), "demo", "--json", cwd=python.parent, **options))
-    assert reduce(getitem, score.split(), results) >= least
+    assert DEMOS[tool](results), results
 
 
 @pytest.mark.parametrize("tool", TOOLS)

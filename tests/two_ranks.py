@@ -12,8 +12,8 @@ import bhnn
 import rdt_recoc
 from backtrack_parser.model import lay_out
 from backtrack_parser.settings import resolve
-from backtrack_parser.training import embeddings, learner
 from backtrack_parser.training.corpus import encode_corpus
+from backtrack_parser.training.distributed import RankLearner as ParserLearner
 from rl_core import ranks
 from rl_core.envs.environments import Environments
 from rl_core.policy.rollout import collect
@@ -40,17 +40,20 @@ def codes(**settings):
 
 
 def parser():
-    # Each rank draws its own noise, so there must be none.
-    learner._HIDDEN_DROPOUT, embeddings._RARITY = 0.0, 0.0
     sentences = list(backtrack_parser.read_conllu(sys.argv[1]))[:9]
-    settings = resolve(backtrack_parser.Settings(hidden=8, embedding=8, dropout=0), 100)
+    settings = resolve(backtrack_parser.Settings(hidden=8, embedding=8), 100)
     layout = lay_out(settings, sentences)
-    student = learner.Learner(corpus := encode_corpus(sentences, layout), layout, settings, None, None)
+    corpus = encode_corpus(sentences, layout)
+    learner = ParserLearner(corpus, layout, settings)
     # Adam would turn the rounding of a zero gradient into a whole step.
-    learner._EPSILON = 1e-3
-    student._learn(corpus.bounds.astype(np.int32), np.arange(len(corpus.gold)), np.zeros(1, np.int32), 0.5)
-    live = {name: value for name, value in student.live().items() if name not in ("numpy", "torch")}
-    return {name: torch.as_tensor(value).detach() for name, value in live.items()}
+    learner.optimizer.epsilon = 1e-3
+    # The second batch leaves one of two ranks without a sentence.
+    for batch in (np.arange(9), np.arange(1)):
+        share = corpus.minibatch(learner.share_of(batch))
+        # Each rank draws its own noise, so there must be none.
+        learner.update(learner.gradients(share, np.zeros(1, np.int32), may_go_back=True, noise=None), 0.7)
+    state = {name: value for name, value in learner.state().items() if name not in ("numpy", "torch")}
+    return {name: torch.as_tensor(value).detach() for name, value in state.items()}
 
 
 def updates():

@@ -7,7 +7,7 @@ import numpy as np
 from runs import run
 
 import backtrack_parser
-from rl_core.runtime.benchmark import print_table
+from benchmarking import print_table
 
 # Fixed before any of these sentences was parsed.
 INCREMENTAL = {"lookahead": 0, "back_to": "least-certain", "epochs": 8}

@@ -10,8 +10,8 @@ from udtools import udeval
 
 import backtrack_parser
 from backtrack_parser.text.gold import raw_text
-from rl_core.runtime.benchmark import measure, print_table, spread
-from rl_core.runtime.text import read_lines
+from benchmarking import measure, print_table, spread
+from rl_core.runtime.files.text import read_lines
 
 MODELS = {"fr": "fr_sequoia", "en": "en_ewt"}
 MEASURES = ("Tokens", "Words", "Sentences", "UPOS", "UAS", "LAS")

@@ -9,7 +9,7 @@ import speed
 from runs import BUILD, mean, official_scores, p_value, read, run, seeds_of
 
 from backtrack_parser import Sentence
-from rl_core.runtime.benchmark import each, kept, print_table, run_sections
+from benchmarking import each, kept, print_table, run_sections
 
 TREEBANKS = ("fr_sequoia", "en_ewt", "grc_ptnk", "la_circse", "ug_udt")
 SEEDS = (0, 1)
@@ -39,7 +39,7 @@ def spacy_scores(treebank: Path) -> dict:
         docs = nlp.pipe(spacy_peer.as_doc(nlp, sentence.words) for sentence in test)
         pairs = zip(test, map(spacy_peer.columns, docs), strict=True)
         return official_scores(
-            treebank, [Sentence(s.words, *columns, _source=s._source) for s, columns in pairs]
+            treebank, [Sentence(s.words, *columns, source=s.source) for s, columns in pairs]
         )
 
     folder = BUILD / "spacy" / treebank.name

@@ -14,7 +14,7 @@ from udtools import udeval
 import backtrack_parser
 from backtrack_parser import Sentence, Settings
 from backtrack_parser.settings import resolve
-from rl_core.runtime.benchmark import kept, spread
+from benchmarking import kept, spread
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "backtrack-parser"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from runs import BUILD, mean, p_value, run, seeds_of
 
-from rl_core.runtime.benchmark import print_table
+from benchmarking import print_table
 
 # Treebank: epochs and seeds.
 PLANS = {"fr_sequoia": (4, (0, 1, 2)), "en_ewt": (1, (0,))}

@@ -8,7 +8,7 @@ from pathlib import Path
 from runs import BUILD, read, run
 
 import backtrack_parser
-from rl_core.runtime.benchmark import measure, print_table, spread, timed
+from benchmarking import measure, print_table, spread, timed
 
 # Each model meets text that it was not trained on.
 TEXTS = {"fr_sequoia": ("fr_gsd", "dev"), "en_ewt": ("en_ewt", "test")}

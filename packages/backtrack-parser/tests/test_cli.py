@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from backtrack_parser import compare, evaluate, load
-from rl_core.runtime.model_file import save_model
+from rl_core.runtime.files.model_file import save_model
 
 TOOL = "backtrack-parser"
 
@@ -38,6 +40,13 @@ def test_train_parse_and_evaluate(files, run_tool, unseen, tmp_path):
     assert scores["against"] == compare(parser, load(files / "model"), unseen)
 
 
+def test_trace_decodes_its_input_and_can_write_a_picture_to_standard_output(files):
+    command = [Path(sys.executable).with_name(TOOL), "trace", files / "model", "-", "--svg", "-"]
+    text = "the привет".encode("koi8-r")
+    done = subprocess.run([*command, "--encoding", "koi8-r"], input=text, capture_output=True, check=True)
+    assert "привет" in [node.text for node in ElementTree.fromstring(done.stdout).iter()]
+
+
 def test_the_demo_gets_its_sentences_right(run_tool):
     results = json.loads(run_tool(TOOL, "demo", "--json").stdout)
     assert results["en"]["4 think"] == "VERB  root"
@@ -54,6 +63,10 @@ def test_the_demo_gets_its_sentences_right(run_tool):
         ("parse test test", "test: is not a backtrack-parser model"),
         ("evaluate foreign test", "foreign: is a rl-core model"),
         ("train train --out train", "train: is also an input"),
+        ("train train --init model --out model", "model: is also an input"),
+        ("read model test --out model", "model: is also an input"),
+        ("trace model man --html page --svg page", "two outputs"),
+        ("trace model caf\udce9 --html page", "not valid UTF-8"),
     ],
 )
 def test_mistakes_exit_2_and_lose_nothing(files, run_tool, monkeypatch, arguments, message):

@@ -33,6 +33,8 @@ def gradients_on(device, sentences, **settings):
     corpus = encode_corpus(sentences, layout)
     vectors = Vectors(part_keys(["the", "man"])[:, FORM].copy(), np.eye(2, dtype=np.float32))
     learner = Learner(corpus, layout, resolved, vectors=vectors, device=device)
+    # Embeddings start at zero, which would leave the words out of every gradient.
+    learner.embeddings.table[:] = np.random.default_rng(0).normal(0, 0.3, learner.embeddings.table.shape)
     # No draw is 0, so no action depends on the rounding of a score.
     exploration = np.random.default_rng(0).integers(1, 1000, 5000, dtype=np.int32)
     found = learner.gradients(

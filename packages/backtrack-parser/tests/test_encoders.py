@@ -36,13 +36,13 @@ def test_the_key_index_equals_a_dictionary():
 
 
 def test_a_vector_is_the_sum_of_the_known_parts():
-    # Only "walked" has its form. "talked" shares its shape and its five suffixes, and "Go" shares nothing.
+    # "walked" has twelve parts. "talked" shares its shape and its five suffixes, and "Go" shares nothing.
     [keys] = part_keys(["walked"])
-    embeddings = np.zeros((13, 2), np.float32)
+    embeddings = np.zeros((12, 2), np.float32)
     embeddings[:, 0] = 1
     embeddings[FORM, 1] = 10
     encoding = WordPartEncoder(keys, embeddings).encode([["walked", "talked"], [], ["Go", "walked"]])
-    assert encoding.vectors.tolist() == [[13, 10], [6, 0], [0, 0]]
+    assert encoding.vectors.tolist() == [[12, 10], [6, 0], [0, 0]]
     assert encoding.rows.tolist() == [0, 1, 2, 0]
 
 

@@ -29,6 +29,8 @@ def test_a_saved_model_gives_the_same_answers(parser, unseen, tmp_path):
         lambda arrays, metadata: metadata["features"].clear(),
         lambda arrays, metadata: metadata["rules"].update(reach=10**9),
         lambda arrays, metadata: metadata["rules"].update(lookahead=-1),
+        lambda arrays, metadata: metadata["encoder"].update(kind="unknown"),
+        lambda arrays, metadata: metadata["segmenter"].update(endings=["s\n"]),
         lambda arrays, metadata: arrays.update(segmenter=arrays["segmenter"][:100]),
         lambda arrays, metadata: metadata["segmenter"].update(multiwords={"du": []}),
     ],
@@ -47,6 +49,12 @@ def test_a_model_of_format_1_still_gives_its_answers():
     assert parsed == expected
     recorded = [float(word["misc"]["ArcConfidence"]) for s in expected for word in s.to_tokenlist()]
     assert np.concatenate([s.arc_confidence for s in parsed]) == pytest.approx(recorded, abs=0.002)
+
+
+def test_a_model_of_format_1_reads_signs_as_they_are_also_when_saved_again(tmp_path):
+    load(Path(__file__).parent / "format-1" / "model.safetensors").save(tmp_path / "again")
+    assert not load(tmp_path / "again").model.encoder.plain_signs
+    assert load("en").model.encoder.plain_signs
 
 
 def test_a_model_of_format_1_takes_words_but_not_running_text():

@@ -13,9 +13,10 @@ from backtrack_parser.io.treebank import read_sentences
 from backtrack_parser.text import splitting
 from backtrack_parser.text.gold import raw_text
 from backtrack_parser.text.learning import learn_segmenter
+from backtrack_parser.text.pauses import Pause
 from backtrack_parser.text.scoring import score_segmenter
 from rl_core import InputError
-from rl_core.runtime.model_file import find_model
+from rl_core.runtime.files.model_file import find_model
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ TEXTS = st.lists(
 @given(TEXTS, st.sampled_from(["text", "lines", "words"]), st.sampled_from([7, 2**17]))
 def test_any_text_can_be_rebuilt_and_every_span_is_its_word(french, text, split, block):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(splitting, "_BLOCK", block)
+        patch.setattr(splitting, "BLOCK_CHARACTERS", block)
         sentences = french.parse(text, split=split)
     output = "".join(sentence.to_conllu(confidence=True) for sentence in sentences)
     assert rebuilt(output) == (text if text.strip() else "")
@@ -81,6 +82,16 @@ def test_any_text_can_be_rebuilt_and_every_span_is_its_word(french, text, split,
         assert sentence.text == text[sentence.spans[0][0] : sentence.spans[-1][1]]
         for word, span in zip(sentence.words, sentence.spans, strict=True):
             assert text[slice(*span)] == word or sentence.spans.count(span) > 1
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(TEXTS | st.sampled_from(["", "Oui."])), st.sampled_from(["text", "lines", "words"]))
+def test_a_text_with_a_pause_after_every_line_can_be_rebuilt(french, lines, split):
+    lines = [line + "\n" for line in [*lines, "Fin"]]
+    sentences = french.parse(french.segment([piece for line in lines for piece in (line, Pause())], split))
+    text = "".join(lines)
+    assert rebuilt("".join(sentence.to_conllu() for sentence in sentences)) == text
+    assert all(sentence.text == text[sentence.spans[0][0] : sentence.spans[-1][1]] for sentence in sentences)
 
 
 def test_conllu_by_hand(french):

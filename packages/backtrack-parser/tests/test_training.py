@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from backtrack_parser import Sentence, Settings, evaluate, train
+from backtrack_parser import Parser, Sentence, Settings, evaluate, train
 from backtrack_parser.decoding import Trajectory
 from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.network import action_loss
@@ -114,6 +114,30 @@ def test_a_bad_vector_is_reported_with_its_line(tmp_path, line, cause):
     (path := tmp_path / "words.vec").write_text(f"a 1 2\n\n{line}\n")
     with pytest.raises(InputError, match=f"line 3: .*{cause}"):
         read_vectors(path)
+
+
+def test_resuming_with_other_files_is_refused(treebank, unseen, parser, small, tmp_path, monkeypatch):
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
+    (tmp_path / "a.vec").write_text("the 1 2\nman 3 1\n")
+    (tmp_path / "b.vec").write_text("the 1 2\nman 0 9\n")
+    same = {"dev": unseen[:5], "init": parser, "vectors": tmp_path / "a.vec"}
+    weights = parser.model.weights
+    others = {
+        "dev": [replace(sentence, upos=sentence.upos[::-1]) for sentence in unseen[:5]],
+        "init": Parser(replace(parser.model, weights=weights._replace(symbols=2 * weights.symbols))),
+        "vectors": tmp_path / "b.vec",
+    }
+
+    def run(**files):
+        return train(
+            treebank[:20], settings=Settings(epochs=2), checkpoint=tmp_path / "run", resume=True, **files
+        )
+
+    unbroken = run(**same)
+    for name, other in others.items():
+        with pytest.raises(InputError, match=f"differs in {name}"):
+            run(**same | {name: other})
+    assert (run(**same).model.weights.output == unbroken.model.weights.output).all()
 
 
 @pytest.mark.parametrize("wrong", [{"lookahead": 4}, {"regime": "ppo"}, {"backs": 0}, {"back_price": -1}])

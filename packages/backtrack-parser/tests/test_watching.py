@@ -9,7 +9,7 @@ import pytest
 from backtrack_parser import Sentence, load, read, train
 from backtrack_parser.drawing import trace_html, trace_lines
 from backtrack_parser.reading.counts import WordCounts, count_steps
-from backtrack_parser.reading.items import read_file
+from backtrack_parser.reading.table import read_file
 from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, NO_BACK, RIGHT, SHIFT
 from rl_core import InputError
 
@@ -69,6 +69,7 @@ def test_reading_counts_by_hand():
 
 def test_a_word_is_revised_if_its_trace_shows_another_tag_or_head_first(reader, unseen):
     texts = [" ".join(sentence.words) for sentence in unseen[:60]]
+    texts = [text for text in texts if len(list(reader.segment(text))) == 1]
     n_tags = n_heads = 0
     for text, words in zip(texts, read(reader, texts), strict=True):
         [trace] = reader.trace(text)
@@ -108,6 +109,18 @@ def test_item_columns_pass_through_as_text(reader, tmp_path, content):
     ]
     with pytest.raises(InputError, match="no column is named stimulus"):
         read_file(reader, tmp_path / "items", out, column="Stimulus")
+
+
+def test_json_gives_every_cell_exactly(reader, tmp_path):
+    (tmp_path / "items.tsv").write_text('id\tid\tsentence\n-x1\t007\t"Stop," =B2\n+y\t8\tthe "man\n')
+    read_file(reader, tmp_path / "items.tsv", out := io.StringIO(), as_json=True)
+    rows = [json.loads(line) for line in out.getvalue().splitlines()]
+    assert [(row["id"], row["id_2"], row["position"], row["word"]) for row in rows] == [
+        ("-x1", "007", 1, '"Stop,"'),
+        ("-x1", "007", 2, "=B2"),
+        ("+y", "8", 1, "the"),
+        ("+y", "8", 2, '"man'),
+    ]
 
 
 def test_trees_as_svg_json_and_nltk():

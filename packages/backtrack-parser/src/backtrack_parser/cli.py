@@ -2,32 +2,41 @@
 
 import gc
 import sys
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from backtrack_parser.settings import Input, Settings
+from backtrack_parser.settings import PACKAGE, Input, Output, Settings
 from rl_core.runtime.cli import (
     FLAGS,
     Device,
     Encoding,
     Jobs,
     JsonFlag,
+    OutputFile,
+    OutputFileOrFolder,
     Ray,
     Resume,
+    claim_files,
     make_app,
     print_results,
     run_app,
     thread_count,
 )
-from rl_core.runtime.output import check_output, writing
+from rl_core.runtime.errors import InputError
+from rl_core.runtime.files.output import writing
+from rl_core.runtime.files.paths import descriptor_named
 from rl_core.runtime.training import train_to
 
-_PACKAGE = "backtrack-parser"
-app = make_app(_PACKAGE, "A tagger and dependency parser that learns when to go back.")
+if TYPE_CHECKING:
+    from backtrack_parser.parser import Parser
+
+app = make_app(PACKAGE, "A tagger and dependency parser that learns when to go back.")
 ModelName = Annotated[Path, Parameter(help="A model file, or en or fr for one that is included.")]
+InputKind = Annotated[Input, Parameter(name="--input")]
 _DEMO = {
     "en": ["She didn't think the old plan would work.", "The book that you lent me is on John's desk."],
     "fr": ["Le chat du voisin n'aime pas la pluie.", "Nous irons au marché s'il fait beau."],
@@ -38,12 +47,19 @@ _NOT_INCREMENTAL = (
 )
 
 
+def _model_file(name: Path) -> Path:
+    """Return the file that a model's name stands for, which may be an included one."""
+    from rl_core.runtime.files.model_file import find_model
+
+    return Path(find_model(name, PACKAGE))
+
+
 @app.command
 def train(
     treebank: Path,
     /,
     *,
-    out: Path,
+    out: OutputFile,
     dev: Path | None = None,
     init: Path | None = None,
     vectors: Path | None = None,
@@ -62,19 +78,24 @@ def train(
         vectors: Pretrained word vectors, in the text format of word2vec, GloVe or fastText.
     """
 
-    def learn(checkpoint: Path) -> Any:
+    def learn(checkpoint: Path) -> "Parser":
         from backtrack_parser import training
 
-        given: Any = {
-            "init": init,
-            "vectors": vectors,
-            "encoding": encoding,
-            "resume": resume,
-            "device": device,
-        }
-        return training.train(treebank, dev, settings, checkpoint=checkpoint, **given)
+        return training.train(
+            treebank,
+            dev,
+            settings,
+            init=init,
+            vectors=vectors,
+            encoding=encoding,
+            checkpoint=checkpoint,
+            resume=resume,
+            device=device,
+        )
 
-    if parser := train_to(out, [treebank, dev, init, vectors], learn):
+    init_file = _model_file(init) if init else None
+    parser = train_to(out, [treebank, dev, init_file, vectors], learn)
+    if parser:
         print_results({"dev": parser.info["dev_scores"], **parser.info["trained_on"]}, as_json)
 
 
@@ -83,9 +104,9 @@ def parse(
     model: ModelName,
     /,
     *files: Path,
-    out: Path | None = None,
-    kind: Annotated[Input, Parameter(name="--input")] = "auto",
-    output: Literal["conllu", "json"] = "conllu",
+    out: OutputFileOrFolder | None = None,
+    kind: InputKind = "auto",
+    output: Output = "conllu",
     beam: int = 1,
     confidence: bool = False,
     jobs: Jobs = 1,
@@ -105,23 +126,17 @@ def parse(
         confidence: Add UposConfidence and ArcConfidence to the MISC column.
         as_json: Short for --output json.
     """
-    from backtrack_parser.files import parse_path
-    from rl_core.runtime.model_file import find_model
-    from rl_core.runtime.shards import convert_files
+    from backtrack_parser.files import ParseOptions, load_and_parse_file
+    from rl_core.runtime.parallel.shards import convert_files
 
     # Parsing makes a list for each word and no cycles, so searching for them is lost time.
     gc.set_threshold(200_000)
-    output = "json" if as_json else output
-    options: Any = {
-        "kind": kind,
-        "output": output,
-        "beam": beam,
-        "confidence": confidence,
-        "encoding": encoding,
-    }
-    path = Path(find_model(model, _PACKAGE))
-    convert = partial(parse_path, path.resolve() if ray else path, threads=thread_count(), **options)
-    convert_files(convert, files, out, ".jsonl" if output == "json" else ".conllu", path, options, jobs, ray)
+    options = ParseOptions(kind, "json" if as_json else output, beam, confidence, encoding)
+    suffix = ".jsonl" if options.output == "json" else ".conllu"
+    # A cluster's workers have another working directory.
+    model_file = _model_file(model).resolve() if ray else _model_file(model)
+    convert = partial(load_and_parse_file, model_file, options=options, threads=thread_count())
+    convert_files(convert, files, out, suffix, model_file, asdict(options), jobs, ray)
 
 
 @app.command
@@ -130,9 +145,10 @@ def trace(
     text: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
-    kind: Annotated[Input, Parameter(name="--input")] = "auto",
-    html: Path | None = None,
-    svg: Path | None = None,
+    kind: InputKind = "auto",
+    html: OutputFile | None = None,
+    svg: OutputFile | None = None,
+    encoding: Encoding = None,
 ) -> None:
     """Show each action on a text, with the stack and the Q-values.
 
@@ -142,22 +158,31 @@ def trace(
         html: Also write a page that steps through the tree and the reading path.
         svg: Also write a picture of the final trees.
     """
-    for path in filter(None, (html, svg)):
-        check_output(path, model)
-    from backtrack_parser import drawing, load
+    claim_files(reads=[_model_file(model), "-" if text == "-" else None], streams=[html, svg])
+    from backtrack_parser.drawing import trace_html, trace_lines
     from backtrack_parser.files import read_input
+    from backtrack_parser.parser import load
     from backtrack_parser.trees.svg import trees_svg
 
     parser = load(model)
-    split: Any = "text" if kind == "auto" else kind
-    traces = parser.trace(read_input(parser, "-", kind) if text == "-" else text, split)
+    if text == "-":
+        traces = parser.trace(read_input(parser, "-", kind, encoding))
+    elif kind == "conllu":
+        raise InputError("CoNLL-U must come from standard input: give - in place of the text")
+    elif any("\ud800" <= character <= "\udfff" for character in text):
+        # Python keeps each byte of an argument that it cannot decode as a surrogate.
+        raise InputError("the text is not valid UTF-8; send it to standard input (-), with --encoding")
+    else:
+        traces = parser.trace(text, "text" if kind == "auto" else kind)
     if html:
         with writing(html) as file:
-            file.write(drawing.trace_html(traces))
+            file.write(trace_html(traces))
     if svg:
         with writing(svg) as file:
-            file.write(trees_svg([one.sentence for one in traces]))
-    print("\n\n".join("\n".join(drawing.trace_lines(one)) for one in traces))
+            file.write(trees_svg(one.sentence for one in traces))
+    # A page or a picture on standard output takes the place of the table.
+    if all(descriptor_named(path) != 1 for path in (html, svg) if path):
+        print("\n\n".join("\n".join(trace_lines(one)) for one in traces))
 
 
 @app.command
@@ -167,8 +192,9 @@ def read(
     /,
     *,
     column: str | None = None,
-    out: Path | None = None,
+    out: OutputFile | None = None,
     encoding: Encoding = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Write a CSV row for each displayed word: its actions, BACKs, revisions and confidence.
 
@@ -176,17 +202,18 @@ def read(
         file: A table of items, whose columns pass through, or a text with an item on each line.
         column: The table's column of texts, if it is not named sentence or text.
         out: Write here instead of to standard output.
+        as_json: Write a line of JSON for each word, in which every cell is exactly as it was given.
     """
-    if out:
-        check_output(out, model, file)
-    from backtrack_parser import load
-    from backtrack_parser.reading.items import read_file
+    claim_files(reads=[_model_file(model), file], streams=[out])
+    from backtrack_parser.parser import load
+    from backtrack_parser.reading.table import read_file
 
     parser = load(model)
-    if (rules := parser.model.layout.rules).lookahead or rules.waits:
+    rules = parser.model.layout.rules
+    if rules.lookahead or rules.waits:
         print(_NOT_INCREMENTAL, file=sys.stderr)
     with writing(out) as output:
-        read_file(parser, file, output, column, encoding)
+        read_file(parser, file, output, column, encoding, as_json)
 
 
 @app.command
@@ -206,10 +233,13 @@ def evaluate(
         against: Another model: add the gains over it, with paired bootstrap p-values.
         beam: Above 1, search with a beam of this width instead of going back.
     """
-    from backtrack_parser import evaluation, load
+    claim_files(reads=[_model_file(model), gold, _model_file(against) if against else None])
+    from backtrack_parser import evaluation
     from backtrack_parser.io.annotations import read_annotated
+    from backtrack_parser.parser import load
 
-    parser, baseline = load(model), load(against) if against else None
+    parser = load(model)
+    baseline = load(against) if against else None
     sentences = read_annotated(gold, tags=True, trees=parser.machine != "tagger", encoding=encoding)
     results = evaluation.evaluate(parser, sentences, beam=beam)
     if baseline:
@@ -224,21 +254,24 @@ def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
     Args:
         seed: Chooses the sentences.
     """
-    from backtrack_parser import load
+    claim_files(reads=[_model_file(Path(name)) for name in _DEMO])
+    from backtrack_parser.parser import load
 
     results = {}
     for name, texts in _DEMO.items():
         text = texts[seed % len(texts)]
         [sentence] = load(name).parse(text, split="lines")
-        words, heads = sentence.words, sentence.heads or []
-        arcs = zip(words, sentence.upos or (), sentence.deprels or (), heads, strict=True)
-        tree = {
-            f"{n} {word}": f"{tag:<6}{label}" + f" of {words[head - 1]}" * (head > 0)
-            for n, (word, tag, label, head) in enumerate(arcs, 1)
-        }
-        results[name] = {"text": text, **tree, "actions": sentence.actions, "backs": sentence.backs}
+        rows = {}
+        columns = zip(
+            sentence.words, sentence.upos or (), sentence.heads or (), sentence.deprels or (), strict=True
+        )
+        for number, (word, tag, head, label) in enumerate(columns, 1):
+            arc = f"{label} of {sentence.words[head - 1]}" if head else label
+            rows[f"{number} {word}"] = f"{tag:<6}{arc}"
+        results[name] = {"text": text, **rows, "actions": sentence.actions, "backs": sentence.backs}
     print_results(results, as_json)
 
 
 def main() -> None:
+    """Run the command."""
     run_app(app)

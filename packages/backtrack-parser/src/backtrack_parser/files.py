@@ -1,73 +1,57 @@
 """From a file of text or CoNLL-U to a file of analyses."""
 
 import json
-import re
-from collections.abc import Iterator
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any, Literal, TextIO
+from dataclasses import dataclass
+from itertools import chain
+from typing import TextIO
 
+from backtrack_parser.io.detection import is_conllu, take_opening
 from backtrack_parser.io.treebank import read_sentences
 from backtrack_parser.parser import Parser, load
-from backtrack_parser.sentence import N_COLUMNS, Sentence
-from backtrack_parser.settings import Input
-from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.text import read_lines
+from backtrack_parser.settings import Input, Output
+from backtrack_parser.text.pauses import SentenceStream, with_pauses
+from rl_core.runtime.errors import StrPath
+from rl_core.runtime.files.text import Lines
 
-# CoNLL-U, even if an editor has turned its tabs into spaces.
-_CONLLU = re.compile(r"# (sent_id|text) = |[01][-.\d]*\t|[01][-.\d]* .* _ .* _\b")
+
+@dataclass(frozen=True)
+class ParseOptions:
+    """All that decides what is written for a file, beside the model. The command ``parse`` explains each."""
+
+    kind: Input = "auto"
+    output: Output = "conllu"
+    beam: int = 1
+    confidence: bool = False
+    encoding: str | None = None
 
 
 def read_input(
     parser: Parser, path: StrPath, kind: Input = "auto", encoding: str | None = None
-) -> Iterator[Sentence]:
+) -> SentenceStream:
     """Stream a file's sentences. With ``auto``, it is text unless its name or start says CoNLL-U."""
-    lines = read_lines(path, encoding)
-    head = list(islice(lines, 100 * (kind == "auto")))
+    lines = with_pauses(Lines(path, encoding))
     if kind == "auto":
-        suffixes, filled = {suffix.lower() for suffix in Path(path).suffixes}, list(filter(str.strip, head))
-        first = next((number for number, line in enumerate(filled) if line[0] != "#"), len(filled))
-        opening = filled[: first + 1]
-        if ".txt" in suffixes:
-            is_conllu = any(line.count("\t") >= N_COLUMNS - 1 and _CONLLU.match(line) for line in opening)
-        else:
-            is_conllu = (
-                bool({".conllu", ".conll"} & suffixes) or not filled or any(map(_CONLLU.match, opening))
-            )
-        kind = "conllu" if is_conllu else "text"
+        opening = take_opening(lines)
+        kind = "conllu" if is_conllu(path, opening) else "text"
+        lines = chain(opening, lines)
     if kind == "conllu":
-        return read_sentences(chain(head, lines), path)
-    return parser.segment(_without_nul(chain(head, lines), path), kind)
+        return read_sentences(lines, path)
+    return parser.segment(lines, kind)
 
 
-def _without_nul(lines: Iterator[str], path: StrPath) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        if "\0" in line:
-            raise InputError(
-                "it holds a NUL character, so it is not text; for UTF-16, see --encoding", path, number
-            )
-        yield line
-
-
-def parse_file(
-    parser: Parser,
-    path: StrPath,
-    out: TextIO,
-    kind: Input = "auto",
-    output: Literal["conllu", "json"] = "conllu",
-    *,
-    confidence: bool = False,
-    encoding: str | None = None,
-    **options: Any,
-) -> None:
-    """Write a file's analyses as CoNLL-U, or a line of JSON each. ``options`` go to `Parser.stream`."""
-    for sentence in parser.stream(read_input(parser, path, kind, encoding), **options):
-        if output == "json":
-            out.write(json.dumps(sentence.to_dict(), ensure_ascii=False) + "\n")
+def parse_file(parser: Parser, path: StrPath, out: TextIO, options: ParseOptions, threads: int = 1) -> None:
+    """Write a file's analyses as CoNLL-U, or as a line of JSON each."""
+    sentences = read_input(parser, path, options.kind, options.encoding)
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for sentence in parser.stream(sentences, beam=options.beam, threads=threads):
+        if options.output == "json":
+            out.write(encode(sentence.to_dict()) + "\n")
         else:
-            out.write(sentence.to_conllu(confidence=confidence))
+            out.write(sentence.to_conllu(confidence=options.confidence))
 
 
-def parse_path(model: StrPath, path: StrPath, out: TextIO, **options: Any) -> None:
+def load_and_parse_file(
+    model: StrPath, path: StrPath, out: TextIO, options: ParseOptions, threads: int
+) -> None:
     """Do as `parse_file`, in a process that has only the model's name."""
-    parse_file(load(model), path, out, **options)
+    parse_file(load(model), path, out, options, threads)

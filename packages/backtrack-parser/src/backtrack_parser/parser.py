@@ -12,10 +12,11 @@ from backtrack_parser.model.file import read_model, write_model
 from backtrack_parser.model.inference import TableMemory, in_batches, parse_batch
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.settings import Machine, Split
+from backtrack_parser.text.pauses import Pause, SentenceStream
 from backtrack_parser.text.splitting import split_text
 from rl_core.runtime.errors import InputError, StrPath
+from rl_core.runtime.parallel.threads import map_in_order
 from rl_core.runtime.settings import check_number
-from rl_core.runtime.threads import map_in_order
 
 if TYPE_CHECKING:
     from backtrack_parser.tracing import Reader, Trace
@@ -73,14 +74,18 @@ class Parser:
         beam: int = 1,
         threads: int = 1,
     ) -> Iterator[Sentence]:
-        """Do as `parse`, but hold only 30,000 words or so at a time, for each thread."""
+        """Do as `parse`, but hold only 30,000 words or so at a time, for each thread.
+
+        Sentences that come from a pipe are also answered whenever it pauses.
+        """
         check_number("beam", beam, 1, MAX_BEAM, whole=True)
         check_number("threads", threads, 1, 1024, whole=True)
         parse = partial(parse_batch, self.model, beam=beam, memory=TableMemory())
-        batches = in_batches(self._as_sentences(sentences, split))
-        return chain.from_iterable(map_in_order(parse, batches, threads))
+        bursts = self._as_stream(sentences, split).bursts()
+        batches = chain.from_iterable(map_in_order(parse, in_batches(burst), threads) for burst in bursts)
+        return chain.from_iterable(batches)
 
-    def segment(self, text: str | Iterable[str], split: Split = "text") -> Iterator[Sentence]:
+    def segment(self, text: str | Iterable[str | Pause], split: Split = "text") -> SentenceStream:
         """Yield the sentences of a text, or of an open file, without analysing them."""
         if split not in get_args(Split):
             raise InputError(f"split must be one of {', '.join(get_args(Split))}, not {split!r}")
@@ -88,16 +93,16 @@ class Parser:
             raise InputError("this model needs tags, which text lacks: give it CoNLL-U, or use a tagparser")
         pieces = [text] if isinstance(text, str) else text
         if split == "words":
-            return split_text(pieces, segmenter=None, by_line=True)
+            return SentenceStream(split_text(pieces, segmenter=None, by_line=True))
         if self.model.segmenter is None:
             raise InputError("this model cannot split text: train it again, or give it words already split")
-        return split_text(pieces, self.model.segmenter, by_line=split == "lines")
+        return SentenceStream(split_text(pieces, self.model.segmenter, by_line=split == "lines"))
 
     def trace(self, text: str | Iterable[SentenceLike], split: Split = "text") -> "list[Trace]":
         """Return each sentence's analysis with every action that led to it."""
         from backtrack_parser.tracing import trace_sentences
 
-        return trace_sentences(self.model, self._as_sentences(text, split))
+        return trace_sentences(self.model, self._as_stream(text, split))
 
     def reader(self) -> "Reader":
         """Begin a sentence that is fed a word at a time."""
@@ -105,5 +110,9 @@ class Parser:
 
         return Reader(self.model)
 
-    def _as_sentences(self, given: str | Iterable[SentenceLike], split: Split) -> Iterator[Sentence]:
-        return self.segment(given, split) if isinstance(given, str) else map(as_sentence, given)
+    def _as_stream(self, given: str | Iterable[SentenceLike], split: Split) -> SentenceStream:
+        if isinstance(given, str):
+            return self.segment(given, split)
+        if isinstance(given, SentenceStream):
+            return given
+        return SentenceStream(map(as_sentence, given))

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.settings import check_settings
+from rl_core.runtime.settings import Share, check_settings
+
+PACKAGE = "backtrack-parser"
 
 Machine = Literal["tagger", "parser", "tagparser"]
 Regime = Literal["sl", "rl", "rlb"]
@@ -15,11 +17,12 @@ BackTo = Literal["first-doubt", "least-certain"]
 Drafts = Literal["none", "ahead", "all"]
 Split = Literal["text", "lines", "words"]
 Input = Literal["auto", "conllu", "text", "lines", "words"]
+Output = Literal["conllu", "json"]
+
+# A model file is held to the same limits.
 MAX_BACKS = 8
 Lookahead = Annotated[int, Meta(ge=0, le=3)]
 Reach = Annotated[int, Meta(ge=1, le=64)]
-Share = Annotated[float, Meta(ge=0, le=1)]
-RULE_LIMITS = {"lookahead": (0, 3), "backs": (0, 8), "reach": (1, 64)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,67 +57,28 @@ class Settings:
     machine: Machine = "tagparser"
     regime: Regime = "rlb"
     preset: Preset = "default"
-    lookahead: int | None = None
-    backs: int = 1
+    lookahead: Lookahead | None = None
+    backs: Annotated[int, Meta(ge=1, le=MAX_BACKS)] = 1
     back_to: BackTo | None = None
-    reach: int | None = None
-    trust: float | None = None
-    back_price: float | None = None
+    reach: Reach | None = None
+    trust: Share | None = None
+    back_price: Annotated[float, Meta(ge=0, le=100)] | None = None
     drafts: Drafts | None = None
     always_back: bool = False
-    discount: float | None = None
-    imitation: float | None = None
-    exploration: float | None = None
-    epochs: int | None = None
-    hidden: int = 160
-    embedding: int = 64
-    dropout: float = 0.35
-    learning_rate: float | None = None
-    seed: int = 0
+    discount: Share | None = None
+    imitation: Annotated[float, Meta(ge=0, le=100)] | None = None
+    exploration: Share | None = None
+    epochs: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    hidden: Annotated[int, Meta(ge=1, le=2048)] = 160
+    embedding: Annotated[int, Meta(ge=1, le=1024)] = 64
+    dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.35
+    learning_rate: Annotated[float, Meta(ge=1e-6, le=1)] | None = None
+    seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
 
     def __post_init__(self) -> None:
-        check_settings(
-            self,
-            **{**RULE_LIMITS, "backs": (1, RULE_LIMITS["backs"][1])},
-            back_price=(0, 100),
-            trust=(0, 1),
-            discount=(0, 1),
-            imitation=(0, 100),
-            exploration=(0, 1),
-            epochs=(1, 10_000),
-            hidden=(1, 2048),
-            embedding=(1, 1024),
-            dropout=(0, 0.9),
-            learning_rate=(1e-6, 1),
-            seed=(0, 2**32 - 1),
-        )
+        check_settings(self)
         if self.always_back and self.regime != "rlb":
             raise InputError(f"always_back needs the regime rlb, not {self.regime}")
-
-
-_PRESETS = {
-    "default": Settings(
-        lookahead=2,
-        back_to="first-doubt",
-        back_price=0.2,
-        trust=0.95,
-        drafts="ahead",
-        discount=0.0,
-        imitation=1.0,
-        exploration=0.1,
-    ),
-    "paper": Settings(
-        lookahead=0,
-        back_to="least-certain",
-        reach=1,
-        back_price=1.0,
-        trust=1.0,
-        drafts="none",
-        discount=0.9,
-        imitation=0.0,
-        exploration=0.3,
-    ),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +109,7 @@ class ResolvedSettings:
 
 def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) -> ResolvedSettings:
     """Fill in the settings that are left at ``None``, from the preset and the size of the treebank."""
-    preset = _PRESETS[settings.preset]
+    preset = _preset(settings.preset)
     back_to = settings.back_to or preset.back_to
     defaults = Settings(
         reach=64 if back_to == "first-doubt" else 4,
@@ -153,6 +117,31 @@ def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) 
         learning_rate=0.001 if fine_tuning else 0.003,
     )
     return ResolvedSettings(**(_given(defaults) | _given(preset) | _given(settings)))
+
+
+def _preset(name: Preset) -> Settings:
+    if name == "paper":
+        return Settings(
+            lookahead=0,
+            back_to="least-certain",
+            reach=1,
+            back_price=1.0,
+            trust=1.0,
+            drafts="none",
+            discount=0.9,
+            imitation=0.0,
+            exploration=0.3,
+        )
+    return Settings(
+        lookahead=2,
+        back_to="first-doubt",
+        back_price=0.2,
+        trust=0.95,
+        drafts="ahead",
+        discount=0.0,
+        imitation=1.0,
+        exploration=0.1,
+    )
 
 
 def _given(settings: Settings) -> dict[str, Any]:

@@ -32,3 +32,6 @@ class Encoder(Protocol):
 
     def to_arrays(self) -> dict[str, NDArray[np.generic]]:
         """Return the arrays that a model file keeps of this encoder, by their names there."""
+
+    def to_metadata(self) -> dict[str, object]:
+        """Return the JSON values that a model file keeps under ``encoder``. ``kind`` says which this is."""

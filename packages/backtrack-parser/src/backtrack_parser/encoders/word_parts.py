@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,8 +13,14 @@ from backtrack_parser.encoders.hashing import FORM, KeyIndex, part_keys
 from backtrack_parser.encoders.protocol import Encoding
 from backtrack_parser.kernel import vector_kernel
 from backtrack_parser.text.characters import PLAIN_SIGNS
+from rl_core.runtime.files.model_file import ModelFile
 
 _PLAIN_WORDS = PLAIN_SIGNS | {"–": "-", "—": "-", "…": "..."}
+
+
+class _Metadata(msgspec.Struct):
+    kind: Literal["word_parts"]
+    plain_signs: bool
 
 
 class WordPartEncoder:
@@ -49,6 +57,18 @@ class WordPartEncoder:
     def to_arrays(self) -> dict[str, NDArray[np.generic]]:
         """Return the keys, and the embeddings in half precision."""
         return {"keys": self.keys, "embeddings": self.embeddings.astype(np.float16)}
+
+    def to_metadata(self) -> dict[str, object]:
+        """Return what `from_file` needs beside the arrays."""
+        return msgspec.structs.asdict(_Metadata("word_parts", self.plain_signs))
+
+    @classmethod
+    def from_file(cls, file: ModelFile, width: int) -> "WordPartEncoder":
+        """Return a model file's encoder, whose vectors must have this width."""
+        metadata = msgspec.convert(file.metadata["encoder"], _Metadata)
+        keys = file.array("keys", np.int64, (None,))
+        embeddings = file.array("embeddings", np.float16, (len(keys), width))
+        return cls(keys, embeddings.astype(np.float32), metadata.plain_signs)
 
 
 @vector_kernel

@@ -17,7 +17,7 @@ def read_annotated(source: Sentences, tags: bool, trees: bool, encoding: str | N
     """Return all sentences, each checked to have tags and one tree, as far as those are asked for."""
     if isinstance(source, str | os.PathLike):
         path = source
-        given = read_conllu(source, encoding)
+        given: Iterable[Sentence] = read_conllu(source, encoding)
     else:
         path = None
         given = map(as_sentence, source)

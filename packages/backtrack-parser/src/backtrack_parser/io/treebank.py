@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from backtrack_parser.sentence import (
     DEPREL,
@@ -16,36 +16,53 @@ from backtrack_parser.sentence import (
     Source,
     word_error,
 )
+from backtrack_parser.text.pauses import Pause, SentenceStream, with_pauses
 from rl_core.runtime.errors import InputError, StrPath
-from rl_core.runtime.text import read_lines
+from rl_core.runtime.files.text import Lines
 
-# A list of words, or a conllu.TokenList, which is a list of mappings.
+if TYPE_CHECKING:
+    import conllu
+
+# A sentence may also be given as a list of words, or as a conllu.TokenList, which is a list of mappings.
 SentenceLike = Sentence | Iterable[str] | Iterable[Mapping[str, object]]
-_OTHER_ID = re.compile(r"[0-9]{1,9}[-.][0-9]{1,9}")
+_MAX_DIGITS = 9
+# The ID of a multiword token or of an empty node.
+_OTHER_ID = re.compile(rf"[0-9]{{1,{_MAX_DIGITS}}}[-.][0-9]{{1,{_MAX_DIGITS}}}")
 
 
-def read_conllu(path: StrPath, encoding: str | None = None) -> Iterator[Sentence]:
+def read_conllu(path: StrPath, encoding: str | None = None) -> SentenceStream:
     """Stream the sentences of a CoNLL-U file, which may be compressed; ``-`` is standard input."""
-    return read_sentences(read_lines(path, encoding), path)
+    return read_sentences(with_pauses(Lines(path, encoding)), path)
 
 
-def read_sentences(lines: Iterable[str], path: StrPath | None) -> Iterator[Sentence]:
+def read_sentences(lines: Iterable[str | Pause], path: StrPath | None) -> SentenceStream:
+    """Stream the sentences in these lines. ``path`` names the file in errors."""
+    return SentenceStream(_sentences_and_pauses(lines, path))
+
+
+def _sentences_and_pauses(lines: Iterable[str | Pause], path: StrPath | None) -> Iterator[Sentence | Pause]:
     block: list[str] = []
-    first_line, has_words = 1, False
-    for number, line in enumerate(lines, 1):
+    has_words = False
+    number = first_line = 0
+    for line in lines:
+        if isinstance(line, Pause):
+            yield line
+            continue
+        number += 1
         if line.strip():
-            block.append(line.rstrip("\n"))
-            if len(block) == 1:
+            if not block:
                 first_line = number
+            block.append(line.rstrip("\n"))
             if not has_words and line[0] != "#":
                 has_words = True
-                _split_columns(block[-1], path, number)
+                _split_columns(block[-1], path, number)  # A file of another kind is refused at once.
             if len(block) > MAX_WORDS:
                 cause = f"the sentence has over {MAX_WORDS:,} lines; end each sentence with a blank line"
                 raise InputError(cause, path, first_line)
         elif has_words:
             yield _read_sentence(block, path, first_line)
-            block, has_words = [], False
+            block = []
+            has_words = False
         else:
             # Comments that stand apart go with the next sentence; this keeps its line numbers right.
             first_line += 1
@@ -83,43 +100,47 @@ def _read_sentence(lines: list[str], path: StrPath | None, first_line: int) -> S
         raise InputError("the sentence has no words", path, first_line)
     columns = list(zip(*rows, strict=True))
     sentence = Sentence(list(columns[FORM]), source=Source(path, first_line, lines, word_lines, rows))
-    sentence.upos, sentence.deprels = _given(columns[UPOS]), _given(columns[DEPREL])
+    sentence.upos = _unless_blank(columns[UPOS])
+    sentence.deprels = _unless_blank(columns[DEPREL])
     sentence.heads = _read_heads(sentence, columns[HEAD])
     return sentence
 
 
-def _given(column: Sequence[str]) -> list[str] | None:
+def _unless_blank(column: Sequence[str]) -> list[str] | None:
     return None if column.count("_") == len(column) else list(column)
 
 
 def _read_heads(sentence: Sentence, column: Sequence[str]) -> list[int] | None:
-    if not "".join(column).isdecimal() or max(map(len, column)) > 9:
-        for index, head in enumerate(column):
-            if head != "_" and not (head.isdecimal() and len(head) <= 9):
-                raise word_error(sentence, index, f"HEAD must be a word's number, 0 or _, not {head[:20]!r}")
-        return None
-    return list(map(int, column))
+    """Return the heads, or ``None`` if any is blank."""
+    if "".join(column).isdecimal() and max(map(len, column)) <= _MAX_DIGITS:
+        return list(map(int, column))
+    for index, head in enumerate(column):
+        if head != "_" and not (head.isdecimal() and len(head) <= _MAX_DIGITS):
+            raise word_error(sentence, index, f"HEAD must be a word's number, 0 or _, not {head[:20]!r}")
+    return None
 
 
-def as_sentence(item: Any) -> Sentence:
+def as_sentence(item: SentenceLike) -> Sentence:
     """Accept a Sentence, a ``conllu.TokenList`` or a list of words."""
     if isinstance(item, Sentence):
         return item
+    # Asking for the class itself would import the library for everyone.
     if hasattr(item, "serialize"):
-        return _from_tokenlist(item)
+        return _from_tokenlist(cast("conllu.TokenList", item))
     if isinstance(item, str) or not isinstance(item, Iterable):
         raise InputError(
             f"a sentence is a list of words, not {item!r:.40}; pass one text, or [['Two', 'words'], ...]"
         )
-    return Sentence(list(item))
+    return Sentence(list(cast("Iterable[str]", item)))
 
 
-def _from_tokenlist(tokens: Any) -> Sentence:
+def _from_tokenlist(tokens: "conllu.TokenList") -> Sentence:
     """Read a TokenList through its text, with ``_`` for the columns that its tokens lack."""
     from conllu import Token, TokenList
     from conllu.parser import DEFAULT_FIELDS
 
-    complete = TokenList(
-        [Token({name: token.get(name) for name in DEFAULT_FIELDS}) for token in tokens], tokens.metadata
-    )
-    return next(read_sentences(complete.serialize().split("\n"), None)) if tokens else Sentence([])
+    if not tokens:
+        return Sentence([])
+    complete = [Token({name: token.get(name) for name in DEFAULT_FIELDS}) for token in tokens]
+    text = TokenList(complete, tokens.metadata).serialize()
+    return next(read_sentences(text.split("\n"), None))

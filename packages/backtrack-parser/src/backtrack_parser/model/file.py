@@ -13,15 +13,16 @@ from backtrack_parser.encoders import WordPartEncoder
 from backtrack_parser.features import FEATURES
 from backtrack_parser.model.inventory import Inventory
 from backtrack_parser.model.layout import Layout
+from backtrack_parser.model.migration import migrate
 from backtrack_parser.model.model import Description, Model, Weights
-from backtrack_parser.settings import MAX_BACKS, Lookahead, Machine, Reach, Share
+from backtrack_parser.settings import MAX_BACKS, PACKAGE, Lookahead, Machine, Reach
 from backtrack_parser.text.segmenter import Segmenter
 from backtrack_parser.text.spans import TABLE_SIZE
 from backtrack_parser.transitions import N_MARKERS, make_rules
 from rl_core.runtime.errors import StrPath
-from rl_core.runtime.model_file import ModelFile, find_model, open_model, save_model
+from rl_core.runtime.files.model_file import ModelFile, find_model, open_model, save_model
+from rl_core.runtime.settings import Share
 
-PACKAGE = "backtrack-parser"
 # Beyond this, sums could overflow, and a beam cannot rank what is not a number.
 _MAX_WEIGHT = 10_000
 # Text that neither begins nor ends with white space.
@@ -32,9 +33,9 @@ class _StoredRules(Struct):
     lookahead: Lookahead
     backs: Annotated[int, Meta(ge=0, le=MAX_BACKS)]
     reach: Reach
-    waits: bool = False
-    trust: Share = 1.0
-    back_bias: Annotated[float, Meta(ge=-1e9, le=1e9)] = 0.0
+    waits: bool
+    trust: Share
+    back_bias: Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
 class _StoredSegmenter(Struct):
@@ -75,15 +76,18 @@ def write_model(model: Model, path: StrPath) -> None:
     if model.segmenter:
         arrays["segmenter"] = model.segmenter.weights.astype(np.float16)
         metadata.segmenter = msgspec.convert(model.segmenter, _StoredSegmenter, from_attributes=True)
-    save_model(
-        path, PACKAGE, model.machine, arrays, asdict(model.description) | msgspec.to_builtins(metadata)
-    )
+    values = {
+        **asdict(model.description),
+        **msgspec.to_builtins(metadata),
+        "encoder": model.encoder.to_metadata(),
+    }
+    save_model(path, PACKAGE, model.machine, arrays, values)
 
 
 def read_model(path: StrPath) -> Model:
     """Open a model file, or an included model by its name, and check all that a kernel will rely on."""
-    with open_model(find_model(path, PACKAGE), PACKAGE, *get_args(Machine)) as file:
-        metadata = msgspec.convert(file.metadata, _Metadata)
+    with open_model(find_model(path, PACKAGE), PACKAGE, *get_args(Machine), migrate=migrate) as file:
+        metadata = file.checked(_Metadata)
         for array in file.arrays.values():
             if array.dtype.kind == "f" and np.abs(array).max(initial=0) > _MAX_WEIGHT:
                 raise ValueError(f"a weight is larger than {_MAX_WEIGHT:,}")
@@ -91,11 +95,11 @@ def read_model(path: StrPath) -> Model:
         weights = _read_weights(file, layout)
         return Model(
             layout=layout,
-            encoder=_read_encoder(file, metadata.segmenter is not None, width=weights.markers.shape[1]),
+            encoder=WordPartEncoder.from_file(file, width=weights.markers.shape[1]),
             weights=weights,
             calibration=file.array("calibration", np.float32, (2, 2)),
             segmenter=_read_segmenter(file, metadata.segmenter) if metadata.segmenter else None,
-            description=msgspec.convert(file.metadata, Description),
+            description=file.checked(Description),
         )
 
 
@@ -132,12 +136,6 @@ def _read_weights(file: ModelFile, layout: Layout) -> Weights:
         output=join_rows("output", np.float32, layout.output_sizes, (hidden,)),
         bias=join_rows("bias", np.float32, layout.output_sizes, ()),
     )
-
-
-def _read_encoder(file: ModelFile, plain_signs: bool, width: int) -> WordPartEncoder:
-    keys = file.array("keys", np.int64, (None,))
-    embeddings = file.array("embeddings", np.float16, (len(keys), width))
-    return WordPartEncoder(keys, embeddings.astype(np.float32), plain_signs)
 
 
 def _read_segmenter(file: ModelFile, stored: _StoredSegmenter) -> Segmenter:

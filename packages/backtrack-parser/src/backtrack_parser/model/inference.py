@@ -14,7 +14,7 @@ from backtrack_parser.model.model import Model, logit
 from backtrack_parser.sentence import MAX_WORDS, Sentence
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.trees.projective import lower
-from rl_core.logistic import sigmoid
+from rl_core.nn.logistic import sigmoid
 from rl_core.runtime.errors import InputError
 
 _NOT_A_STRING = "every word must be a string"

@@ -55,6 +55,8 @@ EXPANDS = parse_templates(2, """
     rule0 form-2, rule0 form-2 form-1, form-1, suffix-1, form-2, suffix-2, rule0 length-1 length-2,
     prefix-1, rule0 form-3, rule0 length0, rule0 suffix0, rule0 form2, rule0 first1
 """)  # fmt: skip
+# How many of the following tokens have a say in whether a sentence ends.
+SENTENCE_LOOKAHEAD = int(SENTENCE_END[:, 2::2].max())
 # A token does not expand, or is a known multiword token, or has one of the known endings.
 _NO_RULE, _LISTED, _FIRST_ENDING = range(3)
 # A URL or an e-mail address.

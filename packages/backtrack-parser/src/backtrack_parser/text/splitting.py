@@ -1,101 +1,129 @@
-"""A stream of text as sentences that remember where each word was."""
+"""A stream of text as sentences, each of which is given out once it is complete."""
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from enum import Enum, auto
 
 import numpy as np
 
-from backtrack_parser.sentence import NO_SPACE, Multiword, Placement, Sentence
+from backtrack_parser.arrays import Indices
+from backtrack_parser.sentence import Sentence
 from backtrack_parser.text.characters import code_points
-from backtrack_parser.text.segmenter import Segmentation, Segmenter
+from backtrack_parser.text.pauses import Pause
+from backtrack_parser.text.placing import Origin, place_sentences
+from backtrack_parser.text.segmenter import SENTENCE_LOOKAHEAD, Segmentation, Segmenter
 from rl_core.runtime.errors import InputError
 
-_BLOCK, MAX_STRETCH = 2**17, 2**22
-_ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"}
+BLOCK_CHARACTERS = 2**17
+MAX_STRETCH = 2**22
 _WORD = re.compile(r"\S+")
+# Closing brackets and quotes. German closes with what other languages open with.
+_CLOSING = r"""[\p{Close_Punctuation}\p{Final_Punctuation}\p{Initial_Punctuation}"']"""
 
 
-def split_text(pieces: Iterable[str], segmenter: Segmenter | None, by_line: bool) -> Iterator[Sentence]:
+class _Next(Enum):
+    """What follows a block of text."""
+
+    MORE = auto()
+    PAUSE = auto()
+    END = auto()
+
+
+def split_text(
+    pieces: Iterable[str | Pause], segmenter: Segmenter | None, by_line: bool
+) -> Iterator[Sentence | Pause]:
     """Yield the sentences of a text that comes in pieces of any size, which do not affect the result.
 
-    Without a segmenter, each line is a sentence and white space alone parts its words.
+    Without a segmenter, each line is a sentence and white space alone parts its words. A pause may come
+    after any whole line. It is passed on after the sentences that are complete by then.
     """
-    offset, number, begins_paragraph, held = 0, 1, True, ""
-    waiting: list[str] = []
-    for block, is_last in _blocks(pieces):
-        waiting.append(block)
-        # Text in which no sentence ends is cut again only once it has doubled, which keeps time linear.
-        if not is_last and _BLOCK * len(waiting) < len(held):
+    origin = Origin()
+    held = ""
+    blocks: list[str] = []
+    for block, following in _blocks(pieces):
+        blocks.append(block)
+        # Text in which no sentence ends is segmented again only once it has doubled, which keeps time linear.
+        if following is _Next.MORE and BLOCK_CHARACTERS * len(blocks) < len(held):
             continue
-        text, waiting = "".join([held, *waiting]), []
-        cut = _at_spaces(text) if segmenter is None else segmenter.segment(text, by_line)
-        lasts = np.flatnonzero(cut.ends_sentence)
-        # What follows may change the last two sentences, so they wait for it.
-        lasts = lasts if is_last else lasts[:-2]
-        used = 0 if not len(lasts) else len(text) if is_last else int(cut.starts[lasts[-1] + 1])
-        if len(lasts):
-            yield from _sentences(text[:used], cut, lasts, offset, number, begins_paragraph)
-            begins_paragraph = bool(cut.ends_paragraph[lasts[-1]])
-        offset, number, held = offset + used, number + len(lasts), text[used:]
+        held += "".join(blocks)
+        blocks = []
+        tokens = _at_spaces(held) if segmenter is None else segmenter.segment(held, by_line)
+        last_tokens = _complete_sentences(tokens, following, by_line)
+        if len(last_tokens):
+            # After a pause, the blank line before a paragraph may come too late for the sentence before it.
+            if "\n" in held[: tokens.starts[0]]:
+                origin = origin._replace(begins_paragraph=True)
+            next_token = last_tokens[-1] + 1
+            n_used = int(tokens.starts[next_token]) if next_token < len(tokens.starts) else len(held)
+            yield from place_sentences(held[:n_used], tokens, last_tokens, origin)
+            ends_paragraph = bool(tokens.ends_paragraph[last_tokens[-1]])
+            origin = Origin(origin.offset + n_used, origin.number + len(last_tokens), ends_paragraph)
+            held = held[n_used:]
         if len(held) > MAX_STRETCH:
             raise InputError(f"no sentence ends within {MAX_STRETCH:,} characters")
+        if following is _Next.PAUSE:
+            yield Pause()
 
 
-def _blocks(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
+def _blocks(pieces: Iterable[str | Pause]) -> Iterator[tuple[str, _Next]]:
+    """Cut a text into blocks of one size, with a shorter one before each pause and before the end."""
     waiting: list[str] = []
     length = 0
     for piece in pieces:
+        if isinstance(piece, Pause):
+            yield "".join(waiting), _Next.PAUSE
+            waiting = []
+            length = 0
+            continue
         waiting.append(piece)
-        if (length := length + len(piece)) >= _BLOCK:
-            text, whole = "".join(waiting), length - length % _BLOCK
-            yield from ((text[first : first + _BLOCK], False) for first in range(0, whole, _BLOCK))
-            waiting, length = [text[whole:]], length - whole
-    yield "".join(waiting), True
+        length += len(piece)
+        if length >= BLOCK_CHARACTERS:
+            text = "".join(waiting)
+            in_whole_blocks = length - length % BLOCK_CHARACTERS
+            for start in range(0, in_whole_blocks, BLOCK_CHARACTERS):
+                yield text[start : start + BLOCK_CHARACTERS], _Next.MORE
+            waiting = [text[in_whole_blocks:]]
+            length -= in_whole_blocks
+    yield "".join(waiting), _Next.END
+
+
+def _complete_sentences(tokens: Segmentation, following: _Next, by_line: bool) -> Indices:
+    """Return the last token of each sentence that need not wait for more text."""
+    last_tokens = np.flatnonzero(tokens.ends_sentence)
+    if following is _Next.MORE:
+        # A block may stop within a word, so what follows may change the last two sentences.
+        return last_tokens[:-2]
+    if following is _Next.END or by_line or _ends_in_full_stop(tokens.forms):
+        return last_tokens
+    # An end stands if a blank line follows it, or all the tokens that the segmenter looks at.
+    is_settled = tokens.ends_paragraph[last_tokens] | (last_tokens + SENTENCE_LOOKAHEAD < len(tokens.forms))
+    n_complete = np.flatnonzero(is_settled).max(initial=-1) + 1
+    return last_tokens[:n_complete]
+
+
+def _ends_in_full_stop(forms: list[str]) -> bool:
+    """Say whether the last token, but for closing quotes and brackets, is a sign that ends sentences."""
+    # Only a pipe pays for this import. The standard library knows no Unicode properties.
+    import regex
+
+    for form in reversed(forms):
+        if not regex.fullmatch(_CLOSING + "+", form):
+            return regex.fullmatch(r"\p{Sentence_Terminal}+" + _CLOSING + "*", form) is not None
+    return False
 
 
 def _at_spaces(text: str) -> Segmentation:
-    starts, ends = np.array([word.span() for word in _WORD.finditer(text)], np.int64).reshape(-1, 2).T
-    lines = np.flatnonzero(code_points(text) == ord("\n")).searchsorted(starts)
-    apart = np.diff(lines, append=lines[-1:] + 1)
-    return Segmentation(starts, ends, text.split(), apart > 0, apart > 1, {})
-
-
-def _escaped(spaces: str) -> str:
-    return "".join(_ESCAPES.get(space) or f"\\u{ord(space):04X}" for space in spaces)
-
-
-def _spacing(text: str, cut: Segmentation, count: int) -> list[str]:
-    """Return what the MISC column must say of the first ``count`` tokens for the text to be rebuilt."""
-    ends, following = cut.ends[:count], np.append(cut.starts[1:count], len(text))
-    gaps = following - ends
-    notes = np.where(gaps == 0, *np.array([NO_SPACE, "_"], object)[:, None]).tolist()
-    is_plain = (gaps == 0) | ((gaps == 1) & (code_points(text + " ")[ends] == ord(" ")))
-    for token in np.flatnonzero(~is_plain).tolist():
-        notes[token] = f"SpacesAfter={_escaped(text[ends[token] : following[token]])}"
-    if cut.starts[0]:
-        before = f"SpacesBefore={_escaped(text[: cut.starts[0]])}"
-        notes[0] = before if notes[0] == "_" else f"{notes[0]}|{before}"
-    return notes
-
-
-def _sentences(
-    text: str, cut: Segmentation, lasts: np.ndarray, offset: int, number: int, begins_paragraph: bool
-) -> Iterator[Sentence]:
-    notes, places = _spacing(text, cut, lasts[-1] + 1), np.c_[cut.starts, cut.ends] + offset
-    expanding = iter([*sorted(cut.expansions), len(cut.forms)])
-    next_expanding, paragraphs = next(expanding), [begins_paragraph, *cut.ends_paragraph[lasts].tolist()]
-    ends = zip(cut.starts[np.r_[0, lasts[:-1] + 1]].tolist(), cut.ends[lasts].tolist(), strict=True)
-    for index, ((first, last), (start, end)) in enumerate(
-        zip(pairwise([0, *(lasts + 1).tolist()]), ends, strict=True)
-    ):
-        words, spacing, multiwords = cut.forms[first:last], notes[first:last], []
-        while next_expanding < last:
-            own, at = cut.expansions[next_expanding], len(words) - (last - next_expanding)
-            multiwords.append(Multiword(at, len(own), words[at], spacing[at]))
-            words[at : at + 1], spacing[at : at + 1] = own, ["_"] * len(own)
-            next_expanding = next(expanding)
-        placement = Placement(
-            number + index, paragraphs[index], text[start:end], places[first:last], spacing, multiwords
-        )
-        yield Sentence(words, placement=placement)
+    spans = np.array([word.span() for word in _WORD.finditer(text)], np.int64).reshape(-1, 2)
+    starts = spans[:, 0]
+    line_numbers = np.flatnonzero(code_points(text) == ord("\n")).searchsorted(starts)
+    # After the last word, any further text will begin on the text's last line or below it.
+    next_line = np.maximum(line_numbers[-1:] + 1, text.count("\n"))
+    lines_to_next_word = np.diff(line_numbers, append=next_line)
+    return Segmentation(
+        starts=starts,
+        ends=spans[:, 1],
+        forms=text.split(),
+        ends_sentence=lines_to_next_word > 0,
+        ends_paragraph=lines_to_next_word > 1,
+        expansions={},
+    )

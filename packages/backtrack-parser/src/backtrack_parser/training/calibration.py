@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backtrack_parser.arrays import Doubles, Flags
 from backtrack_parser.evaluation.scores import correct_words
 from backtrack_parser.model.model import Model, logit
 from backtrack_parser.parser import Parser
 from backtrack_parser.sentence import Sentence
-from rl_core.logistic import fit_logistic
+from rl_core.nn.logistic import fit_logistic
 
 
 def calibrate(model: Model, dev: Sequence[Sentence]) -> Model:
@@ -27,7 +28,7 @@ def calibrate(model: Model, dev: Sequence[Sentence]) -> Model:
     return replace(model, calibration=calibration)
 
 
-def _slope_and_intercept(probabilities: Doubles, is_correct: Flags) -> Doubles:
+def _slope_and_intercept(probabilities: Doubles, is_correct: Flags) -> NDArray[np.floating]:
     logits = logit(probabilities)
     inputs = np.stack([logits, np.ones_like(logits)], axis=1)
     # With few words, the prior leaves the probabilities nearly as they are.

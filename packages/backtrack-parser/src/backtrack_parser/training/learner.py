@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from backtrack_parser.arrays import Floats, Integers, Records
+from backtrack_parser.arrays import Floats, Indices, Integers, Records
 from backtrack_parser.decoding import Batch, Trajectory, decode
 from backtrack_parser.encoders import WordPartEncoder
 from backtrack_parser.io.vectors import Vectors
@@ -20,10 +20,10 @@ from backtrack_parser.settings import ResolvedSettings
 from backtrack_parser.training.corpus import Corpus, Minibatch
 from backtrack_parser.training.embeddings import WordPartEmbeddings
 from backtrack_parser.transitions import N_MARKERS
-from rl_core import ranks
-from rl_core.devices import choose_device
-from rl_core.optimizer import step_adamw
+from rl_core.nn.devices import choose_device
+from rl_core.nn.optimizer import Optimizer
 from rl_core.q_learning import epsilon_greedy
+from rl_core.runtime.checkpoint import State
 from rl_core.runtime.errors import Diverged, InputError
 from rl_core.schedules import linear_schedule
 
@@ -41,15 +41,17 @@ class Gradients(NamedTuple):
     """A batch's loss and its gradients.
 
     Attributes:
-        dense: One for each of the learner's ``parameters``, on their device.
-        sums: That of each word's sum of embeddings, ``[words, width]``.
-        rows: Which embeddings were in each sum.
+        dense: The gradient of each torch parameter, on its device.
+        words: The batch's words, as indices in the corpus.
+        rows: The embeddings that were summed for each word.
+        sums: The gradient of each of those sums, ``[words, width]``.
     """
 
     loss: float
     dense: list[Tensor]
-    sums: Floats
+    words: Indices
     rows: Integers
+    sums: Floats
 
 
 class Learner:
@@ -81,12 +83,10 @@ class Learner:
             self._inherit_weights(init)
         self._modules = nn.ModuleDict({"network": self.network, "embeddings": self.embeddings})
         self._modules.to(self.device)
-        self.parameters = list(self._modules.parameters())
+        self._parameters = list(self._modules.parameters())
         # Fine-tuning has no decay, since that would wear away what the model knew.
-        self._decay = 0 if init else _WEIGHT_DECAY * min(1, _FULL_DECAY_WORDS / corpus.n_words)
-        self._means = [torch.zeros_like(weight) for weight in self.parameters]
-        self._squares = [torch.zeros_like(weight) for weight in self.parameters]
-        self._steps = [weight.new_zeros(()) for weight in self.parameters]
+        decay = 0 if init else _WEIGHT_DECAY * min(1, _FULL_DECAY_WORDS / corpus.n_words)
+        self.optimizer = Optimizer(self._modules, max_norm=None, weight_decay=decay, beta2=0.98, epsilon=1e-8)
 
     def _inherit_weights(self, init: Model) -> None:
         weights = self.network.weights()
@@ -96,18 +96,14 @@ class Learner:
             blocks[name][: len(block)] = block
         self.network.load_weights(weights)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> State:
         """Return all that training changes, for a checkpoint."""
-        state: dict[str, Any] = {}
-        for number, weight in enumerate(self.parameters):
-            state[f"{number}/weight"] = weight
-            state[f"{number}/exp_avg"] = self._means[number]
-            state[f"{number}/exp_avg_sq"] = self._squares[number]
-            state[f"{number}/step"] = self._steps[number]
-        return state | {
-            "weights": self.embeddings.table,
-            "squares": self.embeddings.squares,
-            "pushes": self.embeddings.perturbations,
+        return {
+            **dict(self._modules.named_parameters()),
+            **self.optimizer.tensors(),
+            "embeddings.table": self.embeddings.table,
+            "embeddings.squares": self.embeddings.squares,
+            "embeddings.perturbations": self.embeddings.perturbations,
             "numpy": self._random,
             "torch": self._generator,
         }
@@ -125,21 +121,29 @@ class Learner:
         epochs = self.settings.epochs
         epsilon = self.settings.exploration * linear_schedule(epoch / epochs, 1, 0.2, until=0.7)
         draws = self._draw_exploration(epsilon)
-        # All ranks draw the same batches, and each its own noise.
-        noise = self._random
-        if ranks.count() > 1:
-            noise = np.random.default_rng([self.settings.seed, epoch, ranks.number()])
-
+        noise = self.noise_for(epoch)
         words_done = 0
-        for sentences in self.corpus.shuffled_groups(_BATCH_WORDS * ranks.count(), self._random):
+        for sentences in self.corpus.shuffled_groups(self.batch_words(), self._random):
             n_words = int(self.corpus.lengths(sentences).sum())
             words_done += n_words
             progress = (epoch + (words_done - n_words / 2) / self.corpus.n_words) / epochs
             exploration = np.roll(draws, self._random.integers(len(draws)))
-            batch = self.corpus.minibatch(sentences[ranks.own_part(len(sentences))])
-            gradients = self.gradients(batch, exploration, progress >= _SHARE_WITHOUT_BACK, noise)
-            self.update(batch, gradients, _rate_factor(progress))
+            may_go_back = progress >= _SHARE_WITHOUT_BACK
+            batch = self.corpus.minibatch(self.share_of(sentences))
+            self.update(self.gradients(batch, exploration, may_go_back, noise), _rate_factor(progress))
             yield progress
+
+    def batch_words(self) -> int:
+        """Return about how many words each step learns from."""
+        return _BATCH_WORDS
+
+    def share_of(self, sentences: Indices) -> Indices:
+        """Return those of a step's sentences that this learner plays."""
+        return sentences
+
+    def noise_for(self, epoch: int) -> np.random.Generator:
+        """Return the source of an epoch's dropout."""
+        return self._random
 
     def _draw_exploration(self, epsilon: float) -> Integers:
         """Make the ε-greedy choices ahead of the decoder: 0 stands for whichever action will be the best.
@@ -162,7 +166,7 @@ class Learner:
         gold = self.corpus.gold[batch.words]
 
         loss = torch.zeros((), device=self.device)
-        # A rank may have no sentence of a batch, and a sentence of one word may need no decision.
+        # A share of a batch may be empty, and a sentence of one word may need no decision.
         if len(batch.words):
             trajectory = self._play(batch, gold, table, exploration, may_go_back)
             if len(trajectory.steps):
@@ -170,8 +174,8 @@ class Learner:
         feats = torch.from_numpy(self.corpus.feats[self.corpus.feats_rows[batch.words]]).to(self.device)
         loss = loss + feats_loss(self.network.feats_logits(vectors), feats)
 
-        sums, *dense = torch.autograd.grad(loss, [lookup.sums, *self.parameters], materialize_grads=True)
-        return Gradients(loss.item(), dense, sums.numpy(), lookup.rows)
+        sums, *dense = torch.autograd.grad(loss, [lookup.sums, *self._parameters], materialize_grads=True)
+        return Gradients(loss.item(), dense, batch.words, lookup.rows, sums.numpy())
 
     def _play(
         self, batch: Minibatch, gold: Records, table: Tensor, exploration: Integers, may_go_back: bool
@@ -197,28 +201,12 @@ class Learner:
             loss = loss + label_loss(self.network, hidden, trajectory, gold)
         return loss
 
-    def update(self, batch: Minibatch, gradients: Gradients, rate_factor: float) -> None:
-        """Take one step along the gradients of every rank, at this share of the highest learning rates."""
-        if not math.isfinite(sum(ranks.gathered(gradients.loss))):
+    def update(self, gradients: Gradients, rate_factor: float) -> None:
+        """Take one step, at this share of the highest learning rates."""
+        if not math.isfinite(gradients.loss):
             raise Diverged("the loss is not finite; lower the learning rate")
-        dense = [ranks.summed(gradient.contiguous()) for gradient in gradients.dense]
-        step_adamw(
-            [p.detach() for p in self.parameters],
-            dense,
-            self._means,
-            self._squares,
-            self._steps,
-            rate=rate_factor * self.settings.learning_rate,
-            decay=self._decay,
-            beta2=0.98,
-            eps=1e-8,
-        )
-        self.embeddings.update(
-            words=np.concatenate(ranks.gathered(batch.words)),
-            rows=np.concatenate(ranks.gathered(gradients.rows)),
-            gradients=np.concatenate(ranks.gathered(gradients.sums)),
-            rate_factor=rate_factor,
-        )
+        self.optimizer.step(gradients.dense, rate_factor * self.settings.learning_rate)
+        self.embeddings.update(gradients.words, gradients.rows, gradients.sums, rate_factor)
 
 
 def _rate_factor(progress: float) -> float:

@@ -18,6 +18,7 @@ from backtrack_parser.text.learning import learn_segmenter
 from backtrack_parser.text.scoring import score_segmenter
 from backtrack_parser.training.calibration import calibrate
 from backtrack_parser.training.corpus import encode_corpus
+from rl_core import ranks
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
 
 _SENTENCES_PER_HELD_OUT = 20
@@ -62,11 +63,13 @@ def train(
     pretrained = None if vectors is None else read_vectors(vectors, encoding)
 
     # torch takes seconds to import, so mistakes in the files are reported first.
+    from backtrack_parser.training.distributed import RankLearner
     from backtrack_parser.training.epochs import Run
     from backtrack_parser.training.learner import Learner
 
-    learner = Learner(encode_corpus(sentences, layout), layout, resolved, base, pretrained, device)
-    run = Run(learner, held_out, checkpoint, resume)
+    learner_type = RankLearner if ranks.count() > 1 else Learner
+    learner = learner_type(encode_corpus(sentences, layout), layout, resolved, base, pretrained, device)
+    run = Run(learner, held_out, base, pretrained, checkpoint, resume)
     segmenter = learn_segmenter(sentences, held_out, resolved.seed, base.segmenter if base else None)
 
     def finished(model: Model, description: Description) -> Parser:

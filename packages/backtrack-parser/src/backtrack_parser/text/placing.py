@@ -1,0 +1,75 @@
+"""From a segmented text to sentences that remember where each word stood, and what space was around it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from backtrack_parser.arrays import Indices
+from backtrack_parser.sentence import NO_SPACE, Multiword, Placement, Sentence
+from backtrack_parser.text.characters import code_points
+from backtrack_parser.text.segmenter import Segmentation
+
+_ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n"}
+
+
+class Origin(NamedTuple):
+    """Where a stretch of text begins in the whole: at which character, and with which sentence."""
+
+    offset: int = 0
+    number: int = 1
+    begins_paragraph: bool = True
+
+
+def place_sentences(
+    text: str, tokens: Segmentation, last_tokens: Indices, origin: Origin
+) -> Iterator[Sentence]:
+    """Yield the sentences that end at these tokens. ``text`` stops where the next sentence would begin."""
+    misc = _spacing(text, tokens, n_tokens=last_tokens[-1] + 1)
+    spans = np.column_stack([tokens.starts, tokens.ends]) + origin.offset
+    first_tokens = np.append(0, last_tokens[:-1] + 1)
+    begins_paragraph = [origin.begins_paragraph, *tokens.ends_paragraph[last_tokens].tolist()]
+    text_starts = tokens.starts[first_tokens].tolist()
+    text_ends = tokens.ends[last_tokens].tolist()
+    to_expand = sorted(tokens.expansions, reverse=True)
+
+    for index, (first, last) in enumerate(zip(first_tokens.tolist(), last_tokens.tolist(), strict=True)):
+        words = tokens.forms[first : last + 1]
+        spacing = misc[first : last + 1]
+        multiwords = []
+        while to_expand and to_expand[-1] <= last:
+            token = to_expand.pop()
+            expansion = tokens.expansions[token]
+            # Earlier tokens may have expanded, so this one is found by counting from the end.
+            at = len(words) - 1 - (last - token)
+            multiwords.append(Multiword(at, len(expansion), words[at], spacing[at]))
+            words[at : at + 1] = expansion
+            spacing[at : at + 1] = ["_"] * len(expansion)
+        placement = Placement(
+            origin.number + index,
+            begins_paragraph[index],
+            text[text_starts[index] : text_ends[index]],
+            spans[first : last + 1],
+            spacing,
+            multiwords,
+        )
+        yield Sentence(words, placement=placement)
+
+
+def _spacing(text: str, tokens: Segmentation, n_tokens: int) -> list[str]:
+    """Return what the MISC column must say of the first tokens for the text to be rebuilt."""
+    ends = tokens.ends[:n_tokens]
+    next_starts = np.append(tokens.starts[1:n_tokens], len(text))
+    gaps = next_starts - ends
+    misc = ["_" if gap else NO_SPACE for gap in gaps.tolist()]
+    is_one_space = (gaps == 1) & (code_points(text + " ")[ends] == ord(" "))
+    for token in np.flatnonzero((gaps > 0) & ~is_one_space).tolist():
+        misc[token] = f"SpacesAfter={_escaped(text[ends[token] : next_starts[token]])}"
+    if tokens.starts[0]:
+        before = f"SpacesBefore={_escaped(text[: tokens.starts[0]])}"
+        misc[0] = before if misc[0] == "_" else f"{misc[0]}|{before}"
+    return misc
+
+
+def _escaped(spaces: str) -> str:
+    return "".join(_ESCAPES.get(space) or f"\\u{ord(space):04X}" for space in spaces)
