@@ -21,10 +21,8 @@ class Coder:
 
     chunk_rows = 512
 
-    def __init__(self, parameters: CodeParameters, n_classes: int) -> None:
+    def __init__(self, parameters: CodeParameters) -> None:
         self.arrays = parameters.to_arrays()
-        # A coder from training meets the same checks as one from a file.
-        CodeParameters.from_arrays(self.arrays, len(parameters.encoder.scale), n_classes)
         self.encoder = parameters.encoder
         self.n_bits = len(self.encoder.bits.bias)
         self.decoder: SoftmaxDecoder | NearestCodeDecoder

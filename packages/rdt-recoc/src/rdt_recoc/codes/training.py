@@ -20,7 +20,7 @@ from rdt_recoc.codes.networks import (
     pair_regulariser,
     softmax_losses,
 )
-from rdt_recoc.codes.parameters import CodeParameters, EncoderParameters, Layer
+from rdt_recoc.codes.parameters import CodeParameters, EncoderParameters, Layer, StoredCodes
 from rdt_recoc.data.class_counts import decay_counts
 from rdt_recoc.data.dataset import Dataset, chunks_of
 from rdt_recoc.data.preprocessing import Preprocessing, neighbour_noise
@@ -209,12 +209,17 @@ class CodeTrainer:
         encoder = self._encoder_parameters()
         if self.config.decoder == "linear":
             assert isinstance(self.decoder, LinearDecoder)
-            return Coder(CodeParameters(encoder, self.decoder.layer()), self.config.n_classes)
-        rows = slice(first_stored_row, None)
+            arrays = CodeParameters(encoder, self.decoder.layer()).to_arrays()
+        else:
+            arrays = CodeParameters(encoder, self._stored_codes(encoder, first_stored_row)).to_arrays()
+        # A coder from training meets the same checks as one from a file.
+        return Coder(CodeParameters.from_arrays(arrays, self.data.n_features, self.config.n_classes))
+
+    def _stored_codes(self, encoder: EncoderParameters, first_row: int) -> StoredCodes:
+        rows = slice(first_row, None)
         X = self.data.X[rows]
         codes = np.concatenate([pack(encode(encoder, X[chunk])) for chunk in chunks_of(X.shape[0])])
-        stored = store_codes(codes, self.classes[rows], self.data.weights[rows], self.config.neighbours)
-        return Coder(CodeParameters(encoder, stored), self.config.n_classes)
+        return store_codes(codes, self.classes[rows], self.data.weights[rows], self.config.neighbours)
 
     def _encoder_parameters(self) -> EncoderParameters:
         hidden, bits = self.encoder.layers()

@@ -17,26 +17,26 @@ from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.text import check_expansion, read_bytes
 
 
-class _Rows:
+class _ArrayReader:
     """An array in the archive, read from its first row on."""
 
-    def __init__(self, file: IO[bytes], size: int) -> None:
-        is_old = np.lib.format.read_magic(file) == (1, 0)
-        read_header = np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
-        self.shape, by_column, self.dtype = read_header(file)
-        if self.dtype.hasobject or file.tell() + math.prod(self.shape) * self.dtype.itemsize != size:
+    def __init__(self, file: IO[bytes], n_bytes: int) -> None:
+        if np.lib.format.read_magic(file) == (1, 0):
+            self.shape, is_by_column, self.dtype = np.lib.format.read_array_header_1_0(file)
+        else:
+            self.shape, is_by_column, self.dtype = np.lib.format.read_array_header_2_0(file)
+        if self.dtype.hasobject or file.tell() + math.prod(self.shape) * self.dtype.itemsize != n_bytes:
             raise ValueError("its header does not describe its contents")
         self.file = file
-        if by_column:
-            self.file = io.BytesIO(
-                np.frombuffer(file.read(), self.dtype).reshape(self.shape, order="F").tobytes()
-            )
+        if is_by_column:
+            whole = np.frombuffer(file.read(), self.dtype).reshape(self.shape, order="F")
+            self.file = io.BytesIO(whole.tobytes())
 
     def take(self, count: int) -> NDArray[np.generic]:
+        """Return the next rows, each flattened."""
         width = math.prod(self.shape[1:])
-        return np.frombuffer(self.file.read(count * width * self.dtype.itemsize), self.dtype).reshape(
-            -1, width
-        )
+        content = self.file.read(count * width * self.dtype.itemsize)
+        return np.frombuffer(content, self.dtype).reshape(-1, width)
 
 
 def read_npz(path: StrPath, labelled: bool) -> Iterator[Chunk]:
@@ -46,26 +46,41 @@ def read_npz(path: StrPath, labelled: bool) -> Iterator[Chunk]:
         raise
     # A damaged archive raises errors of a dozen types, from zipfile, zlib and numpy's header parser.
     except Exception as error:
-        raise InputError(f"is not an .npz file with plain arrays X{' and y' * labelled}", path) from error
+        wanted = "plain arrays X and y" if labelled else "a plain array X"
+        raise InputError(f"is not an .npz file with {wanted}", path) from error
 
 
 def _chunks(path: StrPath, labelled: bool) -> Iterator[Chunk]:
     with ExitStack() as stack:
-        is_plain = str(path).endswith(".npz") and zipfile.is_zipfile(path)
-        archive = stack.enter_context(zipfile.ZipFile(path if is_plain else io.BytesIO(read_bytes(path))))
-        members = [archive.getinfo(f"{name}.npy") for name in "Xy"[: 1 + labelled]]
-        check_expansion(sum(member.file_size for member in members), path)
-        X, *labels = (
-            _Rows(stack.enter_context(archive.open(member)), member.file_size) for member in members
+        is_plain_file = str(path).endswith(".npz") and zipfile.is_zipfile(path)
+        archive = stack.enter_context(
+            zipfile.ZipFile(path if is_plain_file else io.BytesIO(read_bytes(path)))
         )
-        if len(X.shape) < 2 or not math.prod(X.shape) or X.dtype.kind not in "biuf":
-            raise InputError(f"X must be a matrix of numbers, not {X.dtype} {X.shape}", path)
-        if labels and labels[0].shape not in (X.shape[:1], (X.shape[0], 1)):
-            cause = "each row needs one label, and multi-label files are not supported"
-            raise InputError(f"y has shape {labels[0].shape}: {cause}", path)
+        names = ["X.npy", "y.npy"] if labelled else ["X.npy"]
+        check_expansion(sum(archive.getinfo(name).file_size for name in names), path)
+
+        def open_array(name: str) -> _ArrayReader:
+            return _ArrayReader(stack.enter_context(archive.open(name)), archive.getinfo(name).file_size)
+
+        X = open_array("X.npy")
+        y = open_array("y.npy") if labelled else None
+        _check_shapes(X, y, path)
         for first in range(0, X.shape[0], CHUNK_ROWS):
             rows = X.take(CHUNK_ROWS).astype(np.promote_types(X.dtype, np.float32))
-            if not (finite := np.isfinite(rows).all(1)).all():
-                raise InputError(f"row {first + finite.argmin()} of X holds NaN or an infinity", path)
-            y = labels[0].take(CHUNK_ROWS).ravel() if labels else None
-            yield Chunk(rows) if y is None else Chunk(rows, y.astype(str if y.dtype.kind == "S" else y.dtype))
+            is_finite = np.isfinite(rows).all(1)
+            if not is_finite.all():
+                raise InputError(f"row {first + is_finite.argmin()} of X holds NaN or an infinity", path)
+            if y is None:
+                yield Chunk(rows)
+            else:
+                label_type = str if y.dtype.kind == "S" else y.dtype
+                yield Chunk(rows, y.take(CHUNK_ROWS).ravel().astype(label_type))
+
+
+def _check_shapes(X: _ArrayReader, y: _ArrayReader | None, path: StrPath) -> None:
+    if len(X.shape) < 2 or 0 in X.shape or X.dtype.kind not in "biuf":
+        raise InputError(f"X must be a matrix of numbers, not {X.dtype} {X.shape}", path)
+    n_rows = X.shape[0]
+    if y is not None and y.shape not in ((n_rows,), (n_rows, 1)):
+        cause = "each row needs one label, and multi-label files are not supported"
+        raise InputError(f"y has shape {y.shape}: {cause}", path)

@@ -87,7 +87,7 @@ def read_model(file: ModelFile) -> SavedModel:
         predictor = ClassPredictor(ClassificationTree(tree, beam), classes, schema)
     else:
         classes = _read_classes(metadata)
-        coder = Coder(CodeParameters.from_arrays(file.arrays, n_features, len(classes)), len(classes))
+        coder = Coder(CodeParameters.from_arrays(file.arrays, n_features, len(classes)))
         predictor = ClassPredictor(coder, classes, schema)
     return SavedModel(file.kind, metadata.settings, metadata.trained_on.rows, predictor)
 

@@ -48,10 +48,9 @@ class Tree:
     """
 
     def __init__(self, parameters: TreeParameters, n_features: int, n_classes: int) -> None:
-        # Kernels check no bounds, so a tree from training meets the same checks as one from a file.
-        self.arrays = parameters.to_arrays()
-        self.parameters = TreeParameters.from_arrays(self.arrays, n_features)
         parameters.check_structure(n_classes)
+        self.parameters = parameters
+        self.arrays = parameters.to_arrays()
         self.n_features = n_features
         self.parents = parameters.parents()
         self.depths = _depths(self.parents)

@@ -68,7 +68,7 @@ def prune(trainer: TreeTrainer) -> TreeParameters:
         weights = _sparse_weights(trainer, sparse.csr_array(sparse.vstack([inner.weights, leaves.weights])))
     else:
         weights = _dense_weights(trainer, np.vstack([inner.weights, leaves.weights]))
-    return TreeParameters(
+    parameters = TreeParameters(
         nodes=np.stack([first_units, first_branches], 1).astype(np.int32),
         branches=np.r_[inner.branches, leaves.branches].astype(np.int32),
         values=np.r_[inner.values, leaves.values].astype(np.float32),
@@ -76,6 +76,8 @@ def prune(trainer: TreeTrainer) -> TreeParameters:
         n_inner=len(kept.inner),
         weights=weights,
     )
+    # A tree from training meets the same checks as one from a file.
+    return TreeParameters.from_arrays(parameters.to_arrays(), trainer.data.n_features)
 
 
 def _used_leaves(trainer: TreeTrainer, counts: ClassCounts) -> BoolArray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.arrays import Float32Array, Int32Array, Int64Array, Matrix
-from rdt_recoc.compiled import inlined, inner_kernel
+from rdt_recoc.compiled import inlined
 
 # The columns of ``Units.block_table``.
 _KEY = 0
@@ -131,7 +131,8 @@ def forward(units: Units, group: int, row: Row, out: Float32Array) -> None:
                     out[output] += units.blocks[block, output] * value
 
 
-@inner_kernel
+# As a call, passing all of the arrays would slow training by up to a half.
+@inlined
 def gradient_step(
     units: Units, group: int, row: Row, gradient: Float32Array, step_size: StepSize, add_features: bool
 ) -> None:
