@@ -126,15 +126,15 @@ def parse(
         confidence: Add UposConfidence and ArcConfidence to the MISC column.
         as_json: Short for --output json.
     """
+    # Parsing makes a list for each word and no cycles, so searching for them is lost time.
+    gc.set_threshold(200_000)
+    # A cluster's workers have another working directory.
+    model_file = _model_file(model).resolve() if ray else _model_file(model)
     from backtrack_parser.files import ParseOptions, load_and_parse_file
     from rl_core.runtime.parallel.shards import convert_files
 
-    # Parsing makes a list for each word and no cycles, so searching for them is lost time.
-    gc.set_threshold(200_000)
     options = ParseOptions(kind, "json" if as_json else output, beam, confidence, encoding)
     suffix = ".jsonl" if options.output == "json" else ".conllu"
-    # A cluster's workers have another working directory.
-    model_file = _model_file(model).resolve() if ray else _model_file(model)
     convert = partial(load_and_parse_file, model_file, options=options, threads=thread_count())
     convert_files(convert, files, out, suffix, model_file, asdict(options), jobs, ray)
 
