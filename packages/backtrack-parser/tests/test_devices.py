@@ -54,14 +54,14 @@ def test_without_noise_a_batch_always_gives_the_same_gradients_and_none_is_zero(
 
 
 @needs_gpu
-@pytest.mark.parametrize("settings", [{}, {"preset": "paper"}, {"machine": "parser", "regime": "sl"}])
+@pytest.mark.parametrize("settings", [{}, {"preset": "paper"}, {"machine": "parser", "regime": "rl"}])
 def test_a_gpu_gives_the_gradients_of_the_cpu(annotated, settings):
     cpu_loss, cpu_gradients = gradients_on("cpu", annotated, **settings)
     gpu_loss, gpu_gradients = gradients_on("cuda", annotated, **settings)
     assert gpu_loss == pytest.approx(cpu_loss, rel=1e-5)
     for ours, theirs in zip(gpu_gradients, cpu_gradients, strict=True):
-        # The floor is for a gradient that is zero but for rounding, as the state's value has under "sl".
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4 * max(np.abs(theirs).max(), 0.5))
+        # The two ways of summing rows alone differ by up to 1e-5 of the largest entry.
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=5e-5 * np.abs(theirs).max())
 
 
 @needs_gpu

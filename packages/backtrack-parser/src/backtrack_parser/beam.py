@@ -16,7 +16,7 @@ from backtrack_parser.decoding.policy import (
     score_actions,
     softmax_at,
 )
-from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.kernel import int64, kernel, subroutine
 from backtrack_parser.transitions import DONE, LEFT, RIGHT, WINDOW, Rules, State, apply, new_state, start
 from rl_core.runtime.errors import InputError
 
@@ -86,7 +86,7 @@ def _search(batch: Batch, rules: Rules, policy: Policy, work: Workspace, beam: _
         write_analysis(best, result.analysis[begin:end])
 
 
-@kernel
+@subroutine
 def _hypothesis(beam: _Beam, slot: int) -> State:
     """Return a view of the configuration in one slot."""
     registers, words, history, undone = beam.states
@@ -100,7 +100,7 @@ def _hypothesis(beam: _Beam, slot: int) -> State:
     )
 
 
-@kernel
+@subroutine
 def _find_candidates(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> None:
     """Fill ``candidates`` with the best extensions. A complete hypothesis extends to itself."""
     for slot in range(len(beam.scores)):
@@ -121,7 +121,7 @@ def _find_candidates(beam: _Beam, rules: Rules, policy: Policy, work: Workspace)
                 _insert(beam.candidates, score + math.log(probability), probability, slot, action)
 
 
-@kernel
+@subroutine
 def _insert(candidates: Records, score: float, probability: float, slot: int, action: int) -> None:
     """Put a candidate at its rank, which drops the worst one."""
     rank = len(candidates)
@@ -137,7 +137,7 @@ def _insert(candidates: Records, score: float, probability: float, slot: int, ac
         candidate.action = action
 
 
-@kernel
+@subroutine
 def _extend(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> int:
     """Apply the candidates, and return how many actions that took."""
     for slot in range(len(beam.scores)):
@@ -172,7 +172,7 @@ def _extend(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> int:
     return n_actions
 
 
-@kernel
+@subroutine
 def _copy(source: State, target: State) -> None:
     now = source.registers[0]
     target.registers[0] = now

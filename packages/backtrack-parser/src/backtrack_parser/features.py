@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from backtrack_parser.arrays import Records
-from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.kernel import int64, kernel, subroutine
 from backtrack_parser.transitions import FIRST_TAG, NO_WORD, UNSEEN, WINDOW, Rules, State, can_replay
 
 # What a feature's values are: words, tags, labels, or this many numbers from 0.
@@ -130,7 +130,7 @@ def extract(state: State, rules: Rules, values: Records) -> None:
         _extract_undone(state, values)
 
 
-@kernel
+@subroutine
 def _extract_window(state: State, values: Records) -> None:
     out = values[0]
     now = state.registers[0]
@@ -159,7 +159,7 @@ def _extract_window(state: State, values: Records) -> None:
         out["b3.tag"] = b3.draft_tag
 
 
-@kernel
+@subroutine
 def _extract_stack(state: State, values: Records) -> None:
     out = values[0]
     now = state.registers[0]
@@ -186,7 +186,7 @@ def _extract_stack(state: State, values: Records) -> None:
     out["last_action"] = 1 + min(state.history[now.steps - 1].action, FIRST_TAG) if now.steps else 0
 
 
-@kernel
+@subroutine
 def _extract_children(state: State, values: Records) -> None:
     out = values[0]
     now = state.registers[0]
@@ -216,7 +216,7 @@ def _extract_children(state: State, values: Records) -> None:
     out["b0.lefts"] = min(b0.n_left, _N_COUNTS - 1)
 
 
-@kernel
+@subroutine
 def _extract_back(state: State, values: Records) -> None:
     out = values[0]
     now = state.registers[0]
@@ -238,7 +238,7 @@ def _extract_back(state: State, values: Records) -> None:
     out["rereading"] = 2 * _distance_bucket(now.furthest - now.position) + has_received_back
 
 
-@kernel
+@subroutine
 def _extract_ahead(state: State, values: Records) -> None:
     out = values[0]
     now = state.registers[0]
@@ -262,7 +262,7 @@ def _extract_ahead(state: State, values: Records) -> None:
     out["phrase2.place"] = place
 
 
-@kernel
+@subroutine
 def _next_phrase(state: State, previous: int) -> tuple[int, int]:
     """Find the largest phrase of the draft that begins after the word ``previous``.
 
@@ -280,7 +280,7 @@ def _next_phrase(state: State, previous: int) -> tuple[int, int]:
     return index, _N_PLACES * distance + _place(state, state.words[index].draft_head)
 
 
-@kernel
+@subroutine
 def _extract_undone(state: State, values: Records) -> None:
     out = values[0]
     now = state.registers[0]
@@ -297,12 +297,12 @@ def _extract_undone(state: State, values: Records) -> None:
             out["undone_action"] = _doubt(step.action, step.probability)
 
 
-@kernel
+@subroutine
 def _distance_bucket(distance: int) -> int:
     return _DISTANCE_BUCKETS[max(0, min(distance, len(_DISTANCE_BUCKETS) - 1))]
 
 
-@kernel
+@subroutine
 def _doubt(action: int, probability: float) -> int:
     """Return one number, from 1, for the kind of an action and the bucket of its probability."""
     bucket = 0
@@ -311,7 +311,7 @@ def _doubt(action: int, probability: float) -> int:
     return 1 + min(action, FIRST_TAG) * _N_PROBABILITIES + bucket
 
 
-@kernel
+@subroutine
 def _place(state: State, head: int) -> int:
     """Say where a head lies, seen from the two words at hand."""
     now = state.registers[0]

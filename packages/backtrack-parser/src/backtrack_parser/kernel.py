@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from rl_core.runtime.kernels import compiler
 
@@ -18,6 +19,9 @@ _OPTIONS: dict[str, Any] = {
 }
 
 kernel = compiler(numba, **_OPTIONS)
+# For a private function that only the kernels of its own module call. It is compiled sooner, because it
+# needs no entry from Python and no cache of its own.
+subroutine = register_jitable(**_OPTIONS)
 # For sums of floats, which become vector instructions only if they may be reordered.
 vector_kernel = compiler(numba, fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
 # numba compiles a kernel again for each literal and each width of integer that it is passed, so

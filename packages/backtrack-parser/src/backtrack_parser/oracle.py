@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backtrack_parser.arrays import Floats, Records
-from backtrack_parser.kernel import kernel
+from backtrack_parser.kernel import kernel, subroutine
 from backtrack_parser.transitions import (
     ATTACHING,
     BACK,
@@ -74,7 +74,7 @@ def record_cost(state: State, oracle: Oracle, action: int, cost: float) -> None:
         oracle.errors[now.position] += cost
 
 
-@kernel
+@subroutine
 def _fill_move_costs(state: State, gold: Records, costs: Floats) -> None:
     """Count the gold arcs that each move puts out of reach.
 

@@ -65,10 +65,10 @@ def write_analysis(state: State, analysis: Records) -> None:
         row.tag_probability = row.arc_probability = 1
     for index in range(state.registers[0].steps):
         step = state.history[index]
-        front = analysis[step.front - 1]
         if step.action >= FIRST_TAG:
-            front.tag_probability = step.probability
+            analysis[step.front - 1].tag_probability = step.probability
         elif step.action <= RIGHT and step.top:
+            front = analysis[step.front - 1]
             with_label = np.float64(step.probability) * step.label_probability
             front.arc_probability *= with_label if step.action == RIGHT else step.probability
             top = analysis[step.top - 1]

@@ -15,7 +15,7 @@ from backtrack_parser.decoding.policy import (
     score_actions,
     softmax_at,
 )
-from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.kernel import int64, kernel, subroutine
 from backtrack_parser.oracle import GOLD, Oracle, fill_costs, new_oracle, record_cost
 from backtrack_parser.transitions import (
     BACK,
@@ -170,7 +170,7 @@ def choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: in
     return Choice(action, label, lift, probability, label_probability, stop - first > 1)
 
 
-@kernel
+@subroutine
 def _drawn_action(scores: Floats, first: int, stop: int, draw: int) -> int:
     """Return the legal action whose rank among them is ``draw`` modulo their number."""
     n_legal = 0
@@ -185,7 +185,7 @@ def _drawn_action(scores: Floats, first: int, stop: int, draw: int) -> int:
     return first
 
 
-@kernel
+@subroutine
 def _record_step(
     state: State, work: Workspace, oracle: Oracle, action: int, trajectory: Trajectory, at: int
 ) -> None:

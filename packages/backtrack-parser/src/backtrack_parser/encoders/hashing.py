@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from backtrack_parser.arrays import Hashes, Integers
-from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.kernel import int64, kernel, subroutine
 
 _N_SUFFIXES = 5
 _N_PREFIXES = 4
@@ -48,7 +48,7 @@ def _code_points(text: str) -> Integers:
     return np.frombuffer(text.encode("utf-32-le", "replace"), np.int32)
 
 
-@kernel
+@subroutine
 def _mix(key: int, character: int) -> int:
     """Take one step of the FNV-1a hash."""
     return (key ^ character) * _FNV_PRIME
@@ -66,7 +66,7 @@ def _fill_keys(cased: Integers, lowered: Integers, keys: Hashes) -> None:
             word += 1
 
 
-@kernel
+@subroutine
 def _fill_word_keys(cased: Integers, lowered: Integers, keys: Hashes) -> None:
     """Write one word's keys. All but that of the form leave out accents, and take any digit for 0."""
     for part in range(_FIRST_SUFFIX):
@@ -122,7 +122,7 @@ class KeyIndex:
         return rows
 
 
-@kernel
+@subroutine
 def _probe(known: Hashes, slots: Integers, key: int) -> int:
     """Return the slot that holds a key's row, or the empty one in which it belongs."""
     mask = len(slots) - 1

@@ -7,7 +7,7 @@ Saved models hold weights at these hashes, so the attributes and the way they ar
 import numpy as np
 
 from backtrack_parser.arrays import Flags, Floats, Hashes, Indices, Integers
-from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.kernel import int64, kernel, subroutine
 from backtrack_parser.text.characters import (
     BREAK,
     CLASS_BITS,
@@ -57,7 +57,7 @@ def parse_templates(classifier: int, listing: str) -> Integers:
     return rows
 
 
-@kernel
+@subroutine
 def _mix(key: int, value: int) -> int:
     key = (key ^ value) * _MULTIPLIER
     return key ^ (key >> 31)

@@ -5,7 +5,7 @@ At the end of the sentence, words that still have no head are taken off the stac
 """
 
 from backtrack_parser.arrays import Integers
-from backtrack_parser.kernel import int64, kernel
+from backtrack_parser.kernel import int64, kernel, subroutine
 from backtrack_parser.transitions.state import (
     ATTACHING,
     BACK,
@@ -111,12 +111,12 @@ def can_replay(state: State) -> bool:
     )
 
 
-@kernel
+@subroutine
 def _pushes(action: int) -> bool:
     return (action == SHIFT) | (action == RIGHT)
 
 
-@kernel
+@subroutine
 def _add_to_history(
     state: State, action: int, label: int, lift: int, probability: float, label_probability: float
 ) -> None:
@@ -143,7 +143,7 @@ def _add_to_history(
         word.least_certain_action = min(action, FIRST_TAG)
 
 
-@kernel
+@subroutine
 def _begin_word(state: State, rules: Rules) -> None:
     """Begin the word at ``position``, on a first or a later reading."""
     now = state.registers[0]
@@ -169,7 +169,7 @@ def _begin_word(state: State, rules: Rules) -> None:
         now.phase = TAGGING if rules.tagging else ATTACHING
 
 
-@kernel
+@subroutine
 def _find_target(state: State, rules: Rules) -> int:
     """Return the word to which BACK would go, or 0 if it is not offered."""
     now = state.registers[0]
@@ -191,7 +191,7 @@ def _find_target(state: State, rules: Rules) -> int:
     return target
 
 
-@kernel
+@subroutine
 def _continue_at_end(state: State, rules: Rules, needs_front: bool) -> None:
     """At the end of the sentence, bring the next word without a head to the front, or finish."""
     now = state.registers[0]
@@ -202,7 +202,7 @@ def _continue_at_end(state: State, rules: Rules, needs_front: bool) -> None:
     now.phase = ATTACHING if now.top else DONE
 
 
-@kernel
+@subroutine
 def _move(state: State, action: int, label: int, lift: int) -> None:
     """Take one of the four arc-eager moves."""
     now = state.registers[0]
@@ -234,7 +234,7 @@ def _move(state: State, action: int, label: int, lift: int) -> None:
         _push(state, now.front)
 
 
-@kernel
+@subroutine
 def _push(state: State, index: int) -> None:
     now = state.registers[0]
     word = state.words[index]
@@ -245,7 +245,7 @@ def _push(state: State, index: int) -> None:
         now.headless += 1
 
 
-@kernel
+@subroutine
 def _pop(state: State) -> None:
     now = state.registers[0]
     word = state.words[now.top]
@@ -256,7 +256,7 @@ def _pop(state: State) -> None:
         now.headless -= 1
 
 
-@kernel
+@subroutine
 def _go_back(state: State, rules: Rules) -> None:
     """Undo every action since ``target`` was begun, and remember the analysis as a draft."""
     now = state.registers[0]
@@ -277,7 +277,7 @@ def _go_back(state: State, rules: Rules) -> None:
     now.position = now.target
 
 
-@kernel
+@subroutine
 def _undo(state: State, index: int) -> None:
     """Reverse the action at this index of the history, which is the last one in force."""
     step = state.history[index]

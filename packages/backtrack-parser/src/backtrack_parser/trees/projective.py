@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from backtrack_parser.arrays import Flags, Integers, Records
-from backtrack_parser.kernel import kernel
+from backtrack_parser.kernel import kernel, subroutine
 
 # This bounds the search for a real head, which keeps lowering linear in the length of the sentence.
 _FARTHEST = 100
@@ -37,7 +37,7 @@ def _lift(heads: Integers, descends: Flags) -> None:
         heads[chosen] = heads[heads[chosen]]
 
 
-@kernel
+@subroutine
 def _is_non_projective(heads: Integers, word: int, descends: Flags) -> bool:
     """Say whether a word under this word's arc does not descend from its head.
 
