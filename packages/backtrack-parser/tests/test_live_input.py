@@ -81,6 +81,11 @@ def test_each_line_is_answered_when_lines_are_sentences(texts, kind):
     ]
 
 
+@pytest.mark.parametrize("count", [99, 100, 101, 200])
+def test_any_number_of_lines_at_once_is_answered(texts, count):
+    assert texts("Go on\n" * count, kind="lines") == [["Go on"] * count, []]
+
+
 def test_conllu_is_known_after_a_lone_comment_and_answered_at_its_blank_line(texts):
     def word(number, form):
         return f"{number}\t{form}" + "\t_" * 8 + "\n"

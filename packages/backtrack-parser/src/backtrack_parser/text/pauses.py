@@ -15,9 +15,10 @@ class Pause:
 
 def with_pauses(lines: Lines) -> Iterator[str | Pause]:
     """Yield the lines of a file or a pipe, and its pauses."""
-    while taken := lines.take(_LINES_AT_ONCE):
-        yield from taken
-        if lines.is_paused():
+    while ahead := lines.peek(_LINES_AT_ONCE + 1):
+        yield from lines.take(_LINES_AT_ONCE)
+        # `is_paused` reads on through blank lines, so it is asked only when none is left.
+        if len(ahead) <= _LINES_AT_ONCE and lines.is_paused():
             yield Pause()
 
 
