@@ -35,8 +35,8 @@ from rdt_recoc.io.source import Source
 from rdt_recoc.prediction.files import evaluate_file
 from rl_core import InputError
 from rl_core.runtime.files.text import Lines
-from speaker_actor.files import load_synonyms
-from speaker_actor.json_lines import read_requests
+from speaker_actor.data.files import load_synonyms
+from speaker_actor.data.json_lines import read_requests
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent / "packages/speaker-actor/examples"

@@ -12,8 +12,8 @@ from safetensors.numpy import load_file
 import speaker_actor as sa
 from benchmarking import measure
 from rl_core.runtime.files.model_file import find_model
-from speaker_actor.ensemble import log_likelihoods
-from speaker_actor.evaluation import evaluate_actor, evaluate_speaker
+from speaker_actor.decoding.ensemble import log_likelihoods
+from speaker_actor.evaluation.scores import evaluate_actor, evaluate_speaker
 from speaker_actor.pictures import plot_attention, plot_route
 
 ONE_PASS = "Floor: its networks once over the answers"

@@ -8,8 +8,8 @@ from runs import FOLDS, SEEDS, describing, following, named_things, split, train
 
 import speaker_actor as sa
 from benchmarking import print_table, run_sections, spread, timed
-from speaker_actor.evaluation import followed, is_long, score_descriptions
-from speaker_actor.world import STEPS
+from speaker_actor.evaluation.scores import followed, is_long, score_descriptions
+from speaker_actor.worlds.grid import STEPS
 
 ONE = {"actors": 1, "speakers": 0, "beam": 1}
 GREEDY, SINGLE = {"beam": 1}, {"beam": 1, "members": 1}

@@ -8,8 +8,9 @@ import numpy as np
 
 import speaker_actor as sa
 from benchmarking import each, kept, timed
-from speaker_actor import evaluation, training
-from speaker_actor.vocabulary import tokenize
+from speaker_actor.data.vocabulary import tokenize
+from speaker_actor.evaluation import scores as evaluation
+from speaker_actor.training import train as training
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "speaker-actor"
 FOLDS, SEEDS = ("grid", "jelly", "l"), range(3)

@@ -7,7 +7,7 @@ import speaker_actor as sa
 from rl_core import InputError
 from rl_core.runtime.files.model_file import find_model
 from rl_core.runtime.files.output import save_picture
-from speaker_actor.answering import answer_file
+from speaker_actor.cli.answering import answer_file
 from speaker_actor.pictures import plot_attention, plot_route
 
 TOOL = "speaker-actor"

@@ -9,11 +9,12 @@ import torch
 
 import speaker_actor as sa
 from rl_core import Diverged, InputError
-from speaker_actor import losses, training
-from speaker_actor.ensemble import find_routes, find_sentences, log_likelihoods
-from speaker_actor.evaluation import score_descriptions
-from speaker_actor.search import search
-from speaker_actor.world import Action, Hall
+from speaker_actor import losses
+from speaker_actor.decoding.ensemble import find_routes, find_sentences, log_likelihoods
+from speaker_actor.decoding.search import search
+from speaker_actor.evaluation.scores import score_descriptions
+from speaker_actor.training import train as training
+from speaker_actor.worlds.grid import Action, Hall
 
 TINY = {"actors": 1, "speakers": 1, "epochs": 2, "hidden": 8, "joint_steps": 3, "min_count": 1}
 
@@ -158,7 +159,7 @@ def test_one_seed_gives_one_model_however_often_it_is_interrupted(
     tiny_sail, tmp_path, monkeypatch, kind, changes
 ):
     monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
-    monkeypatch.setattr("speaker_actor.lessons._GENERATED_MAPS", 1)
+    monkeypatch.setattr("speaker_actor.training.dataset._GENERATED_MAPS", 1)
     corpus, save = sa.load_corpus(tiny_sail), training.Checkpoint.save
     unbroken, other = (training.train(kind, corpus, seed=seed, **TINY, **changes) for seed in (1, 2))
 

@@ -7,7 +7,7 @@ import pytest
 
 import speaker_actor as sa
 from rl_core import InputError
-from speaker_actor import downloading
+from speaker_actor.data import downloading
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -4,9 +4,9 @@ from gymnasium.utils.env_checker import check_env
 
 import speaker_actor as sa
 from rl_core import InputError
-from speaker_actor.observation import HERE, PASSED, TOUCHING, View, roles, things_in
-from speaker_actor.vocabulary import join_sentences, split_sentences, tokenize
-from speaker_actor.world import STEPS, Action
+from speaker_actor.data.vocabulary import join_sentences, split_sentences, tokenize
+from speaker_actor.worlds.grid import STEPS, Action
+from speaker_actor.worlds.grid_view import HERE, PASSED, TOUCHING, View, roles, things_in
 
 F, L, R = Action.FORWARD, Action.LEFT, Action.RIGHT
 

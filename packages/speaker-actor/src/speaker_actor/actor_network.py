@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_core.distributions import mask_logits
-from speaker_actor.atlas import Batch
-from speaker_actor.grounding import Grounded
-from speaker_actor.observation import RELATION_SIZE
+from speaker_actor.nn.grounding import Grounded
+from speaker_actor.nn.pose_table import Batch
 from speaker_actor.sequence_model import Decoded, DecoderState, Encoded, EncoderAlignerDecoder, resumed
-from speaker_actor.world import Action
+from speaker_actor.worlds.grid import Action
+from speaker_actor.worlds.grid_view import RELATION_SIZE
 
 
 class Reading(NamedTuple):

@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_core import InputError
-from speaker_actor.atlas import Atlas
-from speaker_actor.corpus import Corpus
-from speaker_actor.ensemble import MAX_ACTIONS
-from speaker_actor.generator import random_corpus
-from speaker_actor.observation import things_in
-from speaker_actor.vocabulary import Vocabulary
-from speaker_actor.world import STEPS, Action, Route
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.data.generator import random_corpus
+from speaker_actor.data.vocabulary import Vocabulary
+from speaker_actor.decoding.ensemble import MAX_ACTIONS
+from speaker_actor.nn.pose_table import Atlas
+from speaker_actor.worlds.grid import STEPS, Action, Route
+from speaker_actor.worlds.grid_view import things_in
 
 
 class FollowingEnv(gym.Env[dict[str, Any], Any]):

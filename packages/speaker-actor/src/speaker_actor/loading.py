@@ -9,10 +9,10 @@ from rl_core.nn.weights import SizedLike, load_weights, seeded
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import ModelFile, find_model, open_model
 from rl_core.runtime.settings import check_number
-from speaker_actor.grounding import LONGEST_COUNT
+from speaker_actor.data.vocabulary import Vocabulary
 from speaker_actor.model import PACKAGE, Actor, Model, Speaker
+from speaker_actor.nn.grounding import LONGEST_COUNT
 from speaker_actor.settings import Settings
-from speaker_actor.vocabulary import Vocabulary
 
 
 def load(path: StrPath) -> Model:

@@ -9,10 +9,10 @@ from torch import Tensor
 from rl_core.baselines import leave_one_out
 from rl_core.policy_gradient import policy_gradient_loss
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.atlas import Atlas, Pair
-from speaker_actor.ensemble import find_routes, find_sentences, log_likelihoods
-from speaker_actor.lessons import Lesson
+from speaker_actor.decoding.ensemble import find_routes, find_sentences, log_likelihoods
+from speaker_actor.nn.pose_table import Atlas, Pair
 from speaker_actor.speaker_network import SpeakerNetwork
+from speaker_actor.training.dataset import Lesson
 
 Network = ActorNetwork | SpeakerNetwork
 # Sequences drawn for each problem. Each one's baseline is the others' mean reward.

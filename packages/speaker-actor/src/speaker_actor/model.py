@@ -15,13 +15,13 @@ from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import save_model
 from rl_core.runtime.settings import check_number
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.atlas import Atlas, Pair
-from speaker_actor.describing import describe_routes
-from speaker_actor.following import follow_paragraphs
-from speaker_actor.observation import glance_size, kinds_of, things_in
+from speaker_actor.data.vocabulary import Vocabulary, join_sentences, split_sentences, tokenize, words_of
+from speaker_actor.decoding.describing import describe_routes
+from speaker_actor.decoding.following import follow_paragraphs
+from speaker_actor.nn.pose_table import Atlas, Pair
 from speaker_actor.speaker_network import SpeakerNetwork
-from speaker_actor.vocabulary import Vocabulary, join_sentences, split_sentences, tokenize, words_of
-from speaker_actor.world import Pose, Route, World
+from speaker_actor.worlds.grid import Pose, Route, World
+from speaker_actor.worlds.grid_view import glance_size, kinds_of, things_in
 
 PACKAGE = "speaker-actor"
 

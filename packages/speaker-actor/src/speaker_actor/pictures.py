@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from speaker_actor.model import Model
-from speaker_actor.world import STEPS, Action, Pose, Route, World
+from speaker_actor.worlds.grid import STEPS, Action, Pose, Route, World
 
 _STYLES: Any = ("-", "--", ":", "-.")
 _MOST_SENTENCES = 12

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from speaker_actor.atlas import Batch
-from speaker_actor.grounding import Grounded
-from speaker_actor.observation import KINDS, RELATION_SIZE, ROLE_SIZE
+from speaker_actor.nn.grounding import Grounded
+from speaker_actor.nn.pose_table import Batch
 from speaker_actor.sequence_model import DecoderState, Encoded, EncoderAlignerDecoder
-from speaker_actor.world import Action
+from speaker_actor.worlds.grid import Action
+from speaker_actor.worlds.grid_view import KINDS, RELATION_SIZE, ROLE_SIZE
 
 # Subtracted from a name's score as a plain word, which it then is only where no thing explains it.
 _PLAIN_NAME_PENALTY = 6.0

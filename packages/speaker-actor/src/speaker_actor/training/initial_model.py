@@ -9,13 +9,13 @@ import torch
 from numpy.typing import NDArray
 
 from rl_core import InputError
-from speaker_actor.corpus import Corpus
-from speaker_actor.lessons import Lessons
-from speaker_actor.lexicon import learn_links
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.data.vocabulary import UNKNOWN, Vocabulary, tokenize
 from speaker_actor.model import Model
-from speaker_actor.observation import kinds_of, things_in
 from speaker_actor.settings import Settings
-from speaker_actor.vocabulary import UNKNOWN, Vocabulary, tokenize
+from speaker_actor.training.dataset import Lessons
+from speaker_actor.training.lexicon import learn_links
+from speaker_actor.worlds.grid_view import kinds_of, things_in
 
 Synonyms = Mapping[str, Sequence[str]]
 MAX_THINGS, MAX_VOCABULARY = 500, 20_000

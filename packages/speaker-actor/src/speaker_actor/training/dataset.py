@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from speaker_actor.atlas import Atlas, Pair, similar
-from speaker_actor.corpus import Corpus
-from speaker_actor.generator import random_map, random_routes
-from speaker_actor.vocabulary import Vocabulary
-from speaker_actor.world import STEPS, UNKNOWN_HEADING
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.data.generator import random_map, random_routes
+from speaker_actor.data.vocabulary import Vocabulary
+from speaker_actor.nn.pose_table import Atlas, Pair, similar
+from speaker_actor.worlds.grid import STEPS, UNKNOWN_HEADING
 
 _GENERATED_MAPS, _ROUTES_PER_MAP = 24, 120
 # A plain command was said at this many poses with one meaning, which is this share of its uses.

@@ -5,9 +5,9 @@ from pathlib import Path
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.text import read_toml
-from speaker_actor import json_lines, sail
-from speaker_actor.corpus import Corpus
-from speaker_actor.world import World
+from speaker_actor.data import json_lines, sail
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.worlds.grid import World
 
 
 def load_corpus(folder: StrPath, sentences: str = sail.SENTENCE_FILE, encoding: str | None = None) -> Corpus:

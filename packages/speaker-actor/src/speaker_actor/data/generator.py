@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator, Sequence
 
 from rl_core.runtime.settings import check_number
-from speaker_actor.corpus import Corpus, Example
-from speaker_actor.world import STEPS, Action, Hall, Place, Pose, Route, World, neighbour
+from speaker_actor.data.corpus import Corpus, Example
+from speaker_actor.worlds.grid import STEPS, Action, Hall, Place, Pose, Route, World, neighbour
 
 _OBJECTS = ("barstool", "chair", "easel", "hatrack", "lamp", "sofa")
 _FLOORS = ("blue", "brick", "concrete", "flower", "grass", "gravel", "wood", "yellow")

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.atlas import Atlas, Pair
-from speaker_actor.ensemble import find_routes, log_likelihoods
-from speaker_actor.search import MARGIN
+from speaker_actor.decoding.ensemble import find_routes, log_likelihoods
+from speaker_actor.decoding.search import MARGIN
+from speaker_actor.nn.pose_table import Atlas, Pair
 from speaker_actor.speaker_network import SpeakerNetwork
 
 _PARAGRAPHS = 256

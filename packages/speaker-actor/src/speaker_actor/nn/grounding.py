@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from speaker_actor.observation import KINDS
-from speaker_actor.vocabulary import UNKNOWN
+from speaker_actor.data.vocabulary import UNKNOWN
+from speaker_actor.worlds.grid_view import KINDS
 
 # How often training hides a word. Names are hidden far more, so that little is learned of one map's sofa.
 _WORD_DROPOUT, _NAME_DROPOUT = 0.05, 0.5

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.atlas import Atlas, Pair, padded, similar
-from speaker_actor.search import Found, search
+from speaker_actor.data.vocabulary import UNKNOWN
+from speaker_actor.decoding.search import Found, search
+from speaker_actor.nn.pose_table import Atlas, Pair, padded, similar
 from speaker_actor.speaker_network import SpeakerNetwork
-from speaker_actor.vocabulary import UNKNOWN
-from speaker_actor.world import Action
+from speaker_actor.worlds.grid import Action
 
 MAX_ACTIONS, MAX_SAID_WORDS = 50, 30
 _ROWS = 512

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl_core import InputError
-from speaker_actor.world import STEPS, Action, Hall, Place, Pose, World
+from speaker_actor.worlds.grid import STEPS, Action, Hall, Place, Pose, World
 
 SIGHT = 12
 _LENGTHS, _JUNCTIONS, _EXITS = 5, 3, 5

@@ -6,9 +6,9 @@ from typing import Any
 
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.text import Lines
-from speaker_actor.json_lines import read_requests
+from speaker_actor.data.json_lines import read_requests
 from speaker_actor.model import Model
-from speaker_actor.world import Route, World
+from speaker_actor.worlds.grid import Route, World
 
 _BATCH = 2048
 

@@ -10,9 +10,9 @@ from xml.parsers import expat
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
 from rl_core.runtime.files.text import read_lines, read_text
-from speaker_actor.corpus import Corpus, checked_example
-from speaker_actor.vocabulary import tokenize
-from speaker_actor.world import STEPS, Hall, Place, Pose, World, check_hall, neighbour
+from speaker_actor.data.corpus import Corpus, checked_example
+from speaker_actor.data.vocabulary import tokenize
+from speaker_actor.worlds.grid import STEPS, Hall, Place, Pose, World, check_hall, neighbour
 
 SENTENCE_FILE = "SingleSentence.xml"
 _NUMBER = r"\s*(-?\d{1,9})\s*"

@@ -8,8 +8,8 @@ from typing import Any
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
 from rl_core.runtime.files.text import Lines, read_json_lines
-from speaker_actor.corpus import Corpus, Example, checked_example
-from speaker_actor.world import Hall, Place, World
+from speaker_actor.data.corpus import Corpus, Example, checked_example
+from speaker_actor.worlds.grid import Hall, Place, World
 
 
 def _fields(record: Any, what: str, required: str, optional: str = "") -> Mapping[str, Any]:

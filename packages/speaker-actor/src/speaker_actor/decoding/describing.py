@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.atlas import Atlas
-from speaker_actor.ensemble import find_sentences, log_likelihoods
+from speaker_actor.decoding.ensemble import find_sentences, log_likelihoods
+from speaker_actor.nn.pose_table import Atlas
 from speaker_actor.speaker_network import SpeakerNetwork
-from speaker_actor.world import Action, Route, World
+from speaker_actor.worlds.grid import Action, Route, World
 
 # A leg is told in two sentences if the listeners are less likely than this to follow it in one.
 _SURE_ENOUGH = math.log(0.5)

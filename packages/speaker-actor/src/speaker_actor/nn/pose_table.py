@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from speaker_actor.observation import View, roles
-from speaker_actor.world import Action, Pose, Route, World
+from speaker_actor.worlds.grid import Action, Pose, Route, World
+from speaker_actor.worlds.grid_view import View, roles
 
 
 class Pair(NamedTuple):

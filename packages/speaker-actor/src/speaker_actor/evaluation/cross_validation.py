@@ -11,11 +11,11 @@ from rl_core.runtime.checkpoint import fingerprint
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.parallel.jobs import in_order
 from rl_core.runtime.parallel.trainings import Training, run_trainings
-from speaker_actor.corpus import Corpus
-from speaker_actor.evaluation import evaluate
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.evaluation.scores import evaluate
 from speaker_actor.model import Model
-from speaker_actor.starting import Synonyms, choose_settings
-from speaker_actor.training import train
+from speaker_actor.training.initial_model import Synonyms, choose_settings
+from speaker_actor.training.train import train
 
 # What each figure is a mean over, so that folds can be pooled.
 _COUNTED_BY = {

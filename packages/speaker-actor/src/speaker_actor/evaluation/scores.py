@@ -8,10 +8,10 @@ from statistics import fmean
 from typing import Any
 
 from rl_core import InputError
-from speaker_actor.corpus import Corpus, Example
+from speaker_actor.data.corpus import Corpus, Example
+from speaker_actor.data.vocabulary import split_sentences, words_of
 from speaker_actor.model import Model
-from speaker_actor.vocabulary import split_sentences, words_of
-from speaker_actor.world import Pose, World
+from speaker_actor.worlds.grid import Pose, World
 
 LONG_ROUTE = 3
 

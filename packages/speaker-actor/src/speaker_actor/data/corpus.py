@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from rl_core import InputError
-from speaker_actor.vocabulary import split_sentences
-from speaker_actor.world import UNKNOWN_HEADING, Pose, World
+from speaker_actor.data.vocabulary import split_sentences
+from speaker_actor.worlds.grid import UNKNOWN_HEADING, Pose, World
 
 MAX_POSES = 1000
 

@@ -20,14 +20,20 @@ from rl_core.runtime.settings import check_seed
 from rl_core.runtime.training import refuse_ranks
 from rl_core.schedules import warm_then_anneal
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.corpus import Corpus
-from speaker_actor.ensemble import find_sentences
-from speaker_actor.lessons import Lesson, Lessons, batches
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.decoding.ensemble import find_sentences
 from speaker_actor.loading import load
 from speaker_actor.losses import SAMPLES, Network, actor_reward_loss, speaker_reward_loss, supervised_loss
 from speaker_actor.model import PACKAGE, Actor, Model, Speaker
 from speaker_actor.speaker_network import SpeakerNetwork
-from speaker_actor.starting import Synonyms, choose_settings, find_links, inherit, words_and_things
+from speaker_actor.training.dataset import Lesson, Lessons, batches
+from speaker_actor.training.initial_model import (
+    Synonyms,
+    choose_settings,
+    find_links,
+    inherit,
+    words_and_things,
+)
 
 _WEIGHT_DECAY, _WARM_UP = 0.05, 0.1
 # A small corpus gets smaller batches, so that an epoch has this many steps.

@@ -27,13 +27,13 @@ from rl_core.runtime.cli import (
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.output import check_picture, save_picture, write_json_lines
 from rl_core.runtime.training import train_to
-from speaker_actor import downloading
-from speaker_actor.corpus import Corpus
-from speaker_actor.files import load_corpus, load_map, load_synonyms
-from speaker_actor.generator import random_map, random_routes
-from speaker_actor.sail import SENTENCE_FILE
+from speaker_actor.data import downloading
+from speaker_actor.data.corpus import Corpus
+from speaker_actor.data.files import load_corpus, load_map, load_synonyms
+from speaker_actor.data.generator import random_map, random_routes
+from speaker_actor.data.sail import SENTENCE_FILE
 from speaker_actor.settings import Settings
-from speaker_actor.world import Pose, Route, World
+from speaker_actor.worlds.grid import Pose, Route, World
 
 app = make_app("speaker-actor", "Follow route instructions, and give them.")
 # The first generated map that has every object, and a sofa in sight of its first place.
@@ -107,7 +107,7 @@ class _Setting:
         return world, first if self.start is None else _numbers(self.start, "--start takes X,Y,DEGREES", 3)
 
     def answer_file(self, model: Any, verb: str, world: World) -> None:
-        from speaker_actor.answering import answer_file
+        from speaker_actor.cli.answering import answer_file
 
         write_json_lines(answer_file(model, verb, self.file or "-", world, self.encoding), self.out)
 
@@ -177,7 +177,7 @@ def train(
     def learn(checkpoint: Path) -> Any:
         corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
         corpus = corpus if test_map is None else corpus.split(test_map)[0]
-        from speaker_actor import training
+        from speaker_actor.training import train as training
 
         options: Any = {"seed": seed, "init": init, "synonyms": names, "resume": resume, "device": device}
         return training.train(
@@ -210,7 +210,7 @@ def follow(
     (world, start), actor = setting.world_and_start(model, attention), decoding.load(model)
     if text is None:
         return setting.answer_file(actor, "follow", world)
-    from speaker_actor.answering import route_results
+    from speaker_actor.cli.answering import route_results
 
     route = actor.follow(text, world, start)
     if unknown := actor.unknown_words(text):
@@ -246,7 +246,7 @@ def describe(
     world, start = setting.world_and_start(model)
     if goal is None:
         return setting.answer_file(decoding.load(model), "describe", world)
-    from speaker_actor.answering import route_results
+    from speaker_actor.cli.answering import route_results
 
     route = world.shortest_route(start, _numbers(goal, "--goal takes X,Y or X,Y,DEGREES", 2, 3))
     text = decoding.load(model).describe(route.poses, world)
@@ -274,7 +274,7 @@ def evaluate(
     """
     claim_files(reads=[*_files_in(data, reading.sentences), _model_file(model), judge and _model_file(judge)])
     corpus, trained = reading.corpus(data), decoding.load(model)
-    from speaker_actor import evaluation
+    from speaker_actor.evaluation import scores as evaluation
 
     held_out = corpus.without(trained.trained_on["maps"]) if test_map is None else corpus.split(test_map)[1]
     if not held_out.examples:
@@ -311,7 +311,7 @@ def cross_validate(
     """
     claim_files(reads=[*_files_in(data, reading.sentences), synonyms])
     corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
-    from speaker_actor import cross_validation
+    from speaker_actor.evaluation import cross_validation
 
     options: Any = {"models": models, "jobs": jobs, "ray": ray, "device": device, "synonyms": names}
     results = cross_validation.cross_validate(

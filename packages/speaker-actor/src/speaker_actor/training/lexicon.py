@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl_core.nn.logistic import fit_logistic, sigmoid
-from speaker_actor.observation import FACED_AT_THE_END, PASSED, TOUCHED, WALKED_ON
+from speaker_actor.worlds.grid_view import FACED_AT_THE_END, PASSED, TOUCHED, WALKED_ON
 
 Array = NDArray[Any]
 _ROUNDS, _NEWTON_STEPS = 4, 7

@@ -1,0 +1,1 @@
+"""Corpora and their words, and the files that they are read from."""

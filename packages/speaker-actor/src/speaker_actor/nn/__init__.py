@@ -1,0 +1,1 @@
+"""What both networks are built on: batches of tensors, and word vectors that a lexicon grounds."""

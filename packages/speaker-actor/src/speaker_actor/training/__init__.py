@@ -1,0 +1,1 @@
+"""Learning a lexicon and networks from a corpus."""
