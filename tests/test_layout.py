@@ -91,11 +91,6 @@ def modules(package):
 # Under the command: training, evaluation and pictures; then models. Every other module is of the domain.
 LAYERS = {
     "bhnn": ("agent tradeoff plots episodes recording pricing", "network gates options task sensor"),
-    "speaker-actor": (
-        "training cross_validation evaluation pictures answering losses lessons starting environment",
-        "model loading actor_network speaker_network grounding sequence_model search ensemble following "
-        "describing atlas",
-    ),
 }
 
 

@@ -22,7 +22,11 @@ EXAMPLES = {
         "from sklearn.datasets import load_digits\nX, y = load_digits(return_X_y=True)",
         "assert tree.score(X, y) > 0.95 and codes.shape == (len(X), 16)",
     ),
-    "speaker-actor": ("", "assert route.poses[0] == (0, 0, 0) and 'object:desk' in model.things"),
+    "speaker-actor": (
+        "",
+        "assert route.poses == [(0, 0, 0), (0, 0, 90), (1, 0, 90)]\n"
+        "assert model.follow(model.describe(route.poses, world), world, (0, 0, 0)) == route",
+    ),
     "backtrack-parser": ("", "assert sentence.heads.count(0) == 1"),
 }
 

@@ -28,7 +28,7 @@ def sample(model, size, count, path):
     given = SimpleNamespace(size=size, world=world, routes=routes, paths=paths, file=path)
     given.texts, given.starts = model.describe_all(paths, world), [poses[0] for poses in paths]
     given.pairs = [
-        model.atlas(world).pair(model.vocabulary.encode(text), world, route)
+        model.pose_table(world).pair(model.vocabulary.encode(text), world, route)
         for text, route in zip(given.texts, routes, strict=True)
     ]
     halls = [{"from": min(ends), "to": max(ends), **hall._asdict()} for ends, hall in world.halls.items()]
@@ -50,8 +50,8 @@ def cases(data, folder):
 
 
 def once(model, given):
-    atlas = model.atlas(given.world)
-    return [log_likelihoods(side, atlas, given.pairs) for side in (model.actors, model.speakers)]
+    table = model.pose_table(given.world)
+    return [log_likelihoods(side, table, given.pairs) for side in (model.actors, model.speakers)]
 
 
 def methods(model, sizes):
@@ -71,7 +71,7 @@ def methods(model, sizes):
         "`decoding(beam=1, members=1)`, following",
         lambda g: fast.follow_all(g.texts, g.world, g.starts),
         ONE_PASS,
-        lambda g: log_likelihoods(fast.actors, model.atlas(g.world), g.pairs),
+        lambda g: log_likelihoods(fast.actors, model.pose_table(g.world), g.pairs),
         sizes,
     )
     yield Case(
@@ -133,7 +133,7 @@ def maps_and_files(model, sizes, data, folder):
         lambda _: ElementTree.parse(sail / "SingleSentence.xml"),
     )
     for name, make in {
-        "A model's first use of a map": lambda g: model.atlas(
+        "A model's first use of a map": lambda g: model.pose_table(
             sa.World("new", g.world.objects, g.world.halls)
         ),
         "`random_map`": lambda g: sa.random_map(1, g.size),

@@ -8,8 +8,10 @@ from runs import FOLDS, SEEDS, describing, following, named_things, split, train
 
 import speaker_actor as sa
 from benchmarking import print_table, run_sections, spread, timed
-from speaker_actor.evaluation.scores import followed, is_long, score_descriptions
-from speaker_actor.worlds.grid import STEPS
+from speaker_actor.evaluation.answers import followed
+from speaker_actor.evaluation.scores import is_long, score_descriptions
+from speaker_actor.worlds.floor_plan import STEPS
+from speaker_actor.worlds.routes import arrivals
 
 ONE = {"actors": 1, "speakers": 0, "beam": 1}
 GREEDY, SINGLE = {"beam": 1}, {"beam": 1, "members": 1}
@@ -80,7 +82,8 @@ def speaker(data):
     def people(seed):
         examples, right = [], []
         for fold in FOLDS:
-            examples += (own := split(data, fold)[1].examples)
+            own = split(data, fold)[1].examples
+            examples += own
             judge = sa.load(trained(data, fold, seed)[0]).decoding(beam=1)
             right += followed(judge, list(filter(is_long, own)))
         return speaker_figures(examples, [example.text for example in examples], right)
@@ -160,7 +163,7 @@ def table_5_4(data):
         model = sa.load(trained(data, fold, **options)[0]).decoding(**GREEDY)
         texts = model.decoding(members=1).describe_all([route.poses for route in routes], world)
         taken = model.follow_all(texts, world, [route.poses[0] for route in routes])
-        arrived = np.mean([a.poses[-1] == b.poses[-1] for a, b in zip(routes, taken, strict=True)])
+        arrived = np.mean(arrivals(routes, taken))
         return (
             name,
             printed,

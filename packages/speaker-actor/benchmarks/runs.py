@@ -9,7 +9,7 @@ import numpy as np
 import speaker_actor as sa
 from benchmarking import each, kept, timed
 from speaker_actor.data.vocabulary import tokenize
-from speaker_actor.evaluation import scores as evaluation
+from speaker_actor.evaluation import answers, scores
 from speaker_actor.training import train as training
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "speaker-actor"
@@ -68,10 +68,8 @@ def following(data, seed=0, decoding=None, folds=FOLDS, **options):
         )
 
         def compute(actor):
-            return {
-                "right": evaluation.followed(actor, test.examples),
-                "arrived": evaluation.arrived(actor, test),
-            }
+            right, arrived = scores.successes(actor, test)
+            return {"right": right, "arrived": arrived}
 
         named = [bool(named_things(example.text)) for example in test.examples]
         return _result(path, "following", decoding or {}, compute) | {"named": named, "seconds": [seconds]}
@@ -98,16 +96,16 @@ def describing(data, seed=0, decoding=None, folds=FOLDS, judged=True, **options)
         examples = split(data, fold, options.get("corpus", "all"))[1].examples
 
         def compute(speaker):
-            texts = evaluation.described(speaker, examples)
+            texts = answers.described(speaker, examples)
             if not judged:
                 return {"texts": texts, "right": []}
             judge = sa.load(trained(data, fold, (seed + 1) % len(SEEDS))[0]).decoding(beam=1)
             long = [
                 (example, text)
                 for example, text in zip(examples, texts, strict=True)
-                if evaluation.is_long(example)
+                if scores.is_long(example)
             ]
-            return {"texts": texts, "right": evaluation.followed(judge, *zip(*long, strict=True))}
+            return {"texts": texts, "right": answers.followed(judge, *zip(*long, strict=True))}
 
         return _result(trained(data, fold, seed, **options)[0], "describing", decoding or {}, compute)
 

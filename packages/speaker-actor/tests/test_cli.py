@@ -1,6 +1,8 @@
 import json
+import os
 from xml.etree import ElementTree
 
+import matplotlib
 import pytest
 
 import speaker_actor as sa
@@ -90,10 +92,55 @@ def test_the_included_model_follows_and_describes(run_tool, tmp_path):
         pictures[1],
     )
     assert world.objects[tuple(json.loads(done.stdout)["poses"][-1][:2])] == "sofa"
-    assert all(picture.stat().st_size > 1000 for picture in pictures)
+    assert pictures[0].read_bytes().startswith(b"\x89PNG")
+    # matplotlib draws text as outlines, each after a comment that holds the text.
+    assert all(f"<!-- {label} -->" in pictures[1].read_text() for label in ("sofa", "FORWARD", "STOP"))
     text = run_tool(TOOL, "describe", "sail", "--start", "0,0,0", "--goal", "4,5").stdout
     assert sa.load("sail").follow(text, world, (0, 0, 0)).poses[-1][:2] == (4, 5)
     assert sa.load("sail").absent_names("go past the lamp to the sofa", sa.random_map(0)) == ["sofa"]
+
+
+def test_what_is_described_into_a_file_is_followed_from_one(run_tool, tmp_path):
+    requests, texts, routes = (tmp_path / name for name in ("requests", "texts", "routes"))
+    trips = [{"start": [0, 0, 0], "goal": [2, 0, 90]}, {"start": [4, 5, 90], "goal": [4, 5, 0]}]
+    requests.write_text("\n\n".join(map(json.dumps, trips)))
+    assert run_tool(TOOL, "describe", "sail", "--file", requests, "--out", texts).stdout == ""
+    described = [json.loads(line) for line in texts.read_text().splitlines()]
+    assert [answer["line"] for answer in described] == [1, 3]
+    assert described[1] == {"line": 3, "text": "turn left"}
+
+    lines = [json.dumps(trip | answer) for trip, answer in zip(trips, described, strict=True)]
+    requests.write_text("\n".join(lines))
+    assert run_tool(TOOL, "follow", "sail", "--file", requests, "--out", routes).stdout == ""
+    followed = [json.loads(line) for line in routes.read_text().splitlines()]
+    assert [answer["poses"][-1] for answer in followed] == [trip["goal"] for trip in trips]
+    assert followed[1] == {
+        "line": 2,
+        "actions": ["LEFT"],
+        "poses": [[4, 5, 90], [4, 5, 0]],
+        "unknown_words": [],
+    }
+
+
+def test_a_bad_request_leaves_the_earlier_answers_file(run_tool, tmp_path):
+    requests, answers = tmp_path / "requests", tmp_path / "answers"
+    requests.write_text('{"text": "turn left", "start": [0, 0, 0]}\n{"text": "turn left"}\n')
+    answers.write_text("earlier\n")
+    done = run_tool(TOOL, "follow", "sail", "--file", requests, "--out", answers, status=2)
+    assert "line 2: a request without a path needs the key 'start'" in done.stderr
+    assert answers.read_text() == "earlier\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["follow", "sail", os.fsdecode(b"go to the caf\xe9")], "the text is not valid UTF-8"),
+        (["describe", "sail", "--goal", "1,1", "--out", "-"], "--out takes the answers to --file"),
+        (["demo", "--seed=-1"], "seed must be"),
+    ],
+)
+def test_a_wrong_argument_is_named(run_tool, arguments, cause):
+    assert cause in run_tool(TOOL, *arguments, status=2).stderr
 
 
 def test_a_file_of_requests_on_two_maps(examples, tmp_path):
@@ -126,6 +173,12 @@ def test_a_file_of_requests_on_two_maps(examples, tmp_path):
         ("[1, 0, 90], [2, 0, 90]", "[2, 0, 90]", "line 2: no single step"),
         ('"to": [1, 1]', '"to": [5, 1]', r"line 1: a hall ends at \(5, 1\)"),
         ('"paragraph": "3"', '"map": "home"', "line 8: no earlier line defines the map 'home'"),
+        ('"at": [1, 0]', '"at": [1, true]', r"line 1: at must be 2 whole numbers, not \[1, True\]"),
+        ('"from": [0, 0], ', "", "line 1: a hall needs the key 'from'"),
+        ('{"at": [1, 0]}', "[1, 0]", "line 1: a place must be a JSON object"),
+        ('"turn around"', '["turn"]', "line 3: text must be text"),
+        ('"turn around"', r'"turn \ud83d"', "line 3: text holds half of an escaped character"),
+        ("[[2, 0, 90], [2, 0, 270]]", '"east"', "line 3: path must be a list"),
         ('"face the lino",', '"face the lino"', "line 5: not one line of JSON"),
         ('"turn around"', "[" * 100_000, "line 3: .* nests too deeply"),
     ],
@@ -136,15 +189,28 @@ def test_a_mistake_in_json_lines_is_named(examples, tmp_path, old, new, message)
         sa.load_corpus(file)
 
 
+def test_numbers_may_be_written_as_other_tools_do(tmp_path):
+    file = tmp_path / "one.jsonl"
+    file.write_text(
+        '{"map": 7, "places": [{"at": [-1.0, 0], "object": 101}], "halls": [], "author": "me"}\n'
+        '{"map": "7", "text": "wait", "path": [[-1, 0.0, 9e1]], "paragraph": 3}\n'
+    )
+    [example] = sa.load_corpus(file).examples
+    assert (example.world.name, example.world.objects) == ("7", {(-1, 0): "101"})
+    assert (repr(example.path), example.paragraph) == ("[(-1, 0, 90)]", "3")
+
+
 def test_users_words_stay_text_in_pictures(tmp_path):
     name = r"$\frac{a$ <b>"
     world = sa.World("one", {(0, 0): name}, {})
-    for figure in (
-        plot_route(world, world.trace([(0, 0, 0)]), name),
-        plot_attention(sa.load("sail"), "go $left$", world, (0, 0, 0)),
-    ):
-        save_picture(figure, tmp_path / "picture.svg")
-        assert ElementTree.parse(tmp_path / "picture.svg").getroot().tag.endswith("svg")
+    figures = {
+        name: plot_route(world, world.trace([(0, 0, 0)]), name),
+        "left": plot_attention(sa.load("sail"), "go $left$", world, (0, 0, 0)),
+    }
+    for words, figure in figures.items():
+        with matplotlib.rc_context({"svg.fonttype": "none"}):
+            save_picture(figure, tmp_path / "picture.svg")
+        assert words in ElementTree.parse(tmp_path / "picture.svg").getroot().itertext()
 
 
 def test_a_plain_turn_is_taken_even_towards_a_wall():

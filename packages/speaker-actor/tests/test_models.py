@@ -9,12 +9,14 @@ import torch
 
 import speaker_actor as sa
 from rl_core import Diverged, InputError
+from rl_core.runtime.checkpoint import Checkpoint
 from speaker_actor import losses
 from speaker_actor.decoding.ensemble import find_routes, find_sentences, log_likelihoods
 from speaker_actor.decoding.search import search
 from speaker_actor.evaluation.scores import score_descriptions
-from speaker_actor.training import train as training
-from speaker_actor.worlds.grid import Action, Hall
+from speaker_actor.training.train import train
+from speaker_actor.worlds.floor_plan import Hall
+from speaker_actor.worlds.routes import Action
 
 TINY = {"actors": 1, "speakers": 1, "epochs": 2, "hidden": 8, "joint_steps": 3, "min_count": 1}
 
@@ -56,35 +58,42 @@ def test_a_batch_equals_single_sentences_in_threads_and_after_saving(actor, corp
 
 def test_decoding_step_by_step_equals_the_training_pass(actor, corpora):
     (texts, world, starts), one = asked(corpora[1], 10), actor.decoding(members=1)
-    atlas, sentences = actor.atlas(world), list(map(actor.vocabulary.encode, texts))
-    numbers = [atlas.number(world, start) for start in starts]
-    found = [own[-1] for own in find_routes(one.actors, atlas, sentences, numbers, width=3)]
+    table, sentences = actor.pose_table(world), list(map(actor.vocabulary.encode, texts))
+    numbers = [table.number(world, start) for start in starts]
+    found = [own[-1] for own in find_routes(one.actors, table, sentences, numbers, width=3)]
     pairs = [
-        atlas.walk(*parts, route.symbols) for *parts, route in zip(sentences, numbers, found, strict=True)
+        table.walk(*parts, route.symbols) for *parts, route in zip(sentences, numbers, found, strict=True)
     ]
-    assert log_likelihoods(one.actors, atlas, pairs) == pytest.approx(
+    assert log_likelihoods(one.actors, table, pairs) == pytest.approx(
         [route.score for route in found], abs=1e-3
     )
-    said = [own[-1] for own in find_sentences(one.speakers, atlas, pairs, width=3)]
+    said = [own[-1] for own in find_sentences(one.speakers, table, pairs, width=3)]
     pairs = [pair._replace(words=words.symbols) for pair, words in zip(pairs, said, strict=True)]
-    assert log_likelihoods(one.speakers, atlas, pairs) == pytest.approx(
+    assert log_likelihoods(one.speakers, table, pairs) == pytest.approx(
         [words.score for words in said], abs=1e-3
     )
 
 
 def test_the_speakers_probabilities_sum_to_one(actor, corpora):
     example, speaker = corpora[1].examples[0], actor.speakers[0]
-    atlas = actor.atlas(example.world)
-    pair = atlas.pair(actor.vocabulary.encode(example.text), example.world, example.world.trace(example.path))
-    batch = atlas.batch([pair], with_roles=True)
-    log_probs, _ = speaker(speaker.read(batch), batch.words)
+    table = actor.pose_table(example.world)
+    pair = table.pair(actor.vocabulary.encode(example.text), example.world, example.world.trace(example.path))
+    batch = table.batch([pair], with_roles=True)
+    log_probs, _ = speaker(speaker.encode(batch), batch.words)
     torch.testing.assert_close(log_probs.exp().sum(-1), torch.ones(batch.words.shape))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wide_beam_equals_brute_force(seed):
     table = torch.randn(2, 3, 3, generator=torch.Generator().manual_seed(seed)).log_softmax(-1)
-    found = search(lambda state, last: (table[state[0], last], state), torch.tensor([[0, 1]]), 2, 2, 64, 3)
+    found = search(
+        lambda state, last: (table[state[0], last], state),
+        torch.tensor([[0, 1]]),
+        2,
+        end=2,
+        width=64,
+        longest=3,
+    )
     for problem, own in enumerate(found):
         scores = {
             symbols: sum(table[problem, a, b].item() for a, b in itertools.pairwise([2, *symbols, 2]))
@@ -110,7 +119,7 @@ def test_memory_carries_the_last_sentence(tiny_sail, memory):
     corpus = sa.load_corpus(tiny_sail)
     actor = sa.train_actor(corpus, **TINY, memory=memory)
     world, network = corpus.worlds[0], actor.actors[0]
-    batch = actor.atlas(world).batch([actor.atlas(world).walk([1, 2], 1, [Action.FORWARD])])
+    batch = actor.pose_table(world).batch([actor.pose_table(world).walk([1, 2], 1, [Action.FORWARD])])
     first = network.score(batch)
     assert network.score(batch, 0 * first.memory).log_likelihoods == first.log_likelihoods
     for half, side in enumerate(("encoder", "decoder")):
@@ -118,7 +127,21 @@ def test_memory_carries_the_last_sentence(tiny_sail, memory):
         assert (network.score(batch, only).log_likelihoods != first.log_likelihoods) == (
             memory in (side, "both")
         )
-    assert sa.evaluate(actor, corpus)["paragraphs"] == 2
+
+
+def test_following_hands_the_memory_from_one_sentence_to_the_next():
+    """The second sentence is always the same, and what it means depends on the first."""
+    world = sa.World("room", {(0, 0): ""}, {})
+    examples = []
+    for side, turn in (("left", 270), ("right", 90)):
+        for number in range(8):
+            poses = [(0, 0, step * turn % 360) for step in range(3)]
+            examples.append(sa.Example(f"turn {side}", world, poses[:2], f"{side} {number}"))
+            examples.append(sa.Example("again", world, poses[1:], f"{side} {number}"))
+    settings = {"epochs": 12, "hidden": 16, "dropout": 0, "learning_rate": 0.02, "speakers": 0}
+    actor = sa.train_actor(sa.Corpus(examples), **TINY | settings, memory="both")
+    routes = actor.follow_all(["Turn left. Again.", "Turn right. Again."], world, [(0, 0, 0)] * 2)
+    assert [route.actions for route in routes] == [[Action.LEFT] * 2, [Action.RIGHT] * 2]
 
 
 @pytest.mark.parametrize("reward", ["success", "likelihood"])
@@ -131,14 +154,14 @@ def test_rewards_alone_make_a_speaker_easier_to_follow(actor, corpora, reward):
     tuned = sa.train_joint(
         corpus, init=mixed, reward=reward, reward_weight=1, joint_steps=25, learning_rate=0.02
     )
-    atlas = actor.atlas(world)
-    routes = [atlas.pair((), world, route) for route in sa.random_routes(world, 300, legs=1)]
+    table = actor.pose_table(world)
+    routes = [table.pair((), world, route) for route in sa.random_routes(world, 300, legs=1)]
 
     def followed(speakers):
         torch.manual_seed(0)
-        said = find_sentences(speakers, atlas, routes, sample=True)
+        said = find_sentences(speakers, table, routes, sample=True)
         pairs = [route._replace(words=own[0].symbols) for route, own in zip(routes, said, strict=True)]
-        return np.exp(log_likelihoods(actor.actors, atlas, pairs)).mean()
+        return np.exp(log_likelihoods(actor.actors, table, pairs)).mean()
 
     assert followed(tuned.tuned) > followed(tuned.speakers) + 0.05
     torch.testing.assert_close(tuned.actors[0].state_dict(), actor.actors[0].state_dict())
@@ -160,19 +183,17 @@ def test_one_seed_gives_one_model_however_often_it_is_interrupted(
 ):
     monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
     monkeypatch.setattr("speaker_actor.training.dataset._GENERATED_MAPS", 1)
-    corpus, save = sa.load_corpus(tiny_sail), training.Checkpoint.save
-    unbroken, other = (training.train(kind, corpus, seed=seed, **TINY, **changes) for seed in (1, 2))
+    corpus, save = sa.load_corpus(tiny_sail), Checkpoint.save
+    unbroken, other = (train(kind, corpus, seed=seed, **TINY, **changes) for seed in (1, 2))
 
     def save_and_stop(*arguments):
         save(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(training.Checkpoint, "save", save_and_stop)
+    monkeypatch.setattr(Checkpoint, "save", save_and_stop)
     for _ in range(10):
         try:
-            resumed = training.train(
-                kind, corpus, seed=1, checkpoint=tmp_path / "run", resume=True, **TINY, **changes
-            )
+            resumed = train(kind, corpus, seed=1, checkpoint=tmp_path / "run", resume=True, **TINY, **changes)
             break
         except KeyboardInterrupt:
             continue
@@ -180,10 +201,20 @@ def test_one_seed_gives_one_model_however_often_it_is_interrupted(
     assert not torch.equal(unbroken.actors[0].embedding.weight, other.actors[0].embedding.weight)
 
 
+def test_a_run_does_not_resume_from_another_initial_model(tiny_sail, tmp_path, monkeypatch):
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
+    corpus = sa.load_corpus(tiny_sail)
+    first, second = (sa.train_actor(corpus, seed=seed, **TINY) for seed in (1, 2))
+    sa.train_actor(corpus, init=first, epochs=1, checkpoint=tmp_path / "run")
+    with pytest.raises(InputError, match="differs in data"):
+        sa.train_actor(corpus, init=second, epochs=1, checkpoint=tmp_path / "run", resume=True)
+
+
 def test_a_loss_that_is_not_a_number_leaves_a_model(tiny_sail, monkeypatch):
     factors = itertools.chain([1] * 3, itertools.repeat(math.nan))
     monkeypatch.setattr(
-        training, "supervised_loss", lambda *given: next(factors) * losses.supervised_loss(*given)
+        "speaker_actor.training.trainer.supervised_loss",
+        lambda *given: next(factors) * losses.supervised_loss(*given),
     )
     with pytest.raises(Diverged) as stop:
         sa.train_actor(sa.load_corpus(tiny_sail), **TINY)
@@ -208,7 +239,7 @@ def test_scores_by_hand(tiny_sail):
     class Turner:
         """Turns right once for each sentence, whatever it says."""
 
-        kind, trained_on = "actor", {"maps": ["Tee"]}
+        kind, trained_on = "actor", {"maps": ["Tee"], "sentences": 2}
 
         def follow_sentences(self, paragraphs, world, starts):
             ends = [

@@ -7,18 +7,28 @@ import pytest
 
 import speaker_actor as sa
 from rl_core import InputError
+from rl_core.runtime.files.claims import locked
 from speaker_actor.data import downloading
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_the_corpus_is_read_however_it_was_saved(tiny_sail, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "named"), [("utf-8", None), ("utf-8-sig", None), ("utf-16", None), ("cp1252", "cp1252")]
+)
+def test_the_corpus_is_read_however_it_was_saved(tiny_sail, encoding, named):
     file = tiny_sail / "SingleSentence.xml"
     file.write_text(file.read_text("utf-8"), encoding, newline="\r\n")
-    training, test = sa.load_corpus(tiny_sail).split("TWIN")
+    training, test = sa.load_corpus(tiny_sail, encoding=named).split("TWIN")
     assert (training.maps, test.maps) == (["Tee"], ["Twin"])
     [[first, second]] = test.paragraphs()
     assert (first.text, first.path) == ("Face the sofa", [(0, 0, -1), (0, 0, 90)])
     assert second.text == "walk once, à droite"
+
+
+def test_no_encoding_is_guessed(tiny_sail):
+    file = tiny_sail / "SingleSentence.xml"
+    file.write_text(file.read_text("utf-8"), "cp1252")
+    with pytest.raises(InputError, match=r"xml, line 4: not valid utf-8 .* --encoding cp1252"):
+        sa.load_corpus(tiny_sail)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +108,10 @@ def test_a_wrong_download_is_dropped_and_a_users_file_is_kept(mirror, tmp_path, 
         sa.download(target.parent, host)
     assert not list(target.parent.iterdir())
     (folder / "a.xml").write_text("right")
+    with locked(target), pytest.raises(InputError, match="another run is writing it"):
+        sa.download(target.parent, host)
     assert sa.download(target.parent, host) == [target]
+    assert target.read_text() == "right"
     target.write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         sa.download(target.parent, host)

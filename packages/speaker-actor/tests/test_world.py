@@ -5,8 +5,10 @@ from gymnasium.utils.env_checker import check_env
 import speaker_actor as sa
 from rl_core import InputError
 from speaker_actor.data.vocabulary import join_sentences, split_sentences, tokenize
-from speaker_actor.worlds.grid import STEPS, Action
-from speaker_actor.worlds.grid_view import HERE, PASSED, TOUCHING, View, roles, things_in
+from speaker_actor.worlds.features import HERE, PASSED, TOUCHING, roles
+from speaker_actor.worlds.floor_plan import STEPS
+from speaker_actor.worlds.protocol import things_in
+from speaker_actor.worlds.routes import Action
 
 F, L, R = Action.FORWARD, Action.LEFT, Action.RIGHT
 
@@ -28,25 +30,30 @@ def test_moves(tee):
 
 @pytest.mark.parametrize(("heading", "turns"), [(0, [R]), (90, []), (180, [L]), (270, [R, R])])
 def test_an_unknown_heading_becomes_turns(tee, heading, turns):
-    route = tee.trace([(0, 0, -1), (0, 0, 90), (1, 0, 90)], heading)
+    start = tee.possible_poses((0, 0, -1))[heading // 90]
+    route = tee.trace([start, (0, 0, 90), (1, 0, 90)])
     assert route.actions == [*turns, F]
     assert (route.poses[0], route.poses[-1]) == ((0, 0, heading), (1, 0, 90))
 
 
 def test_relations_by_hand(tee):
     things = things_in([tee])
-    view = View(tee, things)
+    view = tee.view(things, "grounded")
 
     def ahead(pose, thing):
-        return view.relations[view.numbers[pose], things.index(thing), :6].tolist()
+        return view.relations[view.poses.index(pose), things.index(thing), :6].tolist()
 
     # (adjacent, in sight, 1 / distance), then the same for crossing halls.
     assert ahead((0, 0, 90), "object:sofa") == [0, 1, 0.5, 0, 0, 0]
     assert ahead((0, 0, 90), "floor:wood") == [0, 0, 0, 1, 1, 1]
     assert ahead((0, 0, 90), "object:lamp") == [0] * 6
     # Facing the lamp from the junction, the sofa is one step to the left, the fourth direction.
-    assert view.relations[view.numbers[1, 0, 180], things.index("object:sofa"), 18:21].tolist() == [1, 1, 1]
-    here = view.relations[view.numbers[2, 0, 0]]
+    assert view.relations[view.poses.index((1, 0, 180)), things.index("object:sofa"), 18:21].tolist() == [
+        1,
+        1,
+        1,
+    ]
+    here = view.relations[view.poses.index((2, 0, 0))]
     assert [things[row] for row in np.flatnonzero(here[:, HERE])] == ["object:sofa"]
     assert [things[row] for row in np.flatnonzero(here[:, TOUCHING])] == ["floor:blue", "picture:fish"]
 
@@ -62,9 +69,9 @@ def test_a_turned_map_looks_the_same(seed):
     turned = sa.World(
         "turned", objects, {frozenset(map(turn, ends)): hall for ends, hall in world.halls.items()}
     )
-    first, second = (View(each, things_in([world])) for each in (world, turned))
-    order = [second.numbers[*turn((x, y)), (degrees + 90) % 360] for x, y, degrees in first.poses]
-    np.testing.assert_array_equal(first.geometry, second.geometry[order])
+    first, second = (each.view(things_in([world]), "grounded") for each in (world, turned))
+    order = [second.poses.index((*turn((x, y)), (degrees + 90) % 360)) for x, y, degrees in first.poses]
+    np.testing.assert_array_equal(first.features, second.features[order])
     np.testing.assert_array_equal(first.relations, second.relations[order])
 
 
@@ -89,10 +96,13 @@ def test_shortest_routes_and_their_legs(tee):
 
 def test_roles_by_hand(tee):
     things = things_in([tee])
-    view, route = View(tee, things), tee.shortest_route((0, 0, 0), (2, 0, 180))
-    poses = np.array([view.numbers[pose] for pose in [*route.poses, route.poses[-1]]])[:, None]
+    view = tee.view(things, "grounded")
+    route = tee.shortest_route((0, 0, 0), (2, 0, 180))
+    poses = np.array([view.poses.index(pose) for pose in [*route.poses, route.poses[-1]]])[:, None]
     [parts] = roles(view.relations, poses, np.array([R, F, F, R, 3, 3])[:, None])
-    marked = [view.relations[view.numbers[pose]] for pose in ((0, 0, 0), (0, 0, 90), (2, 0, 90), (2, 0, 180))]
+    marked = [
+        view.relations[view.poses.index(pose)] for pose in ((0, 0, 0), (0, 0, 90), (2, 0, 90), (2, 0, 180))
+    ]
     np.testing.assert_array_equal(parts[:, :PASSED], np.concatenate(marked, 1))
     along = dict(zip(things, parts[:, PASSED:].tolist(), strict=True))
     assert (along["floor:blue"], along["floor:wood"], along["object:lamp"]) == (
@@ -104,12 +114,31 @@ def test_roles_by_hand(tee):
 
 
 def test_the_thesis_observations(tee):
-    view = View(tee, ["object:lamp", "object:sofa"])
-    at_junction = view.numbers[1, 0, 90]
+    def at_junction(observation):
+        view = tee.view(["object:lamp", "object:sofa"], observation)
+        return view.features[view.poses.index((1, 0, 90))].tolist()
+
     # Open ahead and to the right; the lamp is to the right, and the sofa ahead.
-    assert view.glances("bag")[at_junction].tolist() == [1, 1, 0, 0, 1, 0, 1, 0, 0]
-    assert view.glances("walls")[at_junction].tolist() == [1, 1, 0]
-    assert view.glances("none").size == 0
+    assert at_junction("bag") == [1, 1, 0, 0, 1, 0, 1, 0, 0]
+    assert at_junction("walls") == [1, 1, 0]
+    assert at_junction("none") == []
+
+
+@pytest.mark.parametrize(
+    "generate",
+    [
+        lambda seed: sa.random_map(seed).objects,
+        lambda seed: sa.random_routes(sa.random_map(), 3, seed),
+        lambda seed: [example.path for example in sa.random_corpus(1, 2, seed).examples],
+    ],
+)
+def test_seeds_that_differ_generate_what_differs(generate):
+    seeds = [0, 1, 2, 2**32, 2**32 + 1]
+    assert len({repr(generate(seed)) for seed in seeds}) == len(seeds)
+    assert generate(np.int64(1)) == generate(1)
+    # Python's generator would take it for 1.
+    with pytest.raises(InputError, match="seed must be"):
+        generate(-1)
 
 
 def test_the_environment(tiny_sail):
@@ -119,7 +148,10 @@ def test_the_environment(tiny_sail):
         _, info = env.reset(options={"example": 1})
         assert (info["pose"], info["action_mask"].tolist()) == ((0, 0, 90), [1, 1, 1, 1])
         assert [env.step(action)[1:3] for action in [*actions, 3]][-1] == (reward, True)
-    assert env.render().shape[2] == 3
+    at_the_end = env.render()
+    env.reset(options={"example": 1})
+    assert env.render().shape == at_the_end.shape
+    assert (env.render() != at_the_end).any()
 
 
 def test_sentences():

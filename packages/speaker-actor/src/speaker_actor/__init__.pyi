@@ -3,9 +3,7 @@ from .data.corpus import Example as Example
 from .data.downloading import download as download
 from .data.files import load_corpus as load_corpus
 from .data.files import load_map as load_map
-from .data.generator import random_corpus as random_corpus
-from .data.generator import random_map as random_map
-from .data.generator import random_routes as random_routes
+from .data.templates import random_corpus as random_corpus
 from .environment import FollowingEnv as FollowingEnv
 from .evaluation.cross_validation import cross_validate as cross_validate
 from .evaluation.scores import evaluate as evaluate
@@ -16,5 +14,7 @@ from .settings import Settings as Settings
 from .training.train import train_actor as train_actor
 from .training.train import train_joint as train_joint
 from .training.train import train_speaker as train_speaker
-from .worlds.grid import Route as Route
+from .worlds.generator import random_map as random_map
+from .worlds.generator import random_routes as random_routes
 from .worlds.grid import World as World
+from .worlds.routes import Route as Route

@@ -1,22 +1,28 @@
 """Following a corpus's sentences, as a Gymnasium environment."""
 
-from typing import Any
+from typing import Any, SupportsInt
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from rl_core import InputError
 from speaker_actor.data.corpus import Corpus
-from speaker_actor.data.generator import random_corpus
+from speaker_actor.data.templates import random_corpus
 from speaker_actor.data.vocabulary import Vocabulary
 from speaker_actor.decoding.ensemble import MAX_ACTIONS
-from speaker_actor.nn.pose_table import Atlas
-from speaker_actor.worlds.grid import STEPS, Action, Route
-from speaker_actor.worlds.grid_view import things_in
+from speaker_actor.nn.pose_table import PoseTable
+from speaker_actor.worlds.grid import World
+from speaker_actor.worlds.protocol import things_in
+from speaker_actor.worlds.routes import Action
+
+# Gymnasium types a ``Dict`` space's values, and all of ``info``, no more closely than this.
+Arrays = dict[str, Any]
+Info = dict[str, Any]
 
 
-class FollowingEnv(gym.Env[dict[str, Any], Any]):
+class FollowingEnv(gym.Env[Arrays, np.int64]):
     """Each episode is one sentence. STOP ends it, and pays 1 at the right place and heading.
 
     The observation holds the ``words`` (0 pads, and 1 is an unknown word), the halls' ``geometry`` and each
@@ -27,57 +33,75 @@ class FollowingEnv(gym.Env[dict[str, Any], Any]):
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012
 
     def __init__(self, corpus: Corpus | None = None, render_mode: str | None = None) -> None:
-        self.corpus, self.render_mode = corpus or random_corpus(), render_mode
+        self.corpus = corpus or random_corpus()
+        self.render_mode = render_mode
         if not self.corpus.examples:
             raise InputError("there is no sentence to follow")
+        texts = [example.text for example in self.corpus.examples]
         self.things = things_in(self.corpus.worlds)
-        self.vocabulary = Vocabulary.of((example.text for example in self.corpus.examples), 1)
-        self._atlas = Atlas(self.corpus.worlds, self.things, "grounded")
-        self._sentences = [self.vocabulary.encode(example.text) for example in self.corpus.examples]
+        self.vocabulary = Vocabulary.of(texts, min_count=1)
+        self._table = PoseTable(self.corpus.worlds, self.things, "grounded")
+        self._sentences = [self.vocabulary.encode(text) for text in texts]
         self._longest = max(map(len, self._sentences))
+        self._has_started = False
         self.action_space = spaces.Discrete(len(Action))
         self.observation_space = spaces.Dict(
             words=spaces.MultiDiscrete([len(self.vocabulary) + 1] * self._longest),
-            geometry=spaces.Box(0, 1, tuple(self._atlas.glances.shape[1:])),
-            relations=spaces.Box(0, 1, tuple(self._atlas.relations.shape[1:])),
+            geometry=spaces.Box(0, 1, self._table.features.shape[1:]),
+            relations=spaces.Box(0, 1, self._table.relations.shape[1:]),
         )
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Arrays, Info]:
         """Draw a sentence, unless ``options["example"]`` gives its number, and any unknown heading."""
         super().reset(seed=seed)
-        number = (options or {}).get("example", self.np_random.integers(len(self._sentences)))
-        self._example, words = self.corpus.examples[number], self._sentences[number]
-        self._words = np.pad(np.add(words, 1), (0, self._longest - len(words)))
-        start = self._example.world.trace(
-            self._example.path[:1], int(self.np_random.choice(list(STEPS)))
-        ).poses[0]
-        self._start = self._pose = self._atlas.number(self._example.world, start)
+        drawn = self.np_random.integers(len(self._sentences))
+        number = (options or {}).get("example", drawn)
+        self._example = self.corpus.examples[number]
+        words = self._sentences[number]
+        self._words = np.zeros(self._longest, np.int64)
+        self._words[: len(words)] = np.add(words, 1)
+
+        world = self._example.world
+        starts = world.possible_poses(self._example.path[0])
+        # A sentence has one possible start or four.
+        start = starts[self.np_random.integers(4) % len(starts)]
+        self._start = self._table.number(world, start)
+        self._pose = self._start
         self._actions: list[int] = []
+        self._has_started = True
         return self._observe()
 
-    def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
-        if not hasattr(self, "_actions"):
+    def step(self, action: SupportsInt) -> tuple[Arrays, float, bool, bool, Info]:
+        if not self._has_started:
             raise gym.error.ResetNeeded("call reset before step")
         chosen = Action(int(action))
         self._actions.append(chosen)
-        self._pose = int(self._atlas.successors[self._pose, chosen])
-        (observation, info), stops = self._observe(), chosen == Action.STOP
-        reward = float(stops and self._example.ends_at(info["pose"]))
-        return observation, reward, stops, not stops and len(self._actions) >= MAX_ACTIONS, info
+        self._pose = int(self._table.successors[self._pose, chosen])
+        terminated = chosen == Action.STOP
+        truncated = not terminated and len(self._actions) >= MAX_ACTIONS
+        has_arrived = terminated and self._example.ends_at(self._table.poses[self._pose])
+        observation, info = self._observe()
+        return observation, float(has_arrived), terminated, truncated, info
 
-    def _observe(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        atlas, pose = self._atlas, self._pose
-        seen = {"geometry": atlas.glances[pose], "relations": atlas.relations[pose]}
-        observation = {"words": self._words.copy()} | {
-            name: table.numpy().copy() for name, table in seen.items()
+    def _observe(self) -> tuple[Arrays, Info]:
+        observation: Arrays = {
+            "words": self._words.copy(),
+            "geometry": self._table.features[self._pose].copy(),
+            "relations": self._table.relations[self._pose].copy(),
         }
-        mask = atlas.legal[pose].numpy().astype(np.int8)
-        return observation, {"text": self._example.text, "pose": atlas.poses[pose], "action_mask": mask}
+        info = {
+            "text": self._example.text,
+            "pose": self._table.poses[self._pose],
+            "action_mask": self._table.legal[self._pose].astype(np.int8),
+        }
+        return observation, info
 
-    def render(self) -> Any:
-        if self.render_mode is None:
+    def render(self) -> NDArray[np.uint8] | None:  # type: ignore[override]
+        """Return a picture of the route so far. Only a grid can be drawn."""
+        world = self._example.world if self.render_mode is not None else None
+        if not isinstance(world, World):
             return None
         from speaker_actor.pictures import as_pixels, plot_route
 
-        route: Route = self._atlas.route(self._start, self._actions)
-        return as_pixels(plot_route(self._example.world, route, self._example.text))
+        route = self._table.route(self._start, self._actions)
+        return as_pixels(plot_route(world, route, self._example.text))

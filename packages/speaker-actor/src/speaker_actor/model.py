@@ -1,29 +1,71 @@
 """A trained model: networks that follow and networks that describe, with the words and things they share."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any, ClassVar, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, ClassVar, Literal, NamedTuple, NotRequired, Self, TypedDict
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from msgspec import Meta
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from rl_core import InputError
+from rl_core.nn.weights import weights_of
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import save_model
 from rl_core.runtime.settings import check_number
 from speaker_actor.actor_network import ActorNetwork
-from speaker_actor.data.vocabulary import Vocabulary, join_sentences, split_sentences, tokenize, words_of
-from speaker_actor.decoding.describing import describe_routes
-from speaker_actor.decoding.following import follow_paragraphs
-from speaker_actor.nn.pose_table import Atlas, Pair
+from speaker_actor.data.vocabulary import (
+    Vocabulary,
+    distinct_words,
+    join_sentences,
+    split_sentences,
+    tokenize,
+)
+from speaker_actor.decoding.describing import Describer
+from speaker_actor.decoding.following import Follower
+from speaker_actor.nn.batches import Pair
+from speaker_actor.nn.pose_table import PoseTable
+from speaker_actor.settings import ResolvedSettings, Settings
 from speaker_actor.speaker_network import SpeakerNetwork
-from speaker_actor.worlds.grid import Pose, Route, World
-from speaker_actor.worlds.grid_view import glance_size, kinds_of, things_in
+from speaker_actor.worlds.features import feature_size, kinds_of
+from speaker_actor.worlds.protocol import Navigable
+from speaker_actor.worlds.routes import Pose, Route
 
 PACKAGE = "speaker-actor"
+# A word counts as a thing's name if its link to the thing is above this.
+NAME_THRESHOLD = 0.25
+
+
+class TrainedOn(TypedDict):
+    """What a model has learned from. ``synonyms`` is there if any were given."""
+
+    maps: list[str]
+    sentences: int
+    seed: int
+    synonyms: NotRequired[bool]
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a model file holds beside its arrays. ``tuned`` counts the speakers of joint training."""
+
+    settings: Settings
+    words: list[str]
+    things: list[str]
+    tuned: Annotated[int, Meta(ge=0)]
+    trained_on: TrainedOn
+
+
+class SentenceAttention(NamedTuple):
+    """A sentence's words, the actions taken for it, and the actors' mean attention, ``[actions, words]``."""
+
+    words: list[str]
+    actions: list[int]
+    weights: NDArray[np.float32]
 
 
 class Model:
@@ -32,147 +74,169 @@ class Model:
     Attributes:
         links: How far each word names each thing, ``[words, things]``.
         tuned: Speakers improved by joint training. They describe, and the others go on reranking routes.
+        networks: All the networks as one module, whose state is what a model file holds.
     """
 
-    kind: ClassVar[str]
+    kind: ClassVar[Literal["actor", "speaker"]]
 
     def __init__(
         self,
         vocabulary: Vocabulary,
         things: list[str],
         links: NDArray[np.float32],
-        settings: Any,
-        trained_on: dict[str, Any],
+        settings: ResolvedSettings,
+        trained_on: TrainedOn,
         n_tuned: int = 0,
     ) -> None:
-        self.vocabulary, self.things, self.links = vocabulary, things, links
-        self.settings, self.trained_on = settings, trained_on
-        seen = len(things) if settings.observation == "grounded" else 0
-        lexicon = torch.tensor(links[:, :seen]), torch.from_numpy(kinds_of(things[:seen]))
-        shape: Any = (*lexicon, glance_size(settings.observation, len(things)), settings)
-        self.actors = [ActorNetwork(*shape) for _ in range(settings.actors)]
-        self.speakers, self.tuned = (
-            [SpeakerNetwork(*shape) for _ in range(n)] for n in (settings.speakers, n_tuned)
+        self.vocabulary = vocabulary
+        self.things = things
+        self.links = links
+        self.settings = settings
+        self.trained_on = trained_on
+
+        n_grounded = len(things) if settings.observation == "grounded" else 0
+        lexicon = torch.tensor(links[:, :n_grounded])
+        kinds = torch.from_numpy(kinds_of(things[:n_grounded]))
+        width = feature_size(settings.observation, len(things))
+        self.actors = [ActorNetwork(lexicon, kinds, width, settings) for _ in range(settings.actors)]
+        self.speakers = [SpeakerNetwork(lexicon, kinds, width, settings) for _ in range(settings.speakers)]
+        self.tuned = [SpeakerNetwork(lexicon, kinds, width, settings) for _ in range(n_tuned)]
+        self.networks = nn.ModuleDict(
+            {
+                "actors": nn.ModuleList(self.actors),
+                "speakers": nn.ModuleList(self.speakers),
+                "tuned": nn.ModuleList(self.tuned),
+            }
         )
-        sides: Any = {"actors": self.actors, "speakers": self.speakers, "tuned": self.tuned}
-        self.networks = nn.ModuleDict({side: nn.ModuleList(own) for side, own in sides.items()}).eval()
-        self._atlases: WeakKeyDictionary[World, Atlas] = WeakKeyDictionary()
+        self.networks.eval()
+        self._pose_tables: WeakKeyDictionary[Navigable, PoseTable] = WeakKeyDictionary()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_atlases": None}
+    def __getstate__(self) -> dict[str, object]:
+        # Weak references cannot be pickled, so a copy starts with an empty cache.
+        return vars(self) | {"_pose_tables": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _atlases=WeakKeyDictionary())
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._pose_tables = WeakKeyDictionary()
 
     def decoding(
         self, *, beam: int | None = None, pragmatics: float | None = None, members: int | None = None
     ) -> Self:
         """Return this model with other settings for decoding, or with ``members`` networks a side."""
-        other, given = object.__new__(type(self)), {"beam": beam, "pragmatics": pragmatics}
-        other.__setstate__(vars(self))
-        other.settings = replace(self.settings, **{name: v for name, v in given.items() if v is not None})
+        other = copy.copy(self)
+        if beam is not None:
+            other.settings = replace(other.settings, beam=beam)
+        if pragmatics is not None:
+            other.settings = replace(other.settings, pragmatics=pragmatics)
         if members is not None:
             check_number("members", members, 1, whole=True)
-            other.actors, other.speakers, other.tuned = (
-                self.actors[:members],
-                self.speakers[:members],
-                self.tuned[:members],
-            )
+            other.actors = self.actors[:members]
+            other.speakers = self.speakers[:members]
+            other.tuned = self.tuned[:members]
         return other
 
-    def atlas(self, world: World) -> Atlas:
-        """Return the map as this model sees it: without the things that it never met in training."""
-        if (atlas := self._atlases.get(world)) is None:
-            atlas = self._atlases[world] = Atlas([world], self.things, self.settings.observation)
-        return atlas
+    def pose_table(self, world: Navigable) -> PoseTable:
+        """Return the world as this model sees it: without the things that it never met in training."""
+        if world not in self._pose_tables:
+            self._pose_tables[world] = PoseTable([world], self.things, self.settings.observation)
+        return self._pose_tables[world]
 
     def unknown_words(self, text: str) -> list[str]:
-        return [word for word in dict.fromkeys(words_of(text)) if word not in self.vocabulary.numbers]
+        """Return the text's words that the vocabulary lacks."""
+        return [word for word in distinct_words(text) if word not in self.vocabulary.numbers]
 
-    def absent_names(self, text: str, world: World) -> list[str]:
+    def absent_names(self, text: str, world: Navigable) -> list[str]:
         """Return the text's words that name only things which the map lacks."""
-        names, present = self.lexicon(), things_in([world])
-        absent = set().union(*names.values()).difference(*(names.get(thing, ()) for thing in present))
-        return [word for word in dict.fromkeys(words_of(text)) if word in absent]
+        lexicon = self.lexicon()
+        all_names = {name for names in lexicon.values() for name in names}
+        present_names = {name for thing in world.things() for name in lexicon.get(thing, [])}
+        return [word for word in distinct_words(text) if word in all_names and word not in present_names]
 
     def lexicon(self) -> dict[str, list[str]]:
         """Return the words that the model takes to name each thing."""
         words = np.array(self.vocabulary.words, object)
-        return {
-            thing: words[self.links[1:, column] > 0.25].tolist() for column, thing in enumerate(self.things)
-        }
+        # The first row is the unknown word's.
+        is_name = self.links[1:] > NAME_THRESHOLD
+        return {thing: words[is_name[:, column]].tolist() for column, thing in enumerate(self.things)}
 
-    def follow(self, text: str, world: World, start: Pose) -> Route:
+    def follow(self, text: str, world: Navigable, start: Pose) -> Route:
         """Follow a sentence or a paragraph from ``(x, y, degrees)``."""
         return self.follow_all([text], world, [start])[0]
 
-    def follow_all(self, texts: Sequence[str], world: World, starts: Sequence[Pose]) -> list[Route]:
+    def follow_all(self, texts: Sequence[str], world: Navigable, starts: Sequence[Pose]) -> list[Route]:
         """Follow many sentences or paragraphs on one map, in batches."""
         return self.follow_sentences([split_sentences(text) for text in texts], world, starts)
 
     def follow_sentences(
-        self, paragraphs: Sequence[Sequence[str]], world: World, starts: Sequence[Pose]
+        self, paragraphs: Sequence[Sequence[str]], world: Navigable, starts: Sequence[Pose]
     ) -> list[Route]:
         """Do as ``follow_all``, for paragraphs that are already split."""
-        atlas = self.atlas(world)
-        return [
-            atlas.route(pairs[0].poses[0], [action for pair in pairs for action in pair.actions[:-1]])
-            for pairs in self._follow(paragraphs, world, starts)
-        ]
+        table = self.pose_table(world)
+        routes = []
+        for pairs in self._follow(paragraphs, world, starts):
+            actions = [action for pair in pairs for action in pair.actions[:-1]]
+            routes.append(table.route(pairs[0].poses[0], actions))
+        return routes
 
     def _follow(
-        self, paragraphs: Sequence[Sequence[str]], world: World, starts: Sequence[Pose]
+        self, paragraphs: Sequence[Sequence[str]], world: Navigable, starts: Sequence[Pose]
     ) -> list[tuple[Pair, ...]]:
         if not self.actors:
             raise InputError("this model has no actor, so it cannot follow")
         if len(paragraphs) != len(starts):
             raise InputError(f"there are {len(paragraphs)} instructions but {len(starts)} starts")
-        atlas, words = self.atlas(world), [list(map(self.vocabulary.encode, own)) for own in paragraphs]
-        numbers = [atlas.number(world, start) for start in starts]
-        return follow_paragraphs(self.actors, self.speakers, atlas, words, numbers, self.settings)
+        table = self.pose_table(world)
+        encoded = [[self.vocabulary.encode(sentence) for sentence in sentences] for sentences in paragraphs]
+        numbers = [table.number(world, start) for start in starts]
+        return Follower(self.actors, self.speakers, table, self.settings).follow(encoded, numbers)
 
     @torch.no_grad()
-    def attention(
-        self, text: str, world: World, start: Pose
-    ) -> list[tuple[list[str], list[int], NDArray[Any]]]:
-        """Return each sentence's words, its actions, and the mean attention ``[actions, words]``."""
-        sentences, rows = split_sentences(text), []
-        memories: list[Any] = [None] * len(self.actors)
-        for sentence, pair in zip(sentences, self._follow([sentences], world, [start])[0], strict=True):
-            batch = self.atlas(world).batch([pair])
-            passes = [actor.score(batch, memory) for actor, memory in zip(self.actors, memories, strict=True)]
-            memories, weights = [one.memory for one in passes], torch.stack([one.attention for one in passes])
-            rows.append((tokenize(sentence), list(pair.actions), weights.mean(0)[..., 0].numpy()))
-        return rows
+    def attention(self, text: str, world: Navigable, start: Pose) -> list[SentenceAttention]:
+        """Follow a text, and return each sentence's words, its actions and the mean attention."""
+        sentences = split_sentences(text)
+        [pairs] = self._follow([sentences], world, [start])
+        memories: list[Tensor | None] = [None] * len(self.actors)
+        results = []
+        for sentence, pair in zip(sentences, pairs, strict=True):
+            batch = self.pose_table(world).batch([pair], self.actors[0].device)
+            scores = [actor.score(batch, memory) for actor, memory in zip(self.actors, memories, strict=True)]
+            memories = [score.memory for score in scores]
+            weights = torch.stack([score.attention for score in scores]).mean(0)[..., 0]
+            results.append(SentenceAttention(tokenize(sentence), list(pair.actions), weights.cpu().numpy()))
+        return results
 
-    def describe(self, poses: Sequence[Pose], world: World) -> str:
+    def describe(self, poses: Sequence[Pose], world: Navigable) -> str:
         """Return an instruction for a path of poses ``(x, y, degrees)``, the start included."""
         return self.describe_all([poses], world)[0]
 
-    def describe_all(self, paths: Sequence[Sequence[Pose]], world: World) -> list[str]:
+    def describe_all(self, paths: Sequence[Sequence[Pose]], world: Navigable) -> list[str]:
         """Describe many paths on one map, in batches."""
         if not self.speakers:
             raise InputError("this model has no speaker, so it cannot describe")
-        routes, words = [world.trace(path) for path in paths], self.vocabulary.words
-        told = describe_routes(
-            self.tuned or self.speakers, self.actors, self.atlas(world), world, routes, self.settings
-        )
-        return [join_sentences([[words[number - 1] for number in said] for said in own]) for own in told]
+        routes = [world.trace(path) for path in paths]
+        speakers = self.tuned or self.speakers
+        describer = Describer(speakers, self.actors, self.pose_table(world), world, self.settings)
+        return [
+            join_sentences([self.vocabulary.decode(words) for words in description])
+            for description in describer.describe(routes)
+        ]
 
     def save(self, path: StrPath) -> None:
-        metadata = {
-            "settings": asdict(self.settings),
-            "words": self.vocabulary.words,
-            "things": self.things,
-            "tuned": len(list(self.networks["tuned"].children())),
-            "trained_on": self.trained_on,
-        }
-        tensors = list(self.networks.state_dict().items())
-        # Training ends by rounding to half precision, which then loses nothing.
-        if all(torch.equal(tensor.half().float(), tensor) for _, tensor in tensors):
-            tensors = [(name, tensor.half()) for name, tensor in tensors]
-        arrays = {name: tensor.numpy() for name, tensor in tensors}
-        save_model(path, PACKAGE, self.kind, arrays | {"links": self.links}, metadata)
+        """Write a model file. It has all the networks, also those that ``decoding`` has set aside."""
+        n_tuned = len(list(self.networks["tuned"].children()))
+        metadata = Metadata(self.settings, self.vocabulary.words, self.things, n_tuned, self.trained_on)
+        stored = vars(metadata) | {"settings": asdict(self.settings)}
+        save_model(path, PACKAGE, self.kind, self._stored_weights() | {"links": self.links}, stored)
+
+    def _stored_weights(self) -> dict[str, NDArray[np.floating]]:
+        """Return the weights in half precision if that loses nothing, as is so once training has ended."""
+        halved = {}
+        for name, weights in self.networks.state_dict().items():
+            half = weights.half()
+            if not torch.equal(half.float(), weights):
+                return weights_of(self.networks)
+            halved[name] = half.cpu().numpy()
+        return halved
 
 
 class Actor(Model):

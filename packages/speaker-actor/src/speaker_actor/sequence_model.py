@@ -1,14 +1,18 @@
 """The encoder–aligner–decoder (thesis, section 5.5.1), over any two sequences."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from rl_core.distributions import mask_logits
+from speaker_actor.nn import noise
 
 LSTMState = tuple[Tensor, Tensor]
-DecoderState = tuple[LSTMState | None, LSTMState | None]
+# The states of the encoder's two LSTMs, or of the decoder's two. ``None`` stands for zeros.
+LSTMStates = tuple[LSTMState | None, LSTMState | None]
+ZERO_STATES: LSTMStates = (None, None)
+_HEADS = 2
 
 
 class Encoded(NamedTuple):
@@ -20,27 +24,28 @@ class Encoded(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """Scores ``[T, B, outputs]``, attention ``[T, W, B]``, and both LSTMs' outputs and state."""
+    """Scores ``[T, B, outputs]``, attention ``[T, W, B]``, and both LSTMs' outputs and states."""
 
     scores: Tensor
     attention: Tensor
     outputs: tuple[Tensor, Tensor]
-    state: DecoderState
+    states: LSTMStates
 
 
-def drop(values: Tensor, share: float) -> Tensor:
-    """Dropout. Eight masks from one random number are several times faster than torch's own."""
-    if not share:
-        return values
-    count, threshold = values.numel(), round(256 * share)
-    draws = torch.empty(count // 8 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
-    return values * ((draws[:count] >= threshold) * (256 / (256 - threshold))).view(values.shape)
-
-
-def resumed(memory: Tensor) -> DecoderState:
+def states_from_outputs(outputs: Tensor) -> LSTMStates:
     """Return the states of two LSTMs that go on from their last outputs, ``[B, 2H]``."""
-    first, second = (half[None].contiguous() for half in memory.chunk(2, -1))
+    first, second = (half[None].contiguous() for half in outputs.chunk(2, -1))
     return (first, first), (second, second)
+
+
+class _LSTM(nn.LSTM):
+    """An LSTM that is always in training mode, the only one in which cuDNN has a backward pass.
+
+    Reinforcement takes gradients with dropout off. This has no dropout, so its mode changes no result.
+    """
+
+    def train(self, mode: bool = True) -> Self:
+        return self
 
 
 class EncoderAlignerDecoder(nn.Module):
@@ -53,28 +58,36 @@ class EncoderAlignerDecoder(nn.Module):
     def __init__(
         self, inputs: int, steps: int, evidence: int, outputs: int, hidden: int, dropout: float
     ) -> None:
+        """Build it for inputs, steps, evidence and outputs of these widths."""
         super().__init__()
         values = inputs + 2 * hidden
-        self.rightward, self.leftward = nn.LSTM(inputs, hidden), nn.LSTM(inputs, hidden)
-        self.key, self.query = nn.Linear(values, hidden), nn.Linear(hidden, hidden, bias=False)
+        aligned = values + _HEADS * hidden + steps
+        self.rightward = _LSTM(inputs, hidden)
+        self.leftward = _LSTM(inputs, hidden)
+        self.key = nn.Linear(values, hidden)
+        self.query = nn.Linear(hidden, hidden, bias=False)
         self.evidence = nn.Linear(evidence, hidden, bias=False)
-        self.alignment = nn.Linear(hidden, 2, bias=False)
-        self.before, self.after = nn.LSTM(steps, hidden), nn.LSTM(values + 2 * hidden + steps, hidden)
+        self.alignment = nn.Linear(hidden, _HEADS, bias=False)
+        self.before = _LSTM(steps, hidden)
+        self.after = _LSTM(aligned, hidden)
         self.output = nn.Sequential(
-            nn.Linear(values + 3 * hidden + steps, hidden), nn.ReLU(), nn.Linear(hidden, outputs)
+            nn.Linear(aligned + hidden, hidden), nn.ReLU(), nn.Linear(hidden, outputs)
         )
         self.dropout_share = dropout
 
     def dropout(self, values: Tensor) -> Tensor:
-        return drop(values, self.dropout_share * self.training)
+        return noise.dropout(values, self.dropout_share) if self.training else values
 
-    def encode(self, inputs: Tensor, lengths: Tensor, state: DecoderState = (None, None)) -> Encoded:
+    def encode(self, inputs: Tensor, lengths: Tensor, states: LSTMStates = ZERO_STATES) -> Encoded:
         """Encode ``[W, B, inputs]``, padded at the end."""
-        positions = torch.arange(len(inputs))[:, None]
+        positions = torch.arange(len(inputs), device=inputs.device)[:, None]
+        sequences = torch.arange(len(lengths), device=inputs.device)
         # Each sequence is reversed within its own length, so that padding changes nothing.
-        mirror = (lengths - 1 - positions) % len(inputs), torch.arange(len(lengths))
-        leftward = self.leftward(inputs[mirror], state[1])[0][mirror]
-        values = self.dropout(torch.cat([inputs, self.rightward(inputs, state[0])[0], leftward], -1))
+        mirrored = (lengths - 1 - positions) % len(inputs)
+        reversed_outputs, _ = self.leftward(inputs[mirrored, sequences], states[1])
+        leftward = reversed_outputs[mirrored, sequences]
+        rightward, _ = self.rightward(inputs, states[0])
+        values = self.dropout(torch.cat([inputs, rightward, leftward], -1))
         return Encoded(values, self.key(values), positions < lengths)
 
     def decode(
@@ -82,21 +95,21 @@ class EncoderAlignerDecoder(nn.Module):
         encoded: Encoded,
         steps: Tensor,
         evidence: Tensor,
-        state: DecoderState,
-        focus: Tensor | float = 0.0,
+        states: LSTMStates,
+        query_bias: Tensor | float = 0.0,
     ) -> Decoded:
-        """Score the outputs at steps ``[T, B, ·]``, given evidence ``[T, W, B, ·]``.
-
-        ``focus`` is added to each step's query.
-        """
-        queries, before = self.before(steps, state[0])
-        pairs = (encoded.keys + (self.query(queries) + focus)[:, None] + self.evidence(evidence)).relu()
-        scores = self.alignment(pairs)
+        """Score the outputs at steps ``[T, B, ·]``, given evidence ``[T, W, B, ·]``."""
+        before, before_state = self.before(steps, states[0])
+        queries = self.query(before) + query_bias
+        # The aligner's hidden layer has a vector for each step and each input.
+        matches = (encoded.keys + queries[:, None] + self.evidence(evidence)).relu()
+        scores = self.alignment(matches)
         weights = mask_logits(scores, encoded.present[..., None].expand_as(scores)).softmax(1)
-        # Eq. 5.1's context, and two readings of the pairs: a sentence often names two things at once.
+        # This is the context of eq. 5.1.
         context = torch.einsum("twb,wbv->tbv", weights[..., 0], encoded.values)
-        readings = torch.einsum("twbk,twbh->tbkh", weights, pairs).flatten(2)
-        aligned = torch.cat([context, self.dropout(readings), steps], -1)
-        memory, after = self.after(aligned, state[1])
-        outputs = self.output(torch.cat([aligned, self.dropout(memory)], -1))
-        return Decoded(outputs, weights.mean(-1), (queries, memory), (before, after))
+        # Each head also sums up the matches, because a sentence often names two things at once.
+        attended_matches = torch.einsum("twbk,twbh->tbkh", weights, matches).flatten(2)
+        aligned = torch.cat([context, self.dropout(attended_matches), steps], -1)
+        after, after_state = self.after(aligned, states[1])
+        outputs = self.output(torch.cat([aligned, self.dropout(after)], -1))
+        return Decoded(outputs, weights.mean(-1), (before, after), (before_state, after_state))

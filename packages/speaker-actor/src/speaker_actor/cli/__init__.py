@@ -1,5 +1,5 @@
 """The ``speaker-actor`` command."""
 
-from speaker_actor.cli.commands import main
+from speaker_actor.cli.commands import app, main
 
-__all__ = ["main"]
+__all__ = ["app", "main"]

@@ -1,11 +1,11 @@
-"""The ``speaker-actor`` command."""
+"""The verbs of the ``speaker-actor`` command. Each imports what it needs, so that help is instant."""
 
 import json
 import sys
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -13,7 +13,6 @@ from rl_core import InputError
 from rl_core.runtime.cli import (
     FLAGS,
     Device,
-    Encoding,
     Jobs,
     JsonFlag,
     OutputFile,
@@ -24,127 +23,34 @@ from rl_core.runtime.cli import (
     print_results,
     run_app,
 )
-from rl_core.runtime.errors import StrPath
-from rl_core.runtime.files.output import check_picture, save_picture, write_json_lines
+from rl_core.runtime.files.output import save_picture
 from rl_core.runtime.training import train_to
+from speaker_actor.cli.flags import (
+    CorpusFlags,
+    DecodingFlags,
+    RequestFlags,
+    check_utf8,
+    model_file,
+    parse_numbers,
+)
 from speaker_actor.data import downloading
-from speaker_actor.data.corpus import Corpus
-from speaker_actor.data.files import load_corpus, load_map, load_synonyms
-from speaker_actor.data.generator import random_map, random_routes
-from speaker_actor.data.sail import SENTENCE_FILE
-from speaker_actor.settings import Settings
-from speaker_actor.worlds.grid import Pose, Route, World
+from speaker_actor.settings import Kind, Settings
+from speaker_actor.worlds.routes import arrivals
+
+if TYPE_CHECKING:
+    from speaker_actor.evaluation.scores import Report
+    from speaker_actor.model import Model
 
 app = make_app("speaker-actor", "Follow route instructions, and give them.")
-# The first generated map that has every object, and a sofa in sight of its first place.
-_FURNISHED = 95
-Kind = Literal["actor", "speaker", "joint"]
 Data = Annotated[Path, Parameter(help="A folder in SAIL's XML, or a JSON Lines file.")]
 ModelName = Annotated[Path, Parameter(help="A model file, or sail for the one that is included.")]
 SynonymFile = Annotated[Path | None, Parameter(help='A TOML file of lines like sofa = ["couch", "bench"].')]
-
-
-@dataclass(frozen=True)
-class _Reading:
-    sentences: str = SENTENCE_FILE
-    """The name of the file of sentences in the folder."""
-    followed: bool = False
-    """Keep only the paragraphs that someone is known to have followed."""
-    relative_start: bool = False
-    """Mei et al.'s rule for unknown headings. It leaks the first action: use it only to compare with them."""
-    encoding: Encoding = None
-
-    def corpus(self, data: Path) -> Corpus:
-        corpus = load_corpus(data, self.sentences, self.encoding)
-        corpus = corpus.followed() if self.followed else corpus
-        return corpus.with_relative_starts() if self.relative_start else corpus
-
-    @property
-    def caveat(self) -> dict[str, str]:
-        return {"start": "relative, which leaks the first action"} if self.relative_start else {}
-
-
-@dataclass(frozen=True)
-class _Decoding:
-    beam: int | None = None
-    """Another width than the model's. With 1, decoding is greedy and nothing is reranked."""
-    pragmatics: float | None = None
-    """Another weight for the other side's opinion."""
-    members: int | None = None
-    """Use only this many networks of each side."""
-
-    def load(self, model: Path) -> Any:
-        from speaker_actor.loading import load
-
-        return load(model).decoding(**asdict(self))
-
-
-@dataclass(frozen=True)
-class _Setting:
-    map_file: Annotated[Path | None, Parameter(name="--map")] = None
-    """A map in SAIL's XML or in JSON Lines; by default a generated one."""
-    start: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """X,Y,DEGREES (0° is towards smaller y, 90° larger x); by default the first place, at 0°."""
-    file: Path | None = None
-    """Answer each JSON line of this file instead, with a JSON line."""
-    out: OutputFile | None = None
-    """Write the answers to --file here, once all are known, instead of to standard output."""
-    picture: OutputFile | None = None
-    """Draw the map and the route, as PNG, SVG or PDF."""
-    encoding: Encoding = None
-
-    def world_and_start(self, model: Path, *pictures: Path | None) -> tuple[World, Pose]:
-        if self.out and not self.file:
-            raise InputError("--out takes the answers to --file; for a picture, use --picture")
-        for picture in filter(None, (self.picture, *pictures)):
-            if self.file:
-                raise InputError("a picture shows one route, so it cannot go with --file")
-            check_picture(picture)
-        inputs = [_model_file(model), self.map_file, self.file]
-        claim_files(reads=inputs, writes=[self.picture, *pictures], streams=[self.out])
-        world = random_map(_FURNISHED) if self.map_file is None else load_map(self.map_file, self.encoding)
-        first: Any = (*next(iter(world.objects)), 0)
-        return world, first if self.start is None else _numbers(self.start, "--start takes X,Y,DEGREES", 3)
-
-    def answer_file(self, model: Any, verb: str, world: World) -> None:
-        from speaker_actor.cli.answering import answer_file
-
-        write_json_lines(answer_file(model, verb, self.file or "-", world, self.encoding), self.out)
-
-    def draw(self, world: World, route: Route, text: str) -> None:
-        if self.picture:
-            from speaker_actor.pictures import plot_route
-
-            save_picture(plot_route(world, route, text), self.picture)
-
-
-Reading = Annotated[_Reading, FLAGS]
-Decoding = Annotated[_Decoding, FLAGS]
-Setting = Annotated[_Setting, FLAGS]
-_AS_IT_IS, _AS_TRAINED, _GENERATED = _Reading(), _Decoding(), _Setting()
-
-
-def _model_file(name: Path) -> StrPath:
-    from rl_core.runtime.files.model_file import find_model
-
-    return find_model(name, "speaker-actor")
-
-
-def _files_in(data: Path, sentences: str) -> list[Path]:
-    """Return the files that a corpus is read from."""
-    if not data.is_dir():
-        return [data]
-    return [data / sentences, *data.glob("*.xml*"), *data.glob("navi/*")]
-
-
-def _numbers(text: str, usage: str, *counts: int) -> Any:
-    try:
-        numbers = tuple(map(int, text.split(",")))
-    except ValueError:
-        numbers = ()
-    if len(numbers) not in counts:
-        raise InputError(f"{usage}, in whole numbers, not {text!r}")
-    return numbers
+Reading = Annotated[CorpusFlags, FLAGS]
+Decoding = Annotated[DecodingFlags, FLAGS]
+Request = Annotated[RequestFlags, FLAGS]
+_DEFAULT_READING = CorpusFlags()
+_DEFAULT_DECODING = DecodingFlags()
+_DEFAULT_REQUEST = RequestFlags()
 
 
 @app.command
@@ -161,7 +67,7 @@ def train(
     seed: int = 0,
     resume: Resume = False,
     device: Device = "cpu",
-    reading: Reading = _AS_IT_IS,
+    reading: Reading = _DEFAULT_READING,
     as_json: JsonFlag = False,
 ) -> None:
     """Train an actor, a speaker, or a speaker that is then rewarded for being followed (joint).
@@ -172,21 +78,30 @@ def train(
         init: A model to fine-tune, or sail. It gains the data's words and things.
         seed: Covers the weights and every random choice.
     """
-    start = time.process_time()
+    started = time.process_time()
 
-    def learn(checkpoint: Path) -> Any:
-        corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
-        corpus = corpus if test_map is None else corpus.split(test_map)[0]
-        from speaker_actor.training import train as training
+    def learn(checkpoint: Path) -> "Model":
+        corpus = reading.load_corpus(data)
+        names = reading.load_synonyms(synonyms)
+        if test_map is not None:
+            corpus, _ = corpus.split(test_map)
+        from speaker_actor.training.train import train
 
-        options: Any = {"seed": seed, "init": init, "synonyms": names, "resume": resume, "device": device}
-        return training.train(
-            model, corpus, checkpoint=checkpoint, **options, **asdict(settings or Settings())
+        return train(
+            model,
+            corpus,
+            seed=seed,
+            init=init,
+            synonyms=names,
+            checkpoint=checkpoint,
+            resume=resume,
+            device=device,
+            **asdict(settings or Settings()),
         )
 
-    inputs = [*_files_in(data, reading.sentences), init and _model_file(init), synonyms]
-    if trained := train_to(out, inputs, learn):
-        print_results(trained.trained_on | {"training_cpu_seconds": time.process_time() - start}, as_json)
+    trained = train_to(out, [*reading.files(data), model_file(init), synonyms], learn)
+    if trained is not None:
+        print_results({**trained.trained_on, "training_cpu_seconds": time.process_time() - started}, as_json)
 
 
 @app.command
@@ -196,8 +111,8 @@ def follow(
     /,
     *,
     attention: OutputFile | None = None,
-    setting: Setting = _GENERATED,
-    decoding: Decoding = _AS_TRAINED,
+    request: Request = _DEFAULT_REQUEST,
+    decoding: Decoding = _DEFAULT_DECODING,
     as_json: JsonFlag = False,
 ) -> None:
     """Follow a sentence or a paragraph, and print the route.
@@ -205,25 +120,33 @@ def follow(
     Args:
         attention: Draw the words attended to at each action, as PNG, SVG or PDF.
     """
-    if (text is None) == (setting.file is None):
+    if (text is None) == (request.file is None):
         raise InputError("give either a text or --file")
-    (world, start), actor = setting.world_and_start(model, attention), decoding.load(model)
+    if text is not None:
+        check_utf8(text)
+    request.claim(model, attention)
+    world = request.load_world()
+    start = request.start_in(world)
+    actor = decoding.load(model)
     if text is None:
-        return setting.answer_file(actor, "follow", world)
-    from speaker_actor.cli.answering import route_results
+        request.answer_file(actor, "follow", world)
+        return
+    from speaker_actor.cli.answering import route_as_json
 
     route = actor.follow(text, world, start)
-    if unknown := actor.unknown_words(text):
-        print(f"unknown words: {', '.join(unknown)}", file=sys.stderr)
-    if absent := actor.absent_names(text, world):
-        print(f"not on this map: {', '.join(absent)}", file=sys.stderr)
-    print_results(route_results(route), as_json)
-    setting.draw(world, route, text)
+    _warn_of_words("unknown words", actor.unknown_words(text))
+    _warn_of_words("not on this map", actor.absent_names(text, world))
+    print_results(route_as_json(route), as_json)
+    request.draw(world, route, text)
     if attention:
         from speaker_actor.pictures import plot_attention
 
         save_picture(plot_attention(actor, text, world, start), attention)
-    return None
+
+
+def _warn_of_words(cause: str, words: list[str]) -> None:
+    if words:
+        print(f"{cause}: {', '.join(words)}", file=sys.stderr)
 
 
 @app.command
@@ -232,8 +155,8 @@ def describe(
     /,
     *,
     goal: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    setting: Setting = _GENERATED,
-    decoding: Decoding = _AS_TRAINED,
+    request: Request = _DEFAULT_REQUEST,
+    decoding: Decoding = _DEFAULT_DECODING,
     as_json: JsonFlag = False,
 ) -> None:
     """Print an instruction for the shortest route to a goal.
@@ -241,17 +164,23 @@ def describe(
     Args:
         goal: X,Y or X,Y,DEGREES.
     """
-    if (goal is None) == (setting.file is None):
+    if (goal is None) == (request.file is None):
         raise InputError("give either --goal or --file")
-    world, start = setting.world_and_start(model)
+    request.claim(model)
+    world = request.load_world()
+    start = request.start_in(world)
     if goal is None:
-        return setting.answer_file(decoding.load(model), "describe", world)
-    from speaker_actor.cli.answering import route_results
+        request.answer_file(decoding.load(model), "describe", world)
+        return
+    from speaker_actor.cli.answering import route_as_json
 
-    route = world.shortest_route(start, _numbers(goal, "--goal takes X,Y or X,Y,DEGREES", 2, 3))
+    route = world.shortest_route(start, parse_numbers(goal, "--goal takes X,Y or X,Y,DEGREES", counts=(2, 3)))
     text = decoding.load(model).describe(route.poses, world)
-    print(json.dumps({"text": text, **route_results(route)}, ensure_ascii=False) if as_json else text)
-    return setting.draw(world, route, text)
+    if as_json:
+        print(json.dumps({"text": text, **route_as_json(route)}, ensure_ascii=False))
+    else:
+        print(text)
+    request.draw(world, route, text)
 
 
 @app.command
@@ -262,8 +191,8 @@ def evaluate(
     *,
     test_map: str | None = None,
     judge: Path | None = None,
-    reading: Reading = _AS_IT_IS,
-    decoding: Decoding = _AS_TRAINED,
+    reading: Reading = _DEFAULT_READING,
+    decoding: Decoding = _DEFAULT_DECODING,
     as_json: JsonFlag = False,
 ) -> None:
     """Report an actor's sentence and paragraph accuracy, or a speaker's BLEU.
@@ -272,19 +201,21 @@ def evaluate(
         test_map: The map to score; by default, all those that the model was not trained on.
         judge: Another model. Score this one as a speaker, and report how often the judge follows it.
     """
-    claim_files(reads=[*_files_in(data, reading.sentences), _model_file(model), judge and _model_file(judge)])
-    corpus, trained = reading.corpus(data), decoding.load(model)
-    from speaker_actor.evaluation import scores as evaluation
+    claim_files(reads=[*reading.files(data), model_file(model), model_file(judge)])
+    corpus = reading.load_corpus(data)
+    trained = decoding.load(model)
+    from speaker_actor.evaluation import scores
 
-    held_out = corpus.without(trained.trained_on["maps"]) if test_map is None else corpus.split(test_map)[1]
+    if test_map is None:
+        held_out = corpus.without(trained.trained_on["maps"])
+    else:
+        _, held_out = corpus.split(test_map)
     if not held_out.examples:
         raise InputError(
             "the model was trained on every map here; name one with --test-map to score it anyway"
         )
-    print_results(
-        evaluation.evaluate(trained, held_out, _AS_TRAINED.load(judge) if judge else None) | reading.caveat,
-        as_json,
-    )
+    judging_actor = None if judge is None else _DEFAULT_DECODING.load(judge)
+    print_results(scores.evaluate(trained, held_out, judging_actor) | reading.caveat, as_json)
 
 
 @app.command
@@ -300,7 +231,7 @@ def cross_validate(
     jobs: Jobs = 1,
     ray: Ray = None,
     device: Device = "cpu",
-    reading: Reading = _AS_IT_IS,
+    reading: Reading = _DEFAULT_READING,
     as_json: JsonFlag = False,
 ) -> None:
     """Train without each map in turn, score on that map, and pool the scores.
@@ -309,23 +240,35 @@ def cross_validate(
         seeds: Each gets a run for every map.
         models: A folder that gets each model and its scores. A run that is already there is not repeated.
     """
-    claim_files(reads=[*_files_in(data, reading.sentences), synonyms])
-    corpus, names = reading.corpus(data), synonyms and load_synonyms(synonyms, reading.encoding)
+    claim_files(reads=[*reading.files(data), synonyms])
+    corpus = reading.load_corpus(data)
+    names = reading.load_synonyms(synonyms)
     from speaker_actor.evaluation import cross_validation
 
-    options: Any = {"models": models, "jobs": jobs, "ray": ray, "device": device, "synonyms": names}
     results = cross_validation.cross_validate(
-        corpus, model, seeds, **options, **asdict(settings or Settings())
+        corpus,
+        model,
+        seeds,
+        models=models,
+        jobs=jobs,
+        ray=ray,
+        device=device,
+        synonyms=names,
+        **asdict(settings or Settings()),
     )
     if not as_json:
-        measures = results["pooled"][0].keys() - {"seed"}
-        results = {
-            f"{run.get('test_map', 'pooled')}, seed {run['seed']}": {
-                k: v for k, v in run.items() if k in measures
-            }
-            for run in (*results["runs"], *results["pooled"])
-        }
+        results = _summary(results)
     print_results(results | reading.caveat, as_json)
+
+
+def _summary(results: "Report") -> "Report":
+    """Return a heading for each run and for each seed's pool, with only the figures that are pooled."""
+    figures = [name for name in results["pooled"][0] if name != "seed"]
+    summary = {}
+    for run in [*results["runs"], *results["pooled"]]:
+        heading = f"{run.get('test_map', 'pooled')}, seed {run['seed']}"
+        summary[heading] = {name: run[name] for name in figures}
+    return summary
 
 
 @app.command
@@ -341,7 +284,12 @@ def download(folder: Path, /, *, host: str = downloading.HOST) -> None:
 @app.command
 def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
     """Let the included speaker describe routes in a generated maze, and its actor follow."""
-    world, model = random_map(seed), _AS_TRAINED.load(Path("sail"))
+    from speaker_actor.worlds.generator import random_map, random_routes
+
+    included = Path("sail")
+    claim_files(reads=[model_file(included)])
+    world = random_map(seed)
+    model = _DEFAULT_DECODING.load(included)
     routes = random_routes(world, 50, seed)
     texts = model.describe_all([route.poses for route in routes], world)
     taken = model.follow_all(texts, world, [route.poses[0] for route in routes])
@@ -350,7 +298,7 @@ def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
         "task": "50 routes in a generated maze, by the model sail",
         "said": texts[shown],
         "did": [action.name for action in taken[shown].actions],
-        "arrived": sum(a.poses[-1] == b.poses[-1] for a, b in zip(routes, taken, strict=True)) / len(routes),
+        "arrived": sum(arrivals(routes, taken)) / len(routes),
     }
     print_results(results, as_json)
 

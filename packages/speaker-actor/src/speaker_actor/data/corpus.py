@@ -5,35 +5,36 @@ from dataclasses import dataclass, replace
 
 from rl_core import InputError
 from speaker_actor.data.vocabulary import split_sentences
-from speaker_actor.worlds.grid import UNKNOWN_HEADING, Pose, World
+from speaker_actor.worlds.floor_plan import UNKNOWN_HEADING
+from speaker_actor.worlds.protocol import Navigable
+from speaker_actor.worlds.routes import Pose
 
 MAX_POSES = 1000
 
 
 @dataclass(frozen=True)
 class Example:
-    """One sentence.
+    """One sentence, and the path that it describes.
 
     Attributes:
-        path: Poses, the start included. The first may have the heading −1, for unknown.
+        path: Poses, the start included. On a grid, the first may have the heading −1, for unknown.
         paragraph: Sentences that share this name follow one another, in the corpus's order.
         followed: Whether any person who tried its paragraph reached the goal, where that is known.
     """
 
     text: str
-    world: World
+    world: Navigable
     path: Sequence[Pose]
     paragraph: str
     followed: bool | None = None
 
     def ends_at(self, pose: Pose) -> bool:
         """Say whether a pose has the path's last place, and its heading if that is known."""
-        goal = self.path[-1]
-        return pose[:2] == tuple(goal[:2]) and goal[2] in (pose[2], UNKNOWN_HEADING)
+        return pose in self.world.possible_poses(self.path[-1])
 
 
 def checked_example(
-    text: str, world: World, path: Sequence[Pose], paragraph: str, followed: bool | None = None
+    text: str, world: Navigable, path: Sequence[Pose], paragraph: str, followed: bool | None = None
 ) -> Example:
     """Return an example whose text has words, and not too many, and whose path can be walked."""
     split_sentences(text)
@@ -45,6 +46,8 @@ def checked_example(
 
 @dataclass(frozen=True)
 class Corpus:
+    """Sentences with their paths, in order."""
+
     examples: Sequence[Example]
 
     @property
@@ -52,12 +55,13 @@ class Corpus:
         return sorted({example.world.name for example in self.examples})
 
     @property
-    def worlds(self) -> list[World]:
+    def worlds(self) -> list[Navigable]:
         return list(dict.fromkeys(example.world for example in self.examples))
 
     def followed(self) -> "Corpus":
         """Return the paragraphs that someone is known to have followed to their goal."""
-        if not (examples := [example for example in self.examples if example.followed]):
+        examples = [example for example in self.examples if example.followed]
+        if not examples:
             raise InputError(
                 "no paragraph is known to have been followed; SAIL's results are in the folder navi"
             )
@@ -65,14 +69,7 @@ class Corpus:
 
     def with_relative_starts(self) -> "Corpus":
         """Make each unknown heading one right turn short of the next (Mei et al.), which leaks it."""
-
-        def relative(example: Example) -> Example:
-            (x, y, degrees), *rest = example.path
-            if degrees != UNKNOWN_HEADING or not rest:
-                return example
-            return replace(example, path=[(x, y, (rest[0][2] - 90) % 360), *rest])
-
-        return Corpus(list(map(relative, self.examples)))
+        return Corpus([_with_relative_start(example) for example in self.examples])
 
     def without(self, maps: Iterable[str]) -> "Corpus":
         """Return the sentences that are on none of these maps, named in any letter case."""
@@ -93,3 +90,12 @@ class Corpus:
         for example in self.examples:
             groups.setdefault((example.world.name, example.paragraph), []).append(example)
         return list(groups.values())
+
+
+def _with_relative_start(example: Example) -> Example:
+    x, y, degrees = example.path[0]
+    if degrees != UNKNOWN_HEADING or len(example.path) == 1:
+        return example
+    next_heading = example.path[1][2]
+    start = (x, y, (next_heading - 90) % 360)
+    return replace(example, path=[start, *example.path[1:]])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
+from rl_core.runtime.files.claims import claiming
 
 HOST = "https://raw.githubusercontent.com"
 _CORPUS = "jacobandreas/instructions/db989222ff1f2785594c008ec8da3a92b26e9678/data/sail"
@@ -80,13 +81,23 @@ def download(folder: StrPath, host: str = HOST) -> list[Path]:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    paths = [Path(folder) / name for name in FILES]
-    for path, (_, checksum) in zip(paths, FILES.values(), strict=True):
-        if path.exists() and pooch.file_hash(str(path)) != checksum:
-            raise InputError("differs from the corpus's file, and would be overwritten; move it away", path)
-    for path, (address, checksum) in zip(paths, FILES.values(), strict=True):
+    paths = {name: Path(folder) / name for name in FILES}
+    for name, (_, checksum) in FILES.items():
+        if paths[name].exists() and pooch.file_hash(str(paths[name])) != checksum:
+            cause = "differs from the corpus's file, and would be overwritten; move it away"
+            raise InputError(cause, paths[name])
+    for name, (address, checksum) in FILES.items():
+        if not paths[name].exists():
+            _fetch(f"{host.rstrip('/')}/{address}", checksum, paths[name])
+    return list(paths.values())
+
+
+def _fetch(url: str, checksum: str, path: Path) -> None:
+    import pooch
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with claiming(writes=[path]):
         try:
-            pooch.retrieve(f"{host.rstrip('/')}/{address}", checksum, path.name, path.parent)
+            pooch.retrieve(url, checksum, path.name, path.parent)
         except (OSError, ValueError) as error:
             raise InputError(f"could not be downloaded: {error}", path) from error
-    return paths

@@ -1,147 +1,171 @@
 """Users' own maps, sentences and requests, one JSON object a line. See docs/speaker-actor.md."""
 
-import re
-from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
-from typing import Any
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
 from rl_core.runtime.files.text import Lines, read_json_lines
-from speaker_actor.data.corpus import Corpus, Example, checked_example
-from speaker_actor.worlds.grid import Hall, Place, World
+from speaker_actor.data.corpus import Corpus, checked_example
+from speaker_actor.data.json_records import (
+    GoalRecord,
+    HallRecord,
+    JsonObject,
+    MapRecord,
+    PathRecord,
+    PlaceRecord,
+    SentenceRecord,
+    StartRecord,
+    TextRecord,
+    as_integers,
+    as_text,
+    check_spelling,
+    map_named_by,
+    read_part,
+    read_record,
+)
+from speaker_actor.worlds.floor_plan import Hall, Place
+from speaker_actor.worlds.grid import World
+from speaker_actor.worlds.routes import Pose
+
+Verb = Literal["follow", "describe"]
+_REQUEST_KEYS = ("map", "text", "path", "start", "goal", "paragraph")
 
 
-def _fields(record: Any, what: str, required: str, optional: str = "") -> Mapping[str, Any]:
-    if not isinstance(record, dict):
-        raise InputError(f"{what} must be a JSON object, not {record!r:.40}")
-    # Users' own keys are passed over, unless one looks like ours misspelt.
-    keys = [*required.split(), *optional.split()]
-    for key in sorted(record.keys() - keys):
-        if meant := get_close_matches(key.lower(), [own for own in keys if own not in record], 1, 0.7):
-            raise InputError(f"{what} has no key {key!r}; is it {meant[0]!r}?")
-    if missing := [key for key in required.split() if key not in record]:
-        raise InputError(f"{what} needs the key {missing[0]!r}")
-    return record
+class Request(NamedTuple):
+    """A text to follow from the first pose of ``path``, or a path to describe, whose text is empty."""
+
+    line: int
+    world: World
+    path: list[Pose]
+    text: str
 
 
-def _name(value: Any, key: str) -> str:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, str | int)):
-        raise InputError(f"{key} must be text, not {value!r:.40}")
-    if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
-        raise InputError(f"{key} holds half of an escaped character")
-    return "" if value is None else str(value).strip()
+class _Line(NamedTuple):
+    """A line's number, the map that it defines or is on, and its object unless it defines that map."""
 
-
-def _list(value: Any, key: str) -> list[Any]:
-    if not isinstance(value, list):
-        raise InputError(f"{key} must be a list, not {value!r:.40}")
-    return value
-
-
-def whole_numbers(value: Any, key: str, *lengths: int) -> Any:
-    """Return a place or a pose. Tools that write 3.0 for 3 are forgiven."""
-    numbers = _list(value, key)
-    if len(numbers) not in lengths or not all(
-        type(n) in (int, float) and abs(n) < 10**9 and n % 1 == 0 for n in numbers
-    ):
-        raise InputError(f"{key} must be {' or '.join(map(str, lengths))} whole numbers, not {value!r:.40}")
-    return tuple(map(int, numbers))
-
-
-def _world(record: Mapping[str, Any]) -> World:
-    objects: dict[Place, str] = {}
-    halls: dict[frozenset[Place], Hall] = {}
-    for item in _list(_fields(record, "a map", "map places halls")["places"], "places"):
-        place = _fields(item, "a place", "at", "object")
-        at, name = whole_numbers(place["at"], "at", 2), _name(place.get("object"), "object")
-        if objects.setdefault(at, name) != name:
-            raise InputError(f"the place {at} is listed twice, with different objects")
-    for item in _list(record["halls"], "halls"):
-        given = _fields(item, "a hall", "from to", "floor picture")
-        ends = frozenset(whole_numbers(given[end], end, 2) for end in ("from", "to"))
-        hall = Hall(*(_name(given.get(key), key) for key in ("floor", "picture")))
-        if halls.setdefault(ends, hall) != hall:
-            raise InputError(f"the hall {sorted(ends)} is listed twice, with different floors or pictures")
-    return World(_name(record["map"], "map"), objects, halls)
-
-
-def read_records(
-    lines: Lines, default: World | None = None
-) -> Iterator[tuple[int, World, dict[str, Any] | None]]:
-    """Yield each line's number, its map and, unless it defines that map, its object."""
-    worlds = {} if default is None else {default.name.casefold(): default}
-    defined: set[str] = set()
-    for line, record in read_json_lines(lines):
-        if record is None:
-            continue
-        with at_line(lines.path, line):
-            if not isinstance(record, dict):
-                raise InputError(f"each line must be a JSON object, not {record!r:.40}")
-            name, is_map = _name(record.get("map"), "map").casefold(), "places" in record or "halls" in record
-            if is_map and name in defined:
-                raise InputError(f"an earlier line also defines the map {record['map']!r}")
-            if is_map:
-                worlds[name] = default = _world(record)
-                defined.add(name)
-            if (world := worlds.get(name) if name else default) is None:
-                raise InputError(f"no earlier line defines {f'the map {name!r}' if name else 'a map'}")
-        yield line, world, None if is_map else record
+    number: int
+    world: World
+    content: JsonObject | None
 
 
 def read_map(path: StrPath, encoding: str | None = None) -> World:
-    worlds = [world for _, world, record in read_records(Lines(path, encoding)) if record is None]
+    """Read a file's one map, and pass over its sentences."""
+    worlds = [line.world for line in _read_lines(Lines(path, encoding)) if line.content is None]
     if len(worlds) != 1:
         raise InputError(f"it must define one map, not {len(worlds)}", path)
     return worlds[0]
 
 
-def read_path(value: Any) -> list[Any]:
-    return [whole_numbers(pose, "a pose of the path", 3) for pose in _list(value, "path")]
-
-
 def read_corpus(path: StrPath, encoding: str | None = None) -> Corpus:
-    examples: list[Example] = []
-    for line, world, record in read_records(Lines(path, encoding)):
-        if record is not None:
-            with at_line(path, line):
-                _fields(record, "a sentence", "text path", "map paragraph")
-                paragraph = _name(record.get("paragraph"), "paragraph") or f"\n{line}"
-                examples.append(
-                    checked_example(
-                        _name(record["text"], "text"), world, read_path(record["path"]), paragraph
-                    )
-                )
+    """Read a file's maps and sentences, checking every path on its map."""
+    examples = []
+    for line in _read_lines(Lines(path, encoding)):
+        if line.content is None:
+            continue
+        with at_line(path, line.number):
+            sentence = read_record(line.content, SentenceRecord, "a sentence")
+            poses = [as_integers(pose) for pose in sentence.path]
+            # A sentence without a paragraph is one by itself, under a name that no user's can equal.
+            paragraph = as_text(sentence.paragraph) or f"\n{line.number}"
+            examples.append(checked_example(as_text(sentence.text), line.world, poses, paragraph))
     if not examples:
         raise InputError("there is no sentence in it", path)
     return Corpus(examples)
 
 
-def read_requests(lines: Lines, verb: str, default: World) -> Iterator[tuple[int, World, Any] | None]:
-    """Yield a text and a start to ``follow``, or a path to ``describe``. A corpus's lines will do.
+def read_requests(lines: Lines, verb: Verb, default: World) -> Iterator[Request | None]:
+    """Yield each line's request. A corpus's lines will do.
 
     A line that defines a map gives ``None``, so that a batch can end there if the input pauses.
     """
-    for line, world, record in read_records(lines, default):
-        if record is None:
+    for line in _read_lines(lines, default):
+        if line.content is None:
             yield None
             continue
-        with at_line(lines.path, line):
-            _fields(record, "a request", "text" * (verb == "follow"), "map text path start goal paragraph")
-            if "path" in record:
-                poses = read_path(record["path"])
-            elif verb == "follow":
-                poses = [whole_numbers(record.get("start"), "start", 3)]
+        with at_line(lines.path, line.number):
+            check_spelling(line.content, _REQUEST_KEYS, "a request")
+            path = _requested_path(line.content, verb, line.world)
+            text = ""
+            if verb == "follow":
+                given = read_part(line.content, TextRecord, "a request").text
+                text = checked_example(as_text(given), line.world, path, paragraph="").text
+        yield Request(line.number, line.world, path, text)
+
+
+def _requested_path(request: JsonObject, verb: Verb, world: World) -> list[Pose]:
+    if "path" in request:
+        path = read_part(request, PathRecord, "a request").path
+        return world.trace([as_integers(pose) for pose in path]).poses
+    start = as_integers(read_part(request, StartRecord, "a request without a path").start)
+    if verb == "follow":
+        return world.trace([start]).poses
+    goal = as_integers(read_part(request, GoalRecord, "a request without a path").goal)
+    return world.shortest_route(start, goal).poses
+
+
+def _read_lines(lines: Lines, default: World | None = None) -> Iterator[_Line]:
+    """Yield the lines that are not blank. Each is on the map that it names, or else on the latest one."""
+    maps = _Maps(default)
+    for number, value in read_json_lines(lines):
+        if value is None:
+            continue
+        with at_line(lines.path, number):
+            if not isinstance(value, dict):
+                raise InputError(f"each line must be a JSON object, not {value!r:.40}")
+            if "places" in value or "halls" in value:
+                line = _Line(number, maps.define(value), None)
             else:
-                ends = (
-                    whole_numbers(record.get("start"), "start", 3),
-                    whole_numbers(record.get("goal"), "goal", 2, 3),
-                )
-                poses = world.shortest_route(*ends).poses
-            poses = world.trace(poses).poses
-            request = (
-                (checked_example(_name(record["text"], "text"), world, poses, "").text, poses[0])
-                if verb == "follow"
-                else poses
-            )
-        yield line, world, request
+                line = _Line(number, maps.find(map_named_by(value)), value)
+        yield line
+
+
+class _Maps:
+    """The maps that a file has defined so far, by their names in any letter case."""
+
+    def __init__(self, default: World | None) -> None:
+        self._default = default
+        self._latest = default
+        self._by_name = {} if default is None else {default.name.casefold(): default}
+
+    def define(self, line: JsonObject) -> World:
+        name = map_named_by(line)
+        earlier = self._by_name.get(name.casefold())
+        if earlier is not None and earlier is not self._default:
+            raise InputError(f"an earlier line also defines the map {name!r}")
+        world = _world_of(read_record(line, MapRecord, "a map"))
+        self._by_name[name.casefold()] = world
+        self._latest = world
+        return world
+
+    def find(self, name: str) -> World:
+        if not name:
+            if self._latest is None:
+                raise InputError("no earlier line defines a map")
+            return self._latest
+        if name.casefold() not in self._by_name:
+            raise InputError(f"no earlier line defines the map {name!r}")
+        return self._by_name[name.casefold()]
+
+
+def _world_of(record: MapRecord) -> World:
+    objects: dict[Place, str] = {}
+    for value in record.places:
+        entry = read_record(value, PlaceRecord, "a place")
+        place = _as_place(entry.at)
+        name = as_text(entry.object)
+        if objects.setdefault(place, name) != name:
+            raise InputError(f"the place {place} is listed twice, with different objects")
+    halls: dict[frozenset[Place], Hall] = {}
+    for value in record.halls:
+        given = read_record(value, HallRecord, "a hall")
+        ends = frozenset((_as_place(given.start), _as_place(given.end)))
+        hall = Hall(as_text(given.floor), as_text(given.picture))
+        if halls.setdefault(ends, hall) != hall:
+            raise InputError(f"the hall {sorted(ends)} is listed twice, with different floors or pictures")
+    return World(as_text(record.map), objects, halls)
+
+
+def _as_place(numbers: tuple[float, float]) -> Place:
+    x, y = numbers
+    return int(x), int(y)

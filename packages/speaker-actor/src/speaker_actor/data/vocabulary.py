@@ -7,13 +7,14 @@ from collections.abc import Iterable
 
 from rl_core import InputError
 
-MAX_WORDS, MAX_SENTENCES = 200, 1000
+MAX_WORDS = 200
+MAX_SENTENCES = 1000
+# The number of every word that the vocabulary lacks.
 UNKNOWN = 0
 # Chinese characters count one by one, since no spaces part them.
 _HAN = "\u3400-\u9fff"
+# Any other word runs up to a space, or to ASCII's, Unicode's general or Chinese punctuation.
 _WORD = re.compile(rf"[{_HAN}]|[^\s{_HAN}!-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f]+")
-
-
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])")
 _SPACE_BESIDE_HAN = re.compile(rf" (?=[{_HAN}])|(?<=[{_HAN}]) ")
 
@@ -22,7 +23,7 @@ def split_sentences(text: str) -> list[str]:
     """Return a text's sentences, each with a word in it."""
     sentences = [part.strip() for part in _SENTENCE_END.split(text) if tokenize(part)]
     if not sentences:
-        raise InputError(f"the instruction {text[:60]!r} has no words")
+        raise _no_words_error(text)
     if len(sentences) > MAX_SENTENCES:
         raise InputError(
             f"an instruction may have {MAX_SENTENCES:,} sentences at most, not {len(sentences):,}"
@@ -32,7 +33,8 @@ def split_sentences(text: str) -> list[str]:
 
 def join_sentences(sentences: list[list[str]]) -> str:
     """Return the text of sentences of words. One sentence alone has no full stop."""
-    return _SPACE_BESIDE_HAN.sub("", "\n".join(map(" ".join, sentences))).replace("\n", ". ")
+    texts = [_SPACE_BESIDE_HAN.sub("", " ".join(words)) for words in sentences]
+    return ". ".join(texts)
 
 
 def tokenize(text: str) -> list[str]:
@@ -46,6 +48,15 @@ def tokenize(text: str) -> list[str]:
 def words_of(text: str) -> list[str]:
     """Return the words of a text of any number of sentences."""
     return [word for sentence in split_sentences(text) for word in tokenize(sentence)]
+
+
+def distinct_words(text: str) -> list[str]:
+    """Return each of a text's words once, in the order of their first use."""
+    return list(dict.fromkeys(words_of(text)))
+
+
+def _no_words_error(text: str) -> InputError:
+    return InputError(f"the instruction {text[:60]!r} has no words")
 
 
 class Vocabulary:
@@ -64,6 +75,11 @@ class Vocabulary:
         return cls(sorted(word for word, count in counts.items() if count >= min_count))
 
     def encode(self, text: str) -> list[int]:
-        if not (words := tokenize(text)):
-            raise InputError(f"the instruction {text[:60]!r} has no words")
+        words = tokenize(text)
+        if not words:
+            raise _no_words_error(text)
         return [self.numbers.get(word, UNKNOWN) for word in words]
+
+    def decode(self, numbers: Iterable[int]) -> list[str]:
+        """Return the words that these numbers stand for. None of them may be ``UNKNOWN``."""
+        return [self.words[number - 1] for number in numbers]

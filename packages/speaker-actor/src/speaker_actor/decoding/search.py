@@ -1,22 +1,25 @@
 """Greedy, beam and sampled decoding of many sequences at once, for actor and speaker alike."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_core.distributions import sample_categorical
+from rl_core.nn.devices import CPU
+from speaker_actor.nn.noise import default_generator
 
 # A sequence this many nats below the best of its problem is dropped.
 MARGIN = 6.0
 
-# From a state and each row's last symbol to the next one's log-probabilities, and a new state.
-Step = Callable[[Any, Tensor], tuple[Tensor, Any]]
+# Nested tuples of tensors, whose second axis has a row for each unfinished sequence.
+State = TypeVar("State")
 
 
-class Found(NamedTuple):
+class Hypothesis(NamedTuple):
     """A finished sequence, without its end, and its log-probability."""
 
     symbols: list[int]
@@ -24,48 +27,105 @@ class Found(NamedTuple):
 
 
 def search(
-    step: Step, state: Any, problems: int, end: int, width: int, longest: int, sample: bool = False
-) -> list[list[Found]]:
+    step: Callable[[State, Tensor], tuple[Tensor, State]],
+    state: State,
+    n_problems: int,
+    *,
+    end: int,
+    width: int,
+    longest: int,
+    sample: bool = False,
+    device: torch.device = CPU,
+) -> list[list[Hypothesis]]:
     """Return up to ``width`` sequences for each problem, best first.
 
     Args:
-        state: Nested tuples of tensors, whose second axis is the problem.
+        step: Maps a state and each row's last symbol to the next one's log-probabilities and a new state.
+        state: It starts with a row for each problem.
         end: The symbol that ends a sequence, and stands before the first. It is forced after ``longest``.
         sample: Draw one sequence for each problem, from torch's stream.
+        device: Where the state is.
     """
-    owners, totals, last = np.arange(problems), np.zeros(problems), torch.full((problems,), end)
-    prefixes, best = np.zeros((problems, 0), np.int64), np.full(problems, -np.inf)
-    found: list[list[Found]] = [[] for _ in range(problems)]
-    while len(owners):
-        log_probs, state = step(state, last)
-        if prefixes.shape[1] == longest:
-            symbols = torch.full((len(owners), 1), end)
+    beams = _Beams(n_problems, end, width)
+    last_symbols = torch.full((n_problems,), end, device=device)
+    while len(last_symbols) > 0:
+        log_probs, state = step(state, last_symbols)
+        if beams.length == longest:
+            candidates = torch.full((len(log_probs), 1), end, device=device)
         elif sample:
-            symbols = sample_categorical(log_probs, torch.default_generator)[:, None]
+            candidates = sample_categorical(log_probs, default_generator(device))[:, None]
         else:
-            symbols = log_probs.topk(min(width, log_probs.shape[1])).indices
-        scores = (totals[:, None] + log_probs.gather(1, symbols).numpy()).ravel()
-        rows = np.repeat(np.arange(len(owners)), symbols.shape[1])
-        kept = _best_of_each(owners[rows], scores, width, best)
-        rows, scores, chosen = rows[kept], scores[kept], symbols.numpy().ravel()[kept]
-        ends = chosen == end
-        for row, score in zip(rows[ends].tolist(), scores[ends].tolist(), strict=True):
-            found[owners[row]].append(Found(prefixes[row].tolist(), score))
-        np.maximum.at(best, owners[rows[ends]], scores[ends])
-        rows, totals, chosen = rows[~ends], scores[~ends], chosen[~ends]
-        owners, prefixes, last = owners[rows], np.c_[prefixes[rows], chosen], torch.from_numpy(chosen)
-        state = _take(state, torch.from_numpy(rows))
-    return [sorted(own, key=lambda one: -one.score)[:width] for own in found]
+            candidates = log_probs.topk(min(width, log_probs.shape[1])).indices
+        rows, symbols = beams.extend(candidates.cpu().numpy(), log_probs.gather(1, candidates).cpu().numpy())
+        last_symbols = torch.from_numpy(symbols).to(device)
+        state = _select_rows(state, torch.from_numpy(rows).to(device))
+    return beams.results()
 
 
-def _best_of_each(owners: Any, scores: Any, width: int, finished: Any) -> Any:
-    order = np.lexsort((-scores, owners))
-    leaders = np.searchsorted(owners[order], owners[order])
-    bar = np.maximum(scores[order][leaders], finished[owners[order]]) - MARGIN
-    return order[(np.arange(len(order)) - leaders < width) & (scores[order] >= bar)]
+class _Beams:
+    """Every problem's finished sequences, and a row for each unfinished one."""
+
+    def __init__(self, n_problems: int, end: int, width: int) -> None:
+        self._end = end
+        self._width = width
+        self._finished: list[list[Hypothesis]] = [[] for _ in range(n_problems)]
+        self._best_finished = np.full(n_problems, -np.inf)
+        # These hold each row's problem, its log-probability and its symbols.
+        self._problems: NDArray[np.int64] = np.arange(n_problems)
+        self._scores: NDArray[np.float64] = np.zeros(n_problems)
+        self._prefixes: NDArray[np.int64] = np.zeros((n_problems, 0), np.int64)
+
+    @property
+    def length(self) -> int:
+        """How many symbols each unfinished sequence has."""
+        return self._prefixes.shape[1]
+
+    def extend(
+        self, candidates: NDArray[np.int64], log_probs: NDArray[np.float32]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Keep the best of the next symbols, ``[rows, K]``. Return each new row's parent and symbol."""
+        scores = (self._scores[:, None] + log_probs).ravel()
+        parents = np.repeat(np.arange(len(candidates)), candidates.shape[1])
+        kept = self._best_of_each(self._problems[parents], scores)
+        parents = parents[kept]
+        scores = scores[kept]
+        symbols = candidates.ravel()[kept]
+
+        ends = symbols == self._end
+        for row, score in zip(parents[ends].tolist(), scores[ends].tolist(), strict=True):
+            self._finished[self._problems[row]].append(Hypothesis(self._prefixes[row].tolist(), score))
+        np.maximum.at(self._best_finished, self._problems[parents[ends]], scores[ends])
+
+        parents = parents[~ends]
+        symbols = symbols[~ends]
+        self._scores = scores[~ends]
+        self._problems = self._problems[parents]
+        self._prefixes = np.column_stack([self._prefixes[parents], symbols])
+        return parents, symbols
+
+    def _best_of_each(self, problems: NDArray[np.int64], scores: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Return the indices of each problem's ``width`` best scores, without those that are far behind."""
+        order = np.lexsort((-scores, problems))
+        problems = problems[order]
+        scores = scores[order]
+        leaders = np.searchsorted(problems, problems)
+        ranks = np.arange(len(order)) - leaders
+        thresholds = np.maximum(scores[leaders], self._best_finished[problems]) - MARGIN
+        return order[(ranks < self._width) & (scores >= thresholds)]
+
+    def results(self) -> list[list[Hypothesis]]:
+        return [
+            sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)[: self._width]
+            for hypotheses in self._finished
+        ]
 
 
-def _take(state: Any, rows: Tensor) -> Any:
-    if isinstance(state, tuple):
-        return getattr(state, "_make", tuple)(_take(part, rows) for part in state)
-    return None if state is None else state.index_select(1, rows)
+def _select_rows(state: State, rows: Tensor) -> State:
+    """Return a state of the same structure, with these rows of each tensor."""
+    if isinstance(state, Tensor):
+        return cast(State, state.index_select(1, rows))
+    if not isinstance(state, tuple):
+        return state
+    parts = [_select_rows(part, rows) for part in state]
+    is_named = type(state) is not tuple
+    return cast(State, type(state)(*parts) if is_named else tuple(parts))

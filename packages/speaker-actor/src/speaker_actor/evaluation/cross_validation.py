@@ -1,7 +1,7 @@
 """Training on all maps but one and scoring on that one, for each map and seed."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -12,8 +12,9 @@ from rl_core.runtime.errors import StrPath
 from rl_core.runtime.parallel.jobs import in_order
 from rl_core.runtime.parallel.trainings import Training, run_trainings
 from speaker_actor.data.corpus import Corpus
-from speaker_actor.evaluation.scores import evaluate
+from speaker_actor.evaluation.scores import Report, evaluate
 from speaker_actor.model import Model
+from speaker_actor.settings import Kind
 from speaker_actor.training.initial_model import Synonyms, choose_settings
 from speaker_actor.training.train import train
 
@@ -29,7 +30,7 @@ _COUNTED_BY = {
 
 def cross_validate(
     corpus: Corpus,
-    kind: str = "actor",
+    kind: Kind = "actor",
     seeds: Sequence[int] = (0,),
     *,
     models: StrPath | None = None,
@@ -38,7 +39,7 @@ def cross_validate(
     device: str = "cpu",
     synonyms: Synonyms | None = None,
     **changes: Any,
-) -> dict[str, Any]:
+) -> Report:
     """Return each run's scores under ``runs``, and under ``pooled`` each seed's over all its test sentences.
 
     Args:
@@ -50,42 +51,52 @@ def cross_validate(
     """
     if len(corpus.maps) < 2:
         raise InputError("cross-validation needs sentences on at least two maps")
-    settings = asdict(choose_settings(kind, None, changes))
-    worlds = [
-        [w.name, list(w.objects.items()), [[*sorted(ends), *hall] for ends, hall in w.halls.items()]]
-        for w in corpus.worlds
+    settings = choose_settings(kind, None, changes)
+    identity = [kind, asdict(settings), _fingerprint(corpus, synonyms)]
+    learn = partial(train, kind, device=device, synonyms=synonyms, show_progress=jobs == 1, **changes)
+    trainings = {}
+    for seed in seeds:
+        for name in corpus.maps:
+            run = partial(_train_and_score, learn, corpus, name, seed)
+            trainings[f"{_as_file_name(name)}-{seed}"] = Training(run, identity)
+    runs = list(in_order(trainings, run_trainings(trainings, models, jobs, ray)))
+    return {"runs": runs, "pooled": [_pooled(runs, seed) for seed in seeds]}
+
+
+def _fingerprint(corpus: Corpus, synonyms: Synonyms | None) -> int:
+    worlds = [world.contents() for world in corpus.worlds]
+    examples = [
+        [example.text, example.world.name, example.path, example.paragraph] for example in corpus.examples
     ]
-    data = fingerprint(
-        worlds, [[e.text, e.world.name, e.path, e.paragraph] for e in corpus.examples], synonyms
-    )
-    options = {"device": device, "synonyms": synonyms, "show_progress": jobs == 1, **changes}
-    runs = {
-        # A map's name may be anything, and must not choose a folder.
-        f"{''.join(c if c.isalnum() else f'_{ord(c):x}' for c in name)}-{seed}": Training(
-            partial(_run, kind, corpus, name, seed, options), [kind, settings, data]
-        )
-        for seed in seeds
-        for name in corpus.maps
+    return fingerprint(worlds, examples, synonyms)
+
+
+def _as_file_name(map_name: str) -> str:
+    """Escape all but letters and digits, since a map's name must not choose a folder."""
+    return "".join(character if character.isalnum() else f"_{ord(character):x}" for character in map_name)
+
+
+def _train_and_score(
+    learn: Callable[..., Model], corpus: Corpus, test_map: str, seed: int
+) -> tuple[Model, Report]:
+    training, test = corpus.split(test_map)
+    started = time.process_time()
+    model = learn(training, seed=seed)
+    seconds = time.process_time() - started
+    return model, {
+        "test_map": test_map,
+        "seed": seed,
+        **evaluate(model, test),
+        "training_cpu_seconds": seconds,
     }
-    results = list(in_order(runs, run_trainings(runs, models, jobs, ray)))
-    return {
-        "runs": results,
-        "pooled": [_pooled([run for run in results if run["seed"] == seed]) for seed in seeds],
-    }
 
 
-def _run(
-    kind: str, corpus: Corpus, test_map: str, seed: int, options: dict[str, Any]
-) -> tuple[Model, dict[str, Any]]:
-    (training, test), start = corpus.split(test_map), time.process_time()
-    model = train(kind, training, seed=seed, **options)
-    spent = {"training_cpu_seconds": time.process_time() - start}
-    return model, {"test_map": test_map, "seed": seed, **evaluate(model, test), **spent}
-
-
-def _pooled(runs: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"seed": runs[0]["seed"]} | {
-        name: sum(run[name] * run[count] for run in runs) / sum(run[count] for run in runs)
-        for name, count in _COUNTED_BY.items()
-        if name in runs[0]
-    }
+def _pooled(runs: list[Report], seed: int) -> Report:
+    """Return one seed's figures as means over the test sentences, or paragraphs, of all its folds."""
+    folds = [run for run in runs if run["seed"] == seed]
+    pooled: Report = {"seed": seed}
+    for figure, count in _COUNTED_BY.items():
+        if figure in folds[0]:
+            total = sum(fold[figure] * fold[count] for fold in folds)
+            pooled[figure] = total / sum(fold[count] for fold in folds)
+    return pooled

@@ -1,126 +1,142 @@
-"""Maps as tables, and sentences with their routes as batches of tensors."""
+"""The poses of some worlds as one table, from which routes are walked and batches are made."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from speaker_actor.worlds.grid import Action, Pose, Route, World
-from speaker_actor.worlds.grid_view import View, roles
+from rl_core.nn.devices import CPU
+from speaker_actor.nn.batches import Batch, Observed, Pair, padded
+from speaker_actor.settings import Observation
+from speaker_actor.worlds.features import roles
+from speaker_actor.worlds.protocol import BLOCKED, Navigable
+from speaker_actor.worlds.routes import Action, Pose, Route
 
 
-class Pair(NamedTuple):
-    """A sentence, and the numbered poses of a route with the action taken at each. The last is STOP."""
+class PoseTensors(NamedTuple):
+    """A table's arrays on a device, where a search can step through them."""
 
-    words: Sequence[int]
-    poses: Sequence[int]
-    actions: Sequence[int]
+    successors: Tensor
+    legal: Tensor
+    features: Tensor
+    relations: Tensor
 
 
-class Batch(NamedTuple):
-    """B pairs: W words at most, and T steps.
+class PoseTable:
+    """The views of some worlds, with all their poses numbered in one series.
 
     Attributes:
-        runs: The steps walked since the last turn, before each action.
-        glances: What is seen whatever the words, ``[T, B, ·]``.
-        relations: Where each thing is, ``[T, B, things, ·]``.
-        roles: Each thing's part in the whole route, ``[B, things, ·]``. Only speakers need it.
+        successors: The pose after each action, ``[poses, actions]``. A blocked action goes nowhere.
+        legal: The actions that a network may choose. One that sees nothing may also try a blocked one.
+        relations: As in a view, but of no things unless the observation is grounded.
     """
 
-    words: Tensor
-    word_counts: Tensor
-    actions: Tensor
-    step_counts: Tensor
-    runs: Tensor
-    legal: Tensor
-    glances: Tensor
-    relations: Tensor
-    roles: Tensor | None
+    def __init__(self, worlds: Iterable[Navigable], things: Sequence[str], observation: Observation) -> None:
+        self.poses: list[Pose] = []
+        # Worlds are known by their ids, so that a cache of tables does not keep them alive.
+        self._numbers: dict[int, dict[Pose, int]] = {}
+        views = []
+        successors = []
+        for world in dict.fromkeys(worlds):
+            view = world.view(things, observation)
+            first = len(self.poses)
+            self._numbers[id(world)] = {pose: number for number, pose in enumerate(view.poses, first)}
+            self.poses += view.poses
+            views.append(view)
+            staying = np.arange(len(view.poses))[:, None]
+            successors.append(first + np.where(view.successors == BLOCKED, staying, view.successors))
 
-
-def padded(rows: Sequence[Sequence[int]], fill: int = 0) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return B sequences as ``[longest, B]``, and their lengths."""
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    table = np.full((len(rows), max(lengths.max(), 1)), fill, np.int64)
-    table[np.arange(table.shape[1]) < lengths[:, None]] = [item for row in rows for item in row]
-    return np.ascontiguousarray(table.T), lengths
-
-
-def similar(lengths: NDArray[Any], size: int) -> list[list[int]]:
-    """Group rows, ``size`` at most together, by halving them along whichever of their lengths varies most."""
-
-    def split(rows: NDArray[np.int64], groups: int) -> list[list[int]]:
-        if groups <= 1:
-            return [rows.tolist()] * groups
-        own = lengths[rows]
-        rows, half = rows[own[:, np.log(own + 1).std(0).argmax()].argsort(kind="stable")], groups // 2
-        cut = len(rows) * half // groups
-        return split(rows[:cut], half) + split(rows[cut:], groups - half)
-
-    return split(np.arange(len(lengths)), -(-len(lengths) // size))
-
-
-class Atlas:
-    """The poses of some maps, numbered in one series, with each one's view and moves."""
-
-    def __init__(self, worlds: Iterable[World], things: Sequence[str], observation: str) -> None:
-        views = {world: View(world, things) for world in dict.fromkeys(worlds)}
-        self.poses = [pose for view in views.values() for pose in view.poses]
-        firsts = np.cumsum([0, *(len(view.poses) for view in views.values())]).tolist()
-        # By identity, so that a cache of atlases does not keep their maps alive.
-        self._numbers = {
-            id(w): (view.numbers, first) for (w, view), first in zip(views.items(), firsts, strict=False)
-        }
-        moves = np.concatenate([view.successors for view in views.values()])
-        offsets = np.repeat(firsts[:-1], np.diff(firsts))[:, None]
-        # A step into a wall goes nowhere. Only an actor that sees nothing may try one.
-        self.successors = torch.from_numpy(
-            np.where(moves < 0, np.arange(len(moves))[:, None], moves + offsets)
-        )
-        self.legal = torch.from_numpy((moves >= 0) | (observation == "none"))
-        self.glances = torch.from_numpy(
-            np.concatenate([view.glances(observation) for view in views.values()])
-        )
+        self.successors = np.concatenate(successors)
+        self.legal = np.concatenate([view.successors != BLOCKED for view in views])
+        if observation == "none":
+            self.legal[:] = True
+        self.features = np.concatenate([view.features for view in views])
         n_things = len(things) if observation == "grounded" else 0
-        self.relations = torch.from_numpy(np.concatenate([v.relations[:, :n_things] for v in views.values()]))
-        self._moves = self.successors.tolist()
+        self.relations = np.concatenate([view.relations[:, :n_things] for view in views])
+        # Lists are much faster than arrays for taking one step at a time.
+        self._successor_lists = self.successors.tolist()
+        self._tensors: dict[torch.device, PoseTensors] = {}
 
-    def number(self, world: World, pose: Sequence[int]) -> int:
+    def tensors(self, device: torch.device) -> PoseTensors:
+        """Return the table on a device. It is copied there once."""
+        if device not in self._tensors:
+            self._tensors[device] = PoseTensors(
+                successors=_tensor(self.successors, device),
+                legal=_tensor(self.legal, device),
+                features=_tensor(self.features, device),
+                relations=_tensor(self.relations, device),
+            )
+        return self._tensors[device]
+
+    def number(self, world: Navigable, pose: Pose) -> int:
         world.check_pose(pose)
-        numbers, first = self._numbers[id(world)]
-        return first + numbers[pose[0], pose[1], pose[2]]
+        return self._numbers[id(world)][tuple(pose)]
 
     def walk(self, words: Sequence[int], start: int, actions: Sequence[int]) -> Pair:
         """Return the pair of a sentence and the route that these actions make, with STOP added."""
         poses = [start]
         for action in actions:
-            poses.append(self._moves[poses[-1]][action])
+            poses.append(self._successor_lists[poses[-1]][action])
         return Pair(words, poses, [*actions, Action.STOP])
 
-    def pair(self, words: Sequence[int], world: World, route: Route) -> Pair:
+    def pair(self, words: Sequence[int], world: Navigable, route: Route) -> Pair:
         return self.walk(words, self.number(world, route.poses[0]), route.actions)
 
     def route(self, start: int, actions: Sequence[int]) -> Route:
-        poses: list[Pose] = [self.poses[start]]
-        taken = []
+        """Return the route that these actions make, without those that go nowhere."""
+        route = Route([self.poses[start]], [])
+        pose = start
         for action in actions:
-            if (after := self._moves[start][action]) != start:
-                poses.append(self.poses[start := after])
-                taken.append(Action(action))
-        return Route(poses, taken)
+            after = self._successor_lists[pose][action]
+            if after != pose:
+                route.poses.append(self.poses[after])
+                route.actions.append(Action(action))
+            pose = after
+        return route
 
-    def batch(self, pairs: Sequence[Pair], with_roles: bool = False) -> Batch:
+    def batch(self, pairs: Sequence[Pair], device: torch.device = CPU, with_roles: bool = False) -> Batch:
         words, word_counts = padded([pair.words for pair in pairs])
-        poses, step_counts = padded([pair.poses for pair in pairs])
-        poses = np.take_along_axis(poses, np.minimum(np.arange(len(poses))[:, None], step_counts - 1), 0)
-        actions, _ = padded([pair.actions for pair in pairs], Action.STOP)
-        runs = np.zeros_like(actions)
-        for step in range(1, len(runs)):
-            runs[step] = (runs[step - 1] + 1) * (actions[step - 1] == Action.FORWARD)
-        parts = torch.from_numpy(roles(self.relations.numpy(), poses, actions)) if with_roles else None
-        seen = (table.numpy()[poses] for table in (self.legal, self.glances, self.relations))
-        tensors: Any = map(torch.from_numpy, (words, word_counts, actions, step_counts, runs, *seen))
-        return Batch._make([*tensors, parts])
+        poses, actions, step_counts = _padded_routes(pairs)
+        observed = Observed(
+            legal=_tensor(self.legal[poses], device),
+            features=_tensor(self.features[poses], device),
+            relations=_tensor(self.relations[poses], device),
+            run_lengths=_tensor(_run_lengths(actions), device),
+        )
+        return Batch(
+            words=_tensor(words, device),
+            word_counts=_tensor(word_counts, device),
+            actions=_tensor(actions, device),
+            step_counts=_tensor(step_counts, device),
+            observed=observed,
+            roles=_tensor(roles(self.relations, poses, actions), device) if with_roles else None,
+        )
+
+    def roles(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        """Return each thing's role in each pair's route, ``[pairs, things, ROLE_SIZE]``."""
+        poses, actions, _ = _padded_routes(pairs)
+        return roles(self.relations, poses, actions)
+
+
+def _tensor(array: NDArray[np.generic], device: torch.device) -> Tensor:
+    return torch.from_numpy(array).to(device)
+
+
+def _padded_routes(pairs: Sequence[Pair]) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """Return the poses ``[T, B]``, padded with the last, the actions, padded with STOP, and their counts."""
+    poses, step_counts = padded([pair.poses for pair in pairs])
+    steps = np.minimum(np.arange(len(poses))[:, None], step_counts - 1)
+    actions, _ = padded([pair.actions for pair in pairs], Action.STOP)
+    return np.take_along_axis(poses, steps, 0), actions, step_counts
+
+
+def _run_lengths(actions: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return how many steps have been walked since the last turn, before each action."""
+    is_forward = actions == Action.FORWARD
+    lengths = np.zeros_like(actions)
+    for step in range(1, len(lengths)):
+        lengths[step] = np.where(is_forward[step - 1], lengths[step - 1] + 1, 0)
+    return lengths

@@ -1,97 +1,133 @@
 """What the networks learn from: a corpus as numbers, and generated routes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from speaker_actor.data.corpus import Corpus
-from speaker_actor.data.generator import random_map, random_routes
+from speaker_actor.data.corpus import Corpus, Example
 from speaker_actor.data.vocabulary import Vocabulary
-from speaker_actor.nn.pose_table import Atlas, Pair, similar
-from speaker_actor.worlds.grid import STEPS, UNKNOWN_HEADING
+from speaker_actor.nn.batches import Pair, TrainingPair, group_by_length, lengths_of
+from speaker_actor.nn.pose_table import PoseTable
+from speaker_actor.settings import Observation
+from speaker_actor.worlds.generator import random_map, random_routes
+from speaker_actor.worlds.protocol import Navigable
 
-_GENERATED_MAPS, _ROUTES_PER_MAP = 24, 120
+_GENERATED_MAPS = 24
+_ROUTES_PER_MAP = 120
 # A plain command was said at this many poses with one meaning, which is this share of its uses.
-_LEAST_PLACES, _LEAST_AGREEMENT = 4, 0.75
-# Batches of exactly one length would each teach when to stop.
+_LEAST_POSES = 4
+_LEAST_AGREEMENT = 0.75
+# Batches of exactly one length would each teach when to stop, so lengths are blurred by this much.
 _LENGTH_NOISE = 0.5
 
 
-class Lesson(NamedTuple):
-    """A pair, and the one before it in its paragraph."""
+class PlainCommand(NamedTuple):
+    """A sentence, such as "turn left", that means the same actions wherever it is said."""
 
-    pair: Pair
-    previous: Pair | None = None
+    words: Sequence[int]
+    actions: Sequence[int]
 
 
-class Lessons:
-    """A corpus, and with ``generates`` some routes on its maps and on random ones, over one atlas."""
+class Dataset:
+    """A corpus's sentences over one table of poses.
+
+    Args:
+        generate_routes: Also make routes without sentences, on the corpus's maps and on random ones.
+
+    Attributes:
+        variants: For each sentence, a pair from each pose at which it may start. A sentence whose start
+            heading is unknown holds for all four, and so teaches four routes.
+    """
 
     def __init__(
-        self, corpus: Corpus, vocabulary: Vocabulary, things: Sequence[str], observation: str, generates: bool
+        self,
+        corpus: Corpus,
+        vocabulary: Vocabulary,
+        things: Sequence[str],
+        observation: Observation,
+        generate_routes: bool = False,
     ) -> None:
-        worlds = corpus.worlds
-        generated = (
-            [random_map(seed, things=things) for seed in range(1, _GENERATED_MAPS + 1)] if generates else []
-        )
-        self.atlas = atlas = Atlas([*worlds, *generated], things, observation)
-        # The corpus's own maps get a quarter of the routes.
-        shares = [
-            (w, _GENERATED_MAPS * _ROUTES_PER_MAP // (3 * len(worlds)) + 1) for w in worlds if generates
-        ]
-        self.routes = [
-            atlas.pair((), world, route)
-            for world, count in [*shares, *((world, _ROUTES_PER_MAP) for world in generated)]
-            for route in random_routes(world, count, legs=1)
-        ]
-        # A sentence whose start heading is unknown holds for all four, and so teaches four routes.
-        self.variants: list[list[Lesson]] = []
+        route_counts = _route_counts(corpus.worlds, things) if generate_routes else {}
+        self.table = PoseTable([*corpus.worlds, *route_counts], things, observation)
+        self.generated_routes: list[Pair] = []
+        for world, count in route_counts.items():
+            for route in random_routes(world, count, legs=1):
+                self.generated_routes.append(self.table.pair((), world, route))
+
+        self.variants: list[list[TrainingPair]] = []
         for paragraph in corpus.paragraphs():
             previous = None
             for example in paragraph:
-                world, words = example.world, vocabulary.encode(example.text)
-                headings = list(STEPS) if example.path[0][2] == UNKNOWN_HEADING else [0]
-                pairs = [atlas.pair(words, world, world.trace(example.path, heading)) for heading in headings]
-                self.variants.append([Lesson(pair, previous) for pair in pairs])
+                pairs = self._pairs_of(example, vocabulary)
+                self.variants.append([TrainingPair(pair, previous) for pair in pairs])
+                # The variants take turns as the context of the next sentence.
                 previous = pairs[len(self.variants) % len(pairs)]
 
-    def draw(self, generator: np.random.Generator) -> list[Lesson]:
-        """Return each sentence once."""
-        draws = generator.integers(len(STEPS), size=len(self.variants)).tolist()
+    def _pairs_of(self, example: Example, vocabulary: Vocabulary) -> list[Pair]:
+        world = example.world
+        words = vocabulary.encode(example.text)
+        routes = [world.trace([start, *example.path[1:]]) for start in world.possible_poses(example.path[0])]
+        return [self.table.pair(words, world, route) for route in routes]
+
+    def draw_epoch(self, generator: np.random.Generator) -> list[TrainingPair]:
+        """Return each sentence once, in one of its variants."""
+        # A sentence has one variant or four.
+        draws = generator.integers(4, size=len(self.variants)).tolist()
         return [variants[draw % len(variants)] for variants, draw in zip(self.variants, draws, strict=True)]
 
-    def plain_commands(self, links: NDArray[np.float32]) -> list[Pair]:
+    def draw_routes(self, count: int, generator: np.random.Generator) -> list[Pair]:
+        return draw_pairs(self.generated_routes, count, generator)
+
+    def plain_commands(self, links: NDArray[np.float32]) -> list[PlainCommand]:
         """Return the sentences without a name that mean the same actions wherever they were said."""
-        uses = defaultdict(set)
-        for pair in (variants[0].pair for variants in self.variants if len(variants) == 1):
-            uses[tuple(pair.words)].add((pair.poses[0], tuple(pair.actions)))
+        uses_by_words = defaultdict(set)
+        for variants in self.variants:
+            if len(variants) == 1:
+                pair = variants[0].pair
+                uses_by_words[tuple(pair.words)].add((pair.poses[0], tuple(pair.actions)))
         commands = []
-        for words, own in uses.items():
-            [(actions, count)] = Counter(actions for _, actions in own).most_common(1)
-            if count >= max(_LEAST_PLACES, _LEAST_AGREEMENT * len(own)) and not links[list(words)].any():
-                commands.append(Pair(words, (), actions[:-1]))
+        for words, uses in uses_by_words.items():
+            [(actions, count)] = Counter(actions for _, actions in uses).most_common(1)
+            has_name = links[list(words)].any()
+            if count >= max(_LEAST_POSES, _LEAST_AGREEMENT * len(uses)) and not has_name:
+                commands.append(PlainCommand(words, actions[:-1]))
         return commands
 
-    def drills(self, commands: Sequence[Pair], count: int, generator: np.random.Generator) -> list[Lesson]:
-        """Return up to ``count`` commands, carried out from random poses."""
-        draws = generator.integers([len(commands), len(self.atlas.poses)], size=(count, 2)).tolist()
-        pairs = (
-            self.atlas.walk(commands[number].words, start, commands[number].actions)
-            for number, start in draws
-        )
-        return [Lesson(pair) for pair in pairs if all(a != b for a, b in pairwise(pair.poses))]
+    def draw_commands(
+        self, commands: Sequence[PlainCommand], count: int, generator: np.random.Generator
+    ) -> list[TrainingPair]:
+        """Carry out ``count`` commands from random poses, and return those that meet no wall."""
+        draws = generator.integers([len(commands), len(self.table.poses)], size=(count, 2)).tolist()
+        examples = []
+        for number, start in draws:
+            pair = self.table.walk(commands[number].words, start, commands[number].actions)
+            if all(before != after for before, after in pairwise(pair.poses)):
+                examples.append(TrainingPair(pair))
+        return examples
 
-    def draw_routes(self, count: int, generator: np.random.Generator) -> list[Pair]:
-        return [self.routes[index] for index in generator.integers(len(self.routes), size=count)]
+
+def _route_counts(corpus_worlds: Sequence[Navigable], things: Sequence[str]) -> dict[Navigable, int]:
+    """Generate maps, and return how many routes each world gets. The corpus's get a quarter of them."""
+    on_generated_maps = _GENERATED_MAPS * _ROUTES_PER_MAP
+    counts = dict.fromkeys(corpus_worlds, on_generated_maps // (3 * len(corpus_worlds)) + 1)
+    for seed in range(1, _GENERATED_MAPS + 1):
+        counts[random_map(seed, things=things)] = _ROUTES_PER_MAP
+    return counts
 
 
-def batches(lessons: Sequence[Lesson], size: int, generator: np.random.Generator) -> Iterator[list[Lesson]]:
-    """Yield all lessons, in batches of roughly similar lengths so that little is padding."""
-    lengths = np.array([(len(lesson.pair.words), len(lesson.pair.poses)) for lesson in lessons])
-    groups = similar(lengths * generator.lognormal(0, _LENGTH_NOISE, lengths.shape), size)
-    for number in generator.permutation(len(groups)):
-        yield [lessons[row] for row in groups[number]]
+def draw_pairs(pairs: Sequence[Pair], count: int, generator: np.random.Generator) -> list[Pair]:
+    """Draw with replacement."""
+    return [pairs[index] for index in generator.integers(len(pairs), size=count)]
+
+
+def shuffled_batches(
+    examples: Sequence[TrainingPair], size: int, generator: np.random.Generator
+) -> list[list[TrainingPair]]:
+    """Return all the examples, in batches of roughly similar lengths so that little is padding."""
+    lengths = lengths_of([example.pair for example in examples])
+    groups = group_by_length(lengths * generator.lognormal(0, _LENGTH_NOISE, lengths.shape), size)
+    return [[examples[row] for row in groups[number]] for number in generator.permutation(len(groups))]

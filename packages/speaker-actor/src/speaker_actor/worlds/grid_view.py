@@ -1,149 +1,130 @@
-"""What an actor sees from a pose: the shape of the halls, and where each thing is.
+"""What is seen from each pose of a grid: the shape of the halls, and where each thing is."""
 
-A *thing* is an object, a floor or a picture. All things are described by the same relations, so what
-is learned about "until the sofa" holds for "until the lamp".
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rl_core import InputError
-from speaker_actor.worlds.grid import STEPS, Action, Hall, Place, Pose, World
+from speaker_actor.settings import Observation
+from speaker_actor.worlds.features import (
+    ADJACENT,
+    AHEAD,
+    CROSSING,
+    DIRECTION_SIZE,
+    EXITS,
+    GEOMETRY_SIZE,
+    HERE,
+    LEFT,
+    N_JUNCTION_DISTANCES,
+    N_LENGTHS,
+    NEARNESS,
+    RELATION_SIZE,
+    RIGHT,
+    SHAPE_SIZE,
+    TOUCHING,
+    VISIBLE,
+    feature_size,
+)
+from speaker_actor.worlds.floor_plan import STEPS, FloorPlan, Place, things_on
+from speaker_actor.worlds.protocol import BLOCKED, View
+from speaker_actor.worlds.routes import Action, Pose
 
+# How many steps along a hall can be seen.
 SIGHT = 12
-_LENGTHS, _JUNCTIONS, _EXITS = 5, 3, 5
-_SHAPE_SIZE = 1 + _LENGTHS + _JUNCTIONS
-GEOMETRY_SIZE = 4 * _SHAPE_SIZE + _EXITS
-# For each direction: on the first hall or place; in sight; 1 / distance; the same three for crossing halls.
-ADJACENT, VISIBLE, _CROSSING = 0, 1, 3
-_PER_DIRECTION = 6
-# After the four directions (ahead, right, behind, left): an object here, a hall that touches here.
-HERE, TOUCHING = 4 * _PER_DIRECTION, 4 * _PER_DIRECTION + 1
-RELATION_SIZE = TOUCHING + 1
-KINDS = ("object", "floor", "picture")
-# A thing's relations at four poses of a route, and whether the route passes it, touches it and walks on it.
-PASSED, TOUCHED, WALKED_ON, ROLE_SIZE = range(4 * RELATION_SIZE, 4 * RELATION_SIZE + 4)
-FACED_AT_THE_END = 3 * RELATION_SIZE + VISIBLE
-# Places times things: a view takes 400 bytes for each.
+# The limit on places times things. A view takes 400 bytes for each.
 MAX_VIEW_SIZE = 2_000_000
+# For each of the four headings, which of them lie ahead of it, to its right, behind it and to its left.
+_SURROUNDINGS = np.array([[0, 1, 2, 3], [1, 2, 3, 0], [2, 3, 0, 1], [3, 0, 1, 2]])
 
 
-def _on_hall(hall: Hall | None) -> list[str]:
-    return [f"{kind}:{name}" for kind, name in zip(KINDS[1:], hall or ("", ""), strict=True) if name]
+def view_of(plan: FloorPlan, things: Sequence[str], observation: Observation) -> View:
+    """Return a grid's tables. Only the given things are seen."""
+    if len(plan.places) * len(things) > MAX_VIEW_SIZE:
+        size = f"{len(plan.places):,} places, times the model's {len(things):,} things"
+        raise InputError(f"the map {plan.name} is too large: {size}, is over the limit of {MAX_VIEW_SIZE:,}")
+    poses: list[Pose] = [(x, y, degrees) for x, y in plan.places for degrees in STEPS]
+    geometry = np.zeros((len(poses), GEOMETRY_SIZE), np.float32)
+    relations = np.zeros((len(poses), len(things), RELATION_SIZE), np.float32)
+    thing_numbers = {thing: number for number, thing in enumerate(things)}
+    for number, place in enumerate(plan.places):
+        rows = slice(4 * number, 4 * number + 4)
+        geometry[rows] = _geometry_at(plan, place)
+        relations[rows] = _relations_at(plan, place, thing_numbers)
+    features = geometry if observation == "grounded" else _thesis_features(geometry, relations, observation)
+    return View(poses, _successors(plan, poses), features, relations)
 
 
-def _at_place(world: World, place: Place) -> list[str]:
-    return [f"object:{world.objects[place]}"] if world.objects[place] else []
+def _successors(plan: FloorPlan, poses: list[Pose]) -> NDArray[np.int64]:
+    rows = {pose: row for row, pose in enumerate(poses)}
+    successors = []
+    for pose in poses:
+        for action in Action:
+            after = plan.move(pose, action)
+            successors.append(BLOCKED if after is None else rows[after])
+    return np.array(successors, np.int64).reshape(len(poses), len(Action))
 
 
-def things_in(worlds: Iterable[World]) -> list[str]:
-    """Return the sorted names, like ``floor:blue``, of all that these maps hold."""
-    things: set[str] = set()
-    for world in worlds:
-        things.update(thing for hall in world.halls.values() for thing in _on_hall(hall))
-        things.update(thing for place in world.objects for thing in _at_place(world, place))
-    return sorted(things)
+def _thesis_features(
+    geometry: NDArray[np.float32], relations: NDArray[np.float32], observation: Observation
+) -> NDArray[np.float32]:
+    """Return which of three directions are open and, for the ``bag``, which things are in sight in each."""
+    directions = np.array([AHEAD, RIGHT, LEFT])
+    openings = geometry[:, directions * SHAPE_SIZE]
+    bag = relations[:, :, directions * DIRECTION_SIZE + VISIBLE].reshape(len(openings), -1)
+    size = feature_size(observation, n_things=relations.shape[1])
+    return np.concatenate([openings, bag], 1)[:, :size]
 
 
-def kinds_of(things: Sequence[str]) -> NDArray[np.float32]:
-    """Return each thing's kind, one-hot."""
-    return np.eye(len(KINDS), dtype=np.float32)[[KINDS.index(thing.partition(":")[0]) for thing in things]]
+def _geometry_at(plan: FloorPlan, place: Place) -> NDArray[np.float32]:
+    """Return the geometry at a place's four poses."""
+    shapes = np.array([_hall_shape(plan, place, degrees) for degrees in STEPS])
+    n_exits = int(shapes[:, 0].sum())
+    geometry = np.zeros((4, GEOMETRY_SIZE), np.float32)
+    geometry[:, :EXITS] = shapes[_SURROUNDINGS].reshape(4, EXITS)
+    geometry[:, EXITS + n_exits] = 1
+    return geometry
 
 
-def roles(relations: NDArray[np.float32], poses: NDArray[Any], actions: NDArray[Any]) -> NDArray[np.float32]:
-    """Return the part that each thing plays in each of B routes, ``[B, things, ROLE_SIZE]``.
-
-    The four poses are the first, the last, and those from which the route sets off and at which it arrives.
-
-    Args:
-        poses: Rows of ``relations``, ``[T, B]``, padded with the last.
-        actions: The action at each, padded with STOP.
-    """
-    forward, columns = actions == Action.FORWARD, np.arange(poses.shape[1])
-    moves, last = forward.any(0), len(poses) - 1
-    departure = np.where(moves, forward.argmax(0), last)
-    arrival = np.where(moves, np.minimum(len(poses) - forward[::-1].argmax(0), last), last)
-    marked = [relations[poses[step, columns]] for step in (0, departure, arrival, last)]
-    along = relations[..., [HERE, TOUCHING, ADJACENT]][poses]
-    along[..., 2] *= forward[..., None]
-    return np.concatenate([*marked, along.max(0)], -1)
-
-
-def _sightings(world: World, place: Place, degrees: int) -> Iterator[tuple[str, int, int]]:
-    """Yield (thing, 0 or ``_CROSSING``, distance) along one direction."""
-    for distance, (hall, reached) in enumerate(islice(world.sight(place, degrees), SIGHT), 1):
-        yield from ((thing, 0, distance) for thing in _on_hall(hall) + _at_place(world, reached))
-        for turn in (90, 270):
-            crossing = world.hall(reached, (degrees + turn) % 360)
-            yield from ((thing, _CROSSING, distance) for thing in _on_hall(crossing))
-
-
-def _hall_shape(world: World, place: Place, degrees: int) -> NDArray[np.float32]:
-    """Return: is it open; the hall's length, one-hot; the distance to its first junction, one-hot."""
-    shape = np.zeros(_SHAPE_SIZE, np.float32)
-    line = [reached for _, reached in islice(world.sight(place, degrees), SIGHT)]
-    shape[0], shape[1 + min(len(line), _LENGTHS - 1)] = bool(line), 1
+def _hall_shape(plan: FloorPlan, place: Place, degrees: int) -> NDArray[np.float32]:
+    line = [reached for _, reached in islice(plan.sight(place, degrees), SIGHT)]
+    shape = np.zeros(SHAPE_SIZE, np.float32)
+    shape[0] = bool(line)
+    shape[1 + min(len(line), N_LENGTHS - 1)] = 1
     for distance, reached in enumerate(line):
-        if any(world.hall(reached, (degrees + turn) % 360) for turn in (90, 270)):
-            shape[1 + _LENGTHS + min(distance, _JUNCTIONS - 1)] = 1
+        if any(plan.hall(reached, (degrees + turn) % 360) for turn in (90, 270)):
+            shape[1 + N_LENGTHS + min(distance, N_JUNCTION_DISTANCES - 1)] = 1
             break
     return shape
 
 
-def glance_size(observation: str, n_things: int) -> int:
-    """Return the width of ``View.glances``."""
-    return {"grounded": GEOMETRY_SIZE, "bag": 3 + 3 * n_things, "walls": 3, "none": 0}[observation]
+def _relations_at(plan: FloorPlan, place: Place, thing_numbers: Mapping[str, int]) -> NDArray[np.float32]:
+    """Return each thing's relations to a place's four poses."""
+
+    def known(things: list[str]) -> list[int]:
+        return [thing_numbers[thing] for thing in things if thing in thing_numbers]
+
+    n_things = len(thing_numbers)
+    relations = np.zeros((4, n_things, RELATION_SIZE), np.float32)
+    seen = np.zeros((n_things, 4, DIRECTION_SIZE), np.float32)
+    for heading, degrees in enumerate(STEPS):
+        for things, offset, distance in _sightings(plan, place, degrees):
+            for thing in known(things):
+                # The nearest sighting comes first, and is the one that counts.
+                if not seen[thing, heading, offset + VISIBLE]:
+                    seen[thing, heading, offset + ADJACENT] = distance == 1
+                    seen[thing, heading, offset + VISIBLE] = 1
+                    seen[thing, heading, offset + NEARNESS] = 1 / distance
+        relations[:, known(things_on(plan.hall(place, degrees))), TOUCHING] = 1
+    relations[:, known(plan.things_at(place)), HERE] = 1
+    relations[:, :, :HERE] = seen[:, _SURROUNDINGS].reshape(n_things, 4, HERE).swapaxes(0, 1)
+    return relations
 
 
-class View:
-    """One map's observations and moves, as tables over its numbered poses.
-
-    Attributes:
-        geometry: ``[poses, GEOMETRY_SIZE]``.
-        relations: ``[poses, things, RELATION_SIZE]``, for the given things; others are not seen.
-        successors: The pose after each action, or −1 at a wall, ``[poses, actions]``.
-    """
-
-    def __init__(self, world: World, things: Sequence[str]) -> None:
-        if len(world.objects) * len(things) > MAX_VIEW_SIZE:
-            size = f"{len(world.objects):,} places, times the model's {len(things):,} things"
-            raise InputError(
-                f"the map {world.name} is too large: {size}, is over the limit of {MAX_VIEW_SIZE:,}"
-            )
-        self.poses: list[Pose] = [(x, y, degrees) for x, y in world.objects for degrees in STEPS]
-        self.numbers = {pose: number for number, pose in enumerate(self.poses)}
-        moves = ([world.move(pose, action) for action in Action] for pose in self.poses)
-        self.successors = np.array([[self.numbers[pose] if pose else -1 for pose in row] for row in moves])
-        self.geometry = np.zeros((len(self.poses), GEOMETRY_SIZE), np.float32)
-        self.relations = np.zeros((len(self.poses), len(things), RELATION_SIZE), np.float32)
-        rows = {thing: row for row, thing in enumerate(things)}
-        for index, place in enumerate(world.objects):
-            self._observe(world, place, rows, slice(4 * index, 4 * index + 4))
-
-    def glances(self, observation: str) -> NDArray[np.float32]:
-        """Return what is seen whatever the words: the geometry, or one of the thesis's observations."""
-        if observation == "grounded":
-            return self.geometry
-        ahead_right_left = np.array([0, 1, 3])
-        openings = self.geometry[:, ahead_right_left * _SHAPE_SIZE]
-        bag = self.relations[:, :, ahead_right_left * _PER_DIRECTION + VISIBLE].reshape(len(openings), -1)
-        return np.concatenate([openings, bag], 1)[:, : glance_size(observation, self.relations.shape[1])]
-
-    def _observe(self, world: World, place: Place, rows: dict[str, int], poses: slice) -> None:
-        shapes = np.array([_hall_shape(world, place, degrees) for degrees in STEPS])
-        seen = np.zeros((len(rows), 4, _PER_DIRECTION), np.float32)
-        geometry, relations = self.geometry[poses], self.relations[poses]
-        for side, degrees in enumerate(STEPS):
-            for thing, offset, distance in _sightings(world, place, degrees):
-                if thing in rows and not seen[rows[thing], side, offset + VISIBLE]:
-                    seen[rows[thing], side, offset : offset + 3] = distance == 1, 1, 1 / distance
-            relations[:, [rows[t] for t in _on_hall(world.hall(place, degrees)) if t in rows], TOUCHING] = 1
-        relations[:, [rows[thing] for thing in _at_place(world, place) if thing in rows], HERE] = 1
-        for heading in range(4):
-            geometry[heading, :-_EXITS] = np.roll(shapes, -heading, 0).ravel()
-            relations[heading, :, :HERE] = np.roll(seen, -heading, 1).reshape(len(rows), HERE)
-        geometry[:, GEOMETRY_SIZE - _EXITS + int(shapes[:, 0].sum())] = 1
+def _sightings(plan: FloorPlan, place: Place, degrees: int) -> Iterator[tuple[list[str], int, int]]:
+    """Yield the things along one direction, with their columns' offset (0 or ``CROSSING``) and distance."""
+    for distance, (hall, reached) in enumerate(islice(plan.sight(place, degrees), SIGHT), 1):
+        yield things_on(hall) + plan.things_at(reached), 0, distance
+        for turn in (90, 270):
+            yield things_on(plan.hall(reached, (degrees + turn) % 360)), CROSSING, distance
