@@ -28,7 +28,7 @@ from backtrack_parser.io.annotations import read_annotated
 from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.reading.table import read_file
 from backtrack_parser.text.gold import raw_text
-from bhnn.recording import replay
+from bhnn.analysis.recording import replay
 from rdt_recoc.data.labels import parse_classes
 from rdt_recoc.io.reading import read_training
 from rdt_recoc.io.source import Source

@@ -5,7 +5,7 @@ from PIL import Image, ImageSequence
 
 import bhnn
 from bhnn import plots
-from bhnn.episodes import record_episodes
+from bhnn.analysis.episodes import record_episodes
 
 
 @pytest.fixture(scope="module")

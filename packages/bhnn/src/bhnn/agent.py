@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from bhnn import migration
-from bhnn.free import with_free_parts
+from bhnn.budget.pricing import Pricing, calibrate
 from bhnn.network import Network
-from bhnn.pricing import Pricing, calibrate
-from bhnn.sensor import Sensor, one_row
+from bhnn.sensing.called import Sensor, one_row
+from bhnn.sensing.layout import with_free_parts
+from bhnn.sensing.task import SensingTask
 from bhnn.settings import Settings
-from bhnn.task import SensingTask
 from rl_core import InputError
 from rl_core.agents.base import Agent, Run
 from rl_core.agents.keywords import check_keywords, explaining_arguments

@@ -162,7 +162,7 @@ def predict(model: Path, file: Path, /, *, out: OutputFile | None = None, encodi
         out: Write here, once all is replayed, instead of to standard output.
     """
     claim_files(reads=[model, file], streams=[out])
-    from bhnn.recording import replay
+    from bhnn.analysis.recording import replay
 
     write_json_lines(replay(_load(model, _AS_TRAINED), file, encoding), out)
 
@@ -203,7 +203,8 @@ def sweep(
         check_picture(out)
     claim_files(writes=[out])
     _find_local_module(env)
-    from bhnn import plots, tradeoff
+    from bhnn import plots
+    from bhnn.analysis import tradeoff
 
     limits = {"steps": steps, "minutes": minutes, "episodes": episodes, "threads": thread_count()}
     options: Any = {**world.keywords(), **limits, "models": models, "free": free, "critic": critic}

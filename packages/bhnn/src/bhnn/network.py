@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bhnn.free import free_view
 from bhnn.gates import Head, Record, make_gate
 from bhnn.options import make_options
+from bhnn.sensing.layout import free_view
+from bhnn.sensing.task import SensingTask
 from bhnn.settings import Settings
-from bhnn.task import SensingTask
 from rl_core.envs.environments import Observation
 from rl_core.nn.encoders import ObservationEncoder
 from rl_core.nn.layers import ActionHead, mlp

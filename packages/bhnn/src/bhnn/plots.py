@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image, ImageDraw
 
 from bhnn.agent import BHNN
-from bhnn.episodes import Episode, film_episode, record_episodes
+from bhnn.analysis.episodes import Episode, film_episode, record_episodes
 from bhnn.grids.rooms import ROOM_SIDE
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath

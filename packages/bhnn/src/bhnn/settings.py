@@ -10,7 +10,7 @@ from rl_core.runtime.settings import check_settings, with_defaults
 from rl_core.settings import OnPolicySettings
 
 if TYPE_CHECKING:
-    from bhnn.task import SensingTask
+    from bhnn.sensing.task import SensingTask
 
 _DEFAULT_STEPS = 3_000_000
 Kind = Literal["bhnn", "discrete", "rpg", "figar", "periodic"]

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from gymnasium import spaces
 
-from bhnn.grids.adapters import GridEnv, GridVectorEnv
+from bhnn.envs.adapters import GridEnv, GridVectorEnv
 from bhnn.grids.world import MOVES, Array, World
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.kernels import compiler

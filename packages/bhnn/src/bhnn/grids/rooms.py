@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bhnn.grids.adapters import GridEnv, GridVectorEnv
+from bhnn.envs.adapters import GridEnv, GridVectorEnv
 from bhnn.grids.world import MOVES, Array, World
 from rl_core.runtime.settings import check_number
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from bhnn.agent import BHNN
-from bhnn.grids.adapters import GridVectorEnv
+from bhnn.envs.adapters import GridVectorEnv
 from rl_core import InputError
 from rl_core.envs.environments import Environments
 from rl_core.policy.rollout import Runner

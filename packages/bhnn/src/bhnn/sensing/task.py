@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import msgspec
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
-from bhnn.sensor import Sensed, Sensor
-from bhnn.slip import VectorSlip
+from bhnn.envs.slip import VectorSlip
+from bhnn.sensing.called import Sensed, Sensor
 from rl_core import InputError
 from rl_core.envs.observations import Part
 from rl_core.envs.task import Task

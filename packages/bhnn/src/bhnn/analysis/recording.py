@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bhnn.agent import BHNN
-from bhnn.sensor import one_row
+from bhnn.sensing.called import one_row
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
 from rl_core.runtime.files.text import Lines, read_json_lines

@@ -1,0 +1,1 @@
+"""Running trained agents to learn about them: recordings, episodes and sweeps."""

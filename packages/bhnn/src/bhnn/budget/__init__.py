@@ -1,0 +1,1 @@
+"""Holding an agent to its budget, in use and in training."""
