@@ -140,7 +140,9 @@ def test_a_cut_newer_or_oversized_model_is_named(files, damage_model, tmp_path, 
             damage_model(files[name], tmp_path / "new", lambda _, stored: stored.update(format_version=99)),
         )
     if name in ("ppo", "bhnn", "actor"):
-        with pytest.raises(InputError, match="larger network than its arrays hold"):
+        with pytest.raises(
+            InputError, match=r"larger network than its arrays hold|not float32 \(3072, 1024\)"
+        ):
             load(
                 name,
                 damage_model(

@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import load_file
 
+import bhnn
 import rl_core
+from bhnn.migration import migrate as bhnn_migration
+from rl_core.runtime.files.model_file import open_model
 
 HERE = Path(__file__).parent
 FOLDER = HERE / "format-2"
@@ -63,10 +65,14 @@ def weights_after_resuming(saved, train, tmp_path):
     """Return an agent's updates in this run, and how far its weights moved from the checkpoint's."""
     updates = []
     agent = train(checkpoint=shutil.copy(saved, tmp_path), resume=True, callback=updates.append)
-    before = load_file(saved)
-    moved = [
-        np.abs(own.detach().numpy() - before[name]).max() for name, own in agent.network.named_parameters()
-    ]
+    package, migrate = (
+        ("bhnn", bhnn_migration) if isinstance(agent, bhnn.BHNN) else ("rl-core", agent.migrate)
+    )
+    with open_model(saved, package, migrate=migrate) as file:
+        moved = [
+            np.abs(own.detach().numpy() - file.arrays[name]).max()
+            for name, own in agent.network.named_parameters()
+        ]
     return updates, max(moved)
 
 

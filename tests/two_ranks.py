@@ -1,7 +1,6 @@
 """Run by test_clusters.py under torchrun: two ranks must give the update of one on the joined batch."""
 
 import copy
-import dataclasses
 import sys
 
 import numpy as np
@@ -15,20 +14,23 @@ from backtrack_parser.settings import resolve
 from backtrack_parser.training.corpus import encode_corpus
 from backtrack_parser.training.distributed import RankLearner as ParserLearner
 from rl_core import ranks
-from rl_core.envs.environments import Environments
-from rl_core.policy.rollout import collect
+from rl_core.policy.interface import map_record
+from rl_core.policy.rollout import collect, running
 from rl_core.trainer import Learner
+from rl_core.trainer.distributed import RankLearner
 
 
 def agent():
-    made = bhnn.BHNN("CartPole-v1", cost=1, copies=7, epochs=2)
-    settings = dataclasses.replace(made.settings.for_trainer(), minibatches=1)
-    teacher = Learner(made.network, made.network, made._optimizer, Environments(made.task, 7, 0), settings, 0)
-    rollout, own = collect(made.network, teacher.runner, 40), ranks.own_part(7)
+    made = bhnn.BHNN("CartPole-v1", budget=0.3, copies=7, epochs=2, minibatches=1).trainer
+    with running(made.network, made.task, 7, seed=0) as runner:
+        rollout = collect(made.network, runner, 40)
+    own = ranks.own_part(7)
     steps = {name: value[:, own] for name, value in vars(rollout).items() if name not in ("record", "state")}
-    record = {name: value[:, own] for name, value in rollout.record.items()}
-    teacher.learn(type(rollout)(record=record, state=rollout.state[own], **steps), 1e-3)
-    return made._training_state()
+    record = map_record(lambda value: value[:, own], rollout.record)
+    kind = Learner if ranks.count() == 1 else RankLearner
+    learner = kind(made.network, made.optimizer, made.settings.for_trainer(), runner.generator)
+    learner.learn(type(rollout)(record=record, state=rollout.state[own], **steps), 1e-3)
+    return made.training_state()
 
 
 def codes(**settings):

@@ -1,28 +1,30 @@
 """Every table of docs/bhnn-results.md, through the installed command. Finished runs are kept under build/."""
 
 import csv
+import statistics
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import by_hand
 import gymnasium as gym
 import numpy as np
 
 import bhnn
 from benchmarking import each, kept, print_table, run_json, run_sections, spread, timed
+from bhnn import plots
+from bhnn.envs.tank import regulate
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "bhnn"
 SEEDS = range(3)
 PONG_STEPS = 7_000_000
 SLIP = "--slip 0.25"
-# The agent sees one room, so earlier looks matter. The thesis too gives its options a memory there.
-MEMORY = "--option-memory gru"
 CARTPOLE = "CartPole-v1 --max-episode-steps 200"
 
 
 @dataclass(frozen=True)
 class Case:
-    """A row of the thesis's table 4.1. Steps are in millions; ``printed`` is R-PG, FiGAR, FiGAR with cost."""
+    """A task. Steps are in millions; ``printed`` is the thesis's R-PG, FiGAR, and FiGAR with cost."""
 
     name: str
     task: str
@@ -33,26 +35,20 @@ class Case:
     figar_cost: float = 1
     max_repeats: int = 10
     episodes: int = 1000
-    flags: str = ""
+    controller: str = ""
 
     @property
     def on_budget(self):
-        return f"--budget {self.budget} {self.flags}"
+        return f"--budget {self.budget}"
 
 
+LANDER = {"figar_cost": 0.5, "episodes": 200}
+# The rooms' returns spread widely, and their episodes are short.
+ROOMS = {"max_repeats": 5, "episodes": 10_000}
 CASES = [
-    Case("CartPole", CARTPOLE, 0.03, 4, 1, ("200", "200.0 at 38%", "199.3 at 23%")),
-    Case("CartPole, slip", f"{CARTPOLE} {SLIP}", 0.22, 12, 2, ("196.0", "185.3 at 44%", "184.2 at 31%")),
-    Case(
-        "LunarLander",
-        "LunarLander-v3",
-        0.06,
-        1,
-        0.6,
-        ("227.3", "227.5 at 33%", "220.6 at 20%"),
-        0.5,
-        episodes=200,
-    ),
+    Case("CartPole", CARTPOLE, 0.03, 2, 1, ("200", "200.0 at 38%", "199.3 at 23%")),
+    Case("CartPole, slip", f"{CARTPOLE} {SLIP}", 0.22, 6, 2, ("196.0", "185.3 at 44%", "184.2 at 31%")),
+    Case("LunarLander", "LunarLander-v3", 0.06, 1, 0.6, ("227.3", "227.5 at 33%", "220.6 at 20%"), **LANDER),
     Case(
         "LunarLander, slip",
         f"LunarLander-v3 {SLIP}",
@@ -60,44 +56,45 @@ CASES = [
         1,
         1.2,
         ("109.3", "119.6 at 31%", "108.9 at 14%"),
-        0.5,
-        episodes=200,
+        **LANDER,
     ),
+    Case("Rooms", "bhnn/Rooms-v0", 0.25, 5, 3, ("−3.3", "−5.0 at 68%", "−6.9 at 44%"), **ROOMS),
     Case(
-        "Rooms",
-        "bhnn/Rooms-v0",
-        0.25,
-        6,
-        3,
-        ("−3.3", "−5.0 at 68%", "−6.9 at 44%"),
-        max_repeats=5,
-        flags=MEMORY,
+        "Rooms, slip", f"bhnn/Rooms-v0 {SLIP}", 0.45, 6, 6, ("−14.9", "−15.4 at 98%", "−22.1 at 52%"), **ROOMS
     ),
-    Case(
-        "Rooms, slip",
-        f"bhnn/Rooms-v0 {SLIP}",
-        0.45,
-        10,
-        6,
-        ("−14.9", "−15.4 at 98%", "−22.1 at 52%"),
-        max_repeats=5,
-        flags=MEMORY,
-    ),
-    Case("Rooms, slip, position free", f"bhnn/RoomsSplit-v0 {SLIP}", 0.2, 8, flags=MEMORY),
-    Case("Oracle maze", "bhnn/OracleMaze-v0", 0.3, 2),
+    Case("Oracle maze", "bhnn/OracleMaze-v0", 0.3, 0.5),
 ]
+HINTED = [
+    Case("Tank", "bhnn/Tank-v0", 0.03, 1, controller="--controller bhnn.envs.tank:regulate"),
+    Case("Escort", "bhnn/Escort-v0", 0.03, 1, controller="--controller bhnn.envs.escort:pursue"),
+]
+CONTROLLED_STEPS = 0.3
 
 
-def run(case, flags, steps, seed=0):
-    """Train with these flags, and return the scores on fresh episodes and the whole command's CPU time."""
-    words = f"{case.task} {flags} --steps {round(steps * 1e6)} --seed {seed}".split()
-    model = BUILD / ("_".join(words).replace("/", "-").replace("--", "") + ".safetensors")
+def run(case, flags, steps, seed=0, controller="", budget=None):
+    """Train with these flags, and return the scores on fresh episodes, and the training's whole CPU time.
 
-    def train_and_score():
-        _, seconds = run_json("bhnn", "train", *words, "--out", model)
-        return run_json("bhnn", "evaluate", model, "--episodes", case.episodes)[0] | {"seconds": seconds}
+    Args:
+        budget: Is set after training.
+    """
+    words = f"{case.task} {flags} {controller} --steps {round(steps * 1e6)} --seed {seed}".split()
+    stem = "_".join(words).translate(str.maketrans("/:", "--")).replace("--", "")
+    model = BUILD / f"{stem}.safetensors"
+    trial = [*controller.split(), "--episodes", case.episodes, *(["--budget", budget] if budget else [])]
+    training = kept(
+        BUILD / f"{stem}.json", lambda: {"seconds": run_json("bhnn", "train", *words, "--out", model)[1]}
+    )
+    return training | kept(
+        BUILD / f"{stem}_at_{budget}.json", lambda: run_json("bhnn", "evaluate", model, *trial)[0]
+    )
 
-    return kept(model.with_suffix(".json"), train_and_score)
+
+def runs(case, flags, steps, **options):
+    return [run(case, flags, steps, seed, **options) for seed in SEEDS]
+
+
+def controlled(case, flags, budget=None):
+    return runs(case, flags, CONTROLLED_STEPS, controller=case.controller, budget=budget)
 
 
 def cell(result):
@@ -105,28 +102,95 @@ def cell(result):
     return f"{result['return']:.1f} ± {error:.1f} at {result['observation_rate']:.1%}"
 
 
+def over_seeds(results):
+    rate = statistics.median(result["observation_rate"] for result in results)
+    return f"{spread(result['return'] for result in results)} at {rate:.1%}"
+
+
+def hints(_):
+    """The learned gate beside its controls, on the tasks with a free hint."""
+
+    def written(case, **options):
+        total, rate = by_hand.tuned(case.name, case.budget, **options)
+        return f"{total:.1f} at {rate:.1%}"
+
+    rows = {
+        "Never looking": lambda case: f"{by_hand.never_looking(case.name):.1f}",
+        "Always looking": lambda case: f"{by_hand.always_looking(case.name):.1f}",
+        "Fixed period, holding the last observation": lambda case: written(
+            case, listens=False, reckons=False
+        ),
+        "Fixed period, with the task's equations": lambda case: written(case, listens=False, reckons=True),
+        "Threshold on the hint, holding the last observation": lambda case: written(
+            case, listens=True, reckons=False
+        ),
+        "Threshold on the hint, with the task's equations": lambda case: written(
+            case, listens=True, reckons=True
+        ),
+        "Fixed period, with bhnn's forecast": lambda case: over_seeds(
+            controlled(case, f"{case.on_budget} --agent periodic")
+        ),
+        "Learned gate, with `--uncertainty 0`": lambda case: over_seeds(
+            controlled(case, f"{case.on_budget} --uncertainty 0")
+        ),
+        "**Learned gate**": lambda case: over_seeds(controlled(case, case.on_budget)),
+        "**Learned gate, from scratch**": lambda case: over_seeds(runs(case, case.on_budget, case.steps)),
+    }
+    print_table(
+        ["", *(case.name for case in HINTED)], ((name, *map(row, HINTED)) for name, row in rows.items())
+    )
+
+
+def looks_needed(_):
+    """The fixed period gets four times the gate's budget, or one and a half times where there is no hint."""
+
+    def rows():
+        for case in HINTED:
+            for budget in (0.02, 0.03, 0.05):
+                gate = controlled(case, f"--budget {budget}")
+                period = controlled(case, f"--budget {4 * budget:g} --agent periodic")
+                yield case.name, over_seeds(gate), over_seeds(period)
+        for case in (CASES[1], CASES[3]):
+            period = runs(case, f"--budget {1.5 * case.budget:g} --agent periodic", case.steps)
+            yield case.name, over_seeds(runs(case, case.on_budget, case.steps)), over_seeds(period)
+
+    print_table(["Task", "Learned gate", "Fixed period"], rows())
+
+
+def one_model(_):
+    """An agent that was trained for 5%, at other budgets."""
+
+    def rows():
+        for case in HINTED:
+            for budget in (0.02, 0.03):
+                trained = controlled(case, f"--budget {budget}")
+                yield (
+                    case.name,
+                    f"{budget:.0%}",
+                    over_seeds(controlled(case, "--budget 0.05", budget)),
+                    over_seeds(trained),
+                )
+            yield case.name, "15%", over_seeds(controlled(case, "--budget 0.05", 0.15)), ""
+
+    print_table(["Task", "Budget", "Set after training", "Trained for it"], rows())
+
+
+def curve(_):
+    """The README's picture."""
+    budgets = [0.015, 0.02, 0.03, 0.05, 0.08, 0.12, 0.2]
+    results = bhnn.sweep(
+        "bhnn/Tank-v0", budgets, ["bhnn", "periodic"], one_model=True, controller=regulate, episodes=1000
+    )
+    plots.plot_tradeoff(results).savefig(BUILD / "bhnn-tank.png", dpi=110)
+
+
 def targets(_):
     def row(case):
-        runs = [run(case, case.on_budget, case.steps, seed) for seed in SEEDS]
-        columns = (
-            ("return", 1, 1),
-            ("observation_rate", 100, 1),
-            ("terminated", 100, 1),
-            ("seconds", 1 / 60, 1),
-        )
-        cells = (spread((scale * result[key] for result in runs), digits) for key, scale, digits in columns)
-        return case.name, f"{case.budget:.0%}", f"{case.steps}M", *cells
+        results = runs(case, case.on_budget, case.steps)
+        minutes = spread(result["seconds"] / 60 for result in results)
+        return case.name, f"{case.budget:.0%}", f"{case.steps}M", over_seeds(results), minutes
 
-    header = [
-        "Task",
-        "Budget",
-        "Steps",
-        "Return",
-        "Observed (%)",
-        "Ended before the limit (%)",
-        "CPU minutes",
-    ]
-    print_table(header, each(row, CASES))
+    print_table(["Task", "Budget", "Steps", "Return", "CPU minutes"], each(row, CASES))
 
 
 def periodic(_):
@@ -148,28 +212,29 @@ def baselines(_):
     print_table(header, each(row, (case for case in CASES if case.printed)))
 
 
-def variants(_):
-    cartpole, rooms, slippery_rooms = CASES[0], CASES[4], CASES[5]
-    runs = [
-        (cartpole, "--budget 0.03 --critic paid", 4),
-        (cartpole, "--budget 0.06 --algorithm a3c", 2),
-        (cartpole, "--cost 0.5 --preset paper", 4),
-        (rooms, "--budget 0.25 --critic paid", 6),
-        (rooms, "--budget 0.5 --agent discrete", 6),
-        (slippery_rooms, "--budget 0.45", 10),
-    ]
+def acting(_):
+    def microseconds(env, looks, **settings):
+        observation, _ = gym.make(env).reset(seed=0)
+        agent = bhnn.BHNN(env, budget=1, **settings)
+        for gate in agent.network.gates:
+            gate.layer.bias.data.fill_(50 if looks else -50)
+        free = {key: observation[key] for key in agent.settings.free} or None
+        agent.act(lambda: observation, free)
+        _, seconds = timed(lambda: [agent.act(lambda: observation, free) for _ in range(10_000)])
+        return 100 * seconds
+
+    cases = {
+        "CartPole": ("CartPole-v1", {}),
+        "Rooms": ("bhnn/Rooms-v0", {}),
+        "Tank": ("bhnn/Tank-v0", {}),
+        "Tank, with its controller": ("bhnn/Tank-v0", {"controller": regulate}),
+        "Escort, which has two sensors": ("bhnn/Escort-v0", {}),
+    }
     rows = (
-        (case.name, f"`{flags}`", f"{steps}M", cell(run(case, flags, steps))) for case, flags, steps in runs
+        (name, *(spread(microseconds(env, looks, **settings) for _ in range(5)) for looks in (False, True)))
+        for name, (env, settings) in cases.items()
     )
-    print_table(["Task", "Flags", "Steps", "Return"], rows)
-
-
-def first_run(_):
-    """The README's command."""
-    runs = [run(CASES[0], "--budget 0.1", 1, seed) for seed in SEEDS]
-    columns = (("return", 1), ("observation_rate", 100), ("seconds", 1))
-    cells = [spread(scale * result[key] for result in runs) for key, scale in columns]
-    print_table(["Return", "Observed (%)", "CPU s"], [cells])
+    print_table(["One `act`", "Blind, µs", "With a look at every sensor, µs"], rows)
 
 
 def speed(_):
@@ -221,4 +286,4 @@ def pong(_):
 
 
 if __name__ == "__main__":
-    run_sections(first_run, targets, periodic, baselines, variants, speed, pong)
+    run_sections(hints, looks_needed, one_model, curve, targets, periodic, baselines, acting, speed, pong)

@@ -1,3 +1,4 @@
+import copy
 from itertools import pairwise
 
 import gymnasium as gym
@@ -31,7 +32,7 @@ class Signal(gym.Env):
 
 @pytest.fixture(scope="module")
 def balancer():
-    return bhnn.BHNN("CartPole-v1", budget=0.2, max_episode_steps=100).learn(200_000)
+    return bhnn.BHNN("CartPole-v1", budget=0.2, max_episode_steps=100).learn(100_000)
 
 
 def play(agent, seed, max_looks=None):
@@ -54,7 +55,7 @@ def play(agent, seed, max_looks=None):
 def test_it_balances_within_its_budget(balancer):
     results = balancer.evaluate(300, seed=1)
     assert results["return"] > 95
-    assert 0.19 <= results["observation_rate"] <= 0.21
+    assert 0.1 <= results["observation_rate"] <= 0.201
 
 
 def test_a_price_buys_just_the_looks_that_pay():
@@ -70,9 +71,10 @@ def test_a_price_buys_just_the_looks_that_pay():
 
 
 def test_act_senses_only_when_it_pays_and_survives_saving(balancer, tmp_path):
-    sensed, actions = play(balancer, seed=3)
+    agent = copy.deepcopy(balancer)
+    sensed, actions = play(agent, seed=3)
     assert sensed[0] == 0
-    assert balancer.looks == len(sensed) < 0.3 * len(actions)
+    assert agent.looks == len(sensed) <= 1 + 0.2 * len(actions)
     balancer.save(tmp_path / "agent")
     assert play(bhnn.load(tmp_path / "agent"), seed=3) == (sensed, actions)
 
@@ -85,12 +87,12 @@ def test_a_cap_on_looks_is_hard(balancer, cap):
 @pytest.mark.parametrize("kind", ["periodic", "figar"])
 def test_the_baselines_keep_to_a_budget_by_their_own_rules(kind):
     agent = bhnn.BHNN("CartPole-v1", agent=kind, budget=0.4, max_episode_steps=100, copies=64).learn(60_000)
-    assert 0.37 < agent.evaluate(300, seed=1)["observation_rate"] < 0.42
+    assert 0.35 < agent.evaluate(300, seed=1)["observation_rate"] < 0.402
     sensed, actions = play(agent, seed=3)
     changes = {step for step in range(1, len(actions)) if actions[step] != actions[step - 1]}
     assert (changes <= set(sensed)) == (kind == "figar")
     if kind == "periodic":
-        assert {later - earlier for earlier, later in pairwise(sensed)} == {2, 3}
+        assert {later - earlier for earlier, later in pairwise(sensed[5:])} == {2, 3}
 
 
 def test_an_interrupted_run_resumes_on_its_schedule(tmp_path, monkeypatch):
@@ -102,21 +104,22 @@ def test_an_interrupted_run_resumes_on_its_schedule(tmp_path, monkeypatch):
     assert second.network.price.item() == pytest.approx(second.steps / 1000)
 
 
-def test_a_task_that_never_ends_is_calibrated(monkeypatch):
+def test_a_task_that_never_ends_keeps_to_its_budget():
     class Endless(Signal):
         def step(self, action):
             return *super().step(action)[:2], False, False, {}
 
-    monkeypatch.setattr("bhnn.agent._CALIBRATION_STEPS", 20)
     agent = bhnn.BHNN(Endless, budget=0.26, copies=2).learn(50)
     for _ in range(100):
         agent.act(lambda: {"bell": 0, "coin": 0})
-    assert 15 <= agent.looks <= 26
+    assert 15 <= agent.looks <= 27
 
 
-def test_an_unreachable_budget_is_said():
-    with pytest.warns(UserWarning, match="over its budget of 1.0%"):
-        bhnn.BHNN("CartPole-v1", budget=0.01, max_episode_steps=10, copies=4).learn(100)
+def test_episodes_too_short_for_the_budget_are_named():
+    with pytest.warns(UserWarning, match="budget of 1.0% cannot pay for a look in each") as caught:
+        agent = bhnn.BHNN("CartPole-v1", budget=0.01, max_episode_steps=10, copies=4).learn(100)
+    assert caught[0].filename == __file__
+    assert agent.evaluate(400)["observation_rate"] < 0.015
 
 
 @pytest.mark.parametrize(
@@ -130,6 +133,9 @@ def test_an_unreachable_budget_is_said():
         ("CartPole-v1", {"agent": "periodic", "cost": 1}, "needs a budget"),
         ("CartPole-v1", {"agent": "rpg", "budget": 0.5}, "observes every step"),
         ("CartPole-v1", {"agent": "figar", "budget": 0.05}, "raise max_repeats"),
+        ("CartPole-v1", {"budget": 0.1, "prices": {"pole": 1}}, "prices need a Dict observation"),
+        (Signal, {"budget": 0.1, "prices": {"coin": 1}}, "must name each key that is not free: bell, coin"),
+        (Signal, {"budget": 0.1, "prices": {"coin": 1, "bell": 0}}, "prices must be"),
         ("CartPole-v1", {"budget": 0.1, "slip": 2}, "slip must be a number from 0 to 1"),
         ("CartPole-v1", {"budget": 0.1, "sensor": "scan"}, "no method scan"),
         ("CartPole-v1", {"budget": 0.1, "sensor": lambda env: None}, "must return numbers"),

@@ -23,9 +23,8 @@ def test_evaluate_agrees_with_python(run_tool, model):
 def test_predict_replays_episodes_and_names_a_bad_line(run_tool, model):
     agent, observation = bhnn.load(model), [0.0, 0.1, 0.15, 0.5]
     expected = agent.act(lambda: observation, free=observation[:1])
-    done = run_tool(
-        "bhnn", "predict", model, "-", stdin=f"{observation}\n\n{observation}\n[1, 2]\n", status=2
-    )
+    recording = f"{observation}\n\n{observation}\n[1, 2]\n"
+    done = run_tool("bhnn", "predict", model, "-", "--budget", 1, stdin=recording, status=2)
     steps = [json.loads(line) for line in done.stdout.splitlines()]
     assert steps == [{"line": line, "action": expected, "looked": True} for line in (1, 3)]
     assert "standard input, line 4: the observation has shape (2,)" in done.stderr
@@ -80,3 +79,25 @@ def test_a_module_in_the_working_folder_with_a_sensor(run_tool, tmp_path, monkey
     run_tool("bhnn", "train", "mine:Mine-v0", "--out", "a", "--cost", 1, "--steps", 100, "--sensor", "scan")
     assert "--sensor" in run_tool("bhnn", "evaluate", "a", "--env", "mine:Mine-v0", status=2).stderr
     assert bhnn.load("a").task.sensor_parts[0].shape == [2]
+
+
+def test_one_model_gives_a_whole_curve(run_tool, tmp_path):
+    flags = "--budgets 0.05 0.2 0.45 --agents periodic --one-model --steps 20000 --episodes 20 --json"
+    runs = json.loads(run_tool("bhnn", "sweep", "bhnn/Tank-v0", *flags.split(), "--models", tmp_path).stdout)[
+        "runs"
+    ]
+    assert [run["observation_rate"] for run in runs] == pytest.approx([0.05, 0.2, 0.45], abs=0.003)
+    [model] = tmp_path.glob("*.safetensors")
+    assert bhnn.load(model).budget == pytest.approx(0.15)
+
+
+def test_a_controller_with_priced_sensors_from_training_to_a_recording(run_tool, tmp_path):
+    model, controller = tmp_path / "agent", ["--controller", "bhnn.envs.escort:pursue"]
+    flags = "--budget 0.2 --prices.gps 1 --prices.camera 3 --steps 100 --max-episode-steps 20"
+    run_tool("bhnn", "train", "bhnn/Escort-v0", "--out", model, *controller, *flags.split())
+    assert "--controller" in run_tool("bhnn", "evaluate", model, status=2).stderr
+    line = '{"gps": [0, 0], "camera": [0.1, -1], "jolt": [0], "call": [0]}\n'
+    steps = run_tool("bhnn", "predict", model, "-", *controller, "--budget", 0.01, stdin=2 * line).stdout
+    first, second = map(json.loads, steps.splitlines())
+    assert (first["action"], first["sensors"]) == (pytest.approx([0.5, -1]), ["gps", "camera"])
+    assert (second["looked"], second["sensors"]) == (False, [])

@@ -61,7 +61,7 @@ def test_mazes_are_trees_and_the_oracle_leads_to_the_goal(size):
     for _ in range(floor):
         seen = maze.observe()
         assert np.array_equal(seen["surroundings"][:, [1, 7, 3, 5]] == 0, exits[range(200), maze.cells])
-        solved |= maze.move(seen["advice"])[1]
+        solved |= maze.move(seen["advice"], None)[1]
     assert solved.all()
 
 

@@ -14,17 +14,20 @@ def walker():
     return bhnn.BHNN("bhnn/Rooms-v0", budget=0.4, **settings).learn(3000)
 
 
-def test_recorded_episodes_are_those_that_evaluate_plays(walker):
+def test_recorded_episodes_are_those_that_evaluate_plays():
+    walker = bhnn.BHNN("bhnn/Rooms-v0", cost=1, max_episode_steps=12, slip=0.5)
     played, results = record_episodes(walker, 20, seed=4), walker.evaluate(20, seed=4)
     assert np.mean([episode.total_reward for episode in played]) == results["return"]
     assert np.mean([episode.looks.sum() for episode in played]) == results["observations_per_episode"]
-    assert all(abs(np.diff(episode.places, axis=0)).sum(1).max() <= 1 for episode in played)
+    assert all(abs(np.diff(episode.walk.places, axis=0)).sum(1).max() <= 1 for episode in played)
 
 
 def test_the_dots_are_where_the_agent_looked(walker):
     figure = plots.plot_trajectories(walker, 2, seed=1)
     for axes, episode in zip(figure.axes, record_episodes(walker, 2, seed=1), strict=True):
-        assert np.array_equal(axes.collections[1].get_offsets(), episode.places[:-1][episode.looks, ::-1])
+        assert np.array_equal(
+            axes.collections[1].get_offsets(), episode.walk.places[:-1][episode.looks, ::-1]
+        )
 
 
 def test_each_distinct_option_is_a_point():

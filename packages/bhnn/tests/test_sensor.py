@@ -1,3 +1,5 @@
+from collections import Counter
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -63,6 +65,20 @@ def test_an_agent_learns_from_a_sensor_and_needs_it_named_again(tmp_path):
         loaded.use(Treasure)
 
 
+def test_each_of_several_sensors_is_called_only_when_it_is_paid_for():
+    calls = Counter()
+
+    def counted(name):
+        return lambda env: calls.update([name]) or env.unwrapped.scan()
+
+    sensors = {"near": counted("near"), "far": counted("far")}
+    agent = bhnn.BHNN(Treasure, cost=0.5, sensor=sensors, prices={"near": 1, "far": 3})
+    calls.clear()
+    results = agent.evaluate(10)
+    assert calls == {name: round(80 * rate) for name, rate in results["sensor_rates"].items()}
+    assert 20 <= calls.total() < 160
+
+
 def test_atari_gets_the_thesis_network_and_trains_by_a3c():
     pytest.importorskip("ale_py", reason="needs the extra atari")
     settings = {"algorithm": "a3c", "copies": 2, "workers": 1, "max_episode_steps": 30}
@@ -72,6 +88,6 @@ def test_atari_gets_the_thesis_network_and_trains_by_a3c():
         "lstm",
         256,
     )
-    before = agent.network.encoder.encoders[0].layers[0].weight.clone()
+    before = agent.network.encoders[0].encoders[0].layers[0].weight.clone()
     assert agent.learn(80).evaluate(2)["episode_length"] <= 30
-    assert not agent.network.encoder.encoders[0].layers[0].weight.equal(before)
+    assert not agent.network.encoders[0].encoders[0].layers[0].weight.equal(before)

@@ -1,10 +1,11 @@
 """The ``bhnn`` command."""
 
+import pkgutil
 import sys
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
 
@@ -29,6 +30,9 @@ from rl_core.runtime.files.output import check_picture, save_picture, write_json
 from rl_core.runtime.settings import check_seed
 from rl_core.runtime.training import train_to
 
+if TYPE_CHECKING:
+    from bhnn.agent import BHNN
+
 app = make_app("bhnn", "Train and run agents that learn when to pay for an observation.")
 plot = App(name="plot", help="Draw a trained agent's episodes or options.")
 app.command(plot)
@@ -38,46 +42,84 @@ _SEVERAL = Parameter(consume_multiple=True)
 
 
 @dataclass(frozen=True)
-class _World:
+class _Code:
+    """The user's own code, which a model file cannot hold."""
+
+    sensor: str | None = None
+    """A method of the environment that returns the costly observation; for several, NAME=METHOD,…"""
+    controller: str | None = None
+    """What chooses the actions, if bhnn does not: module:function, or a model file of rl-core."""
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "sensor": self._sensors(),
+            "controller": self.controller and _find_controller(self.controller),
+        }
+
+    def _sensors(self) -> str | dict[str, str] | None:
+        if self.sensor is None or "=" not in self.sensor:
+            return self.sensor
+        pairs = (item.partition("=") for item in self.sensor.split(","))
+        return {name.strip(): method.strip() for name, _, method in pairs}
+
+
+@dataclass(frozen=True)
+class _World(_Code):
     max_episode_steps: int | None = None
     """A time limit on episodes."""
     slip: float | None = None
     """The probability that a random action replaces the chosen one; 0 by default."""
-    sensor: str | None = None
-    """A method of the environment that returns the costly observation. It is called only when paid for."""
     seed: int = 0
     """Covers the weights, the environments and every random choice."""
 
     def keywords(self) -> dict[str, Any]:
-        return asdict(self) | {"slip": self.slip or 0.0}
+        own = {"max_episode_steps": self.max_episode_steps, "slip": self.slip or 0.0, "seed": self.seed}
+        return super().keywords() | own
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Trial(_Code):
     env: str | None = None
     """The environment, if the model cannot name it or to try another with the same spaces."""
-    sensor: str | None = None
-    """The sensor's method, if the agent was trained with one."""
     slip: float | None = None
     """Another slip than training had."""
+    budget: float | None = None
+    """Another budget than training had."""
 
 
 World = Annotated[_World, FLAGS]
 Trial = Annotated[_Trial, FLAGS]
-_PLAIN, _AS_TRAINED = _World(), _Trial()
+_PLAIN = _World()
+_AS_TRAINED = _Trial()
 
 
-def _load(model: Path, trial: _Trial) -> Any:
+def _load(model: Path, trial: _Trial) -> "BHNN":
     from bhnn.agent import load
 
     _find_local_module(trial.env)
-    return load(model, **asdict(trial))
+    agent = load(model, trial.env, slip=trial.slip, **trial.keywords())
+    if trial.budget is not None:
+        agent.budget = trial.budget
+    return agent
 
 
-def _find_local_module(env: str | None) -> None:
+def _find_local_module(name: str | None) -> None:
     # Unlike `python`, an installed command does not look for modules in the working folder.
-    if env and ":" in env:
+    if name and ":" in name:
         sys.path.append(str(Path.cwd()))
+
+
+def _find_controller(name: str) -> Any:
+    if ":" not in name or Path(name).is_file():
+        from rl_core import load
+
+        claim_files(reads=[name])
+        return load(name)
+    _find_local_module(name)
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot find the controller {name}: {error}") from error
 
 
 @app.command
@@ -102,7 +144,7 @@ def train(
         env: A Gymnasium id, or module:Env-v0 for your own.
         out: The model file to write.
         init: An agent to train further. It keeps its settings and time limit, and by default its slip.
-        steps: Environment steps to train for; 3 million unless --minutes is given.
+        steps: Environment steps to train for. Without --minutes, 3 million, or 300,000 with a controller.
         minutes: Wall time to train for.
         log: A CSV file that gets a row for each update.
     """
@@ -111,20 +153,26 @@ def train(
         raise InputError(
             "with --init, the agent keeps its budget or cost, its time limit and its other settings"
         )
-    chosen, start = {} if init else asdict(settings or Settings()), time.process_time()
+    chosen = {} if init else asdict(settings or Settings())
+    start = time.process_time()
     _find_local_module(env)
 
-    def learn(checkpoint: Path) -> Any:
+    def learn(checkpoint: Path) -> "BHNN":
         from bhnn.agent import BHNN
 
-        running: Any = {"resume": resume, "threads": thread_count(), "device": device}
         if init:
-            agent = _load(init, _Trial(env, world.sensor, world.slip))
+            agent = _load(init, _Trial(world.sensor, world.controller, env, world.slip))
             agent.seed = world.seed
         else:
             agent = BHNN(env, **world.keywords(), **chosen)
         return agent.learn(
-            steps_to_train(steps, minutes), minutes=minutes, log=log, checkpoint=checkpoint, **running
+            steps_to_train(steps, minutes, agent.task.has_controller),
+            minutes=minutes,
+            log=log,
+            checkpoint=checkpoint,
+            resume=resume,
+            threads=thread_count(),
+            device=device,
         )
 
     claim_files(streams=[log])
@@ -154,17 +202,39 @@ def evaluate(
 
 
 @app.command
-def predict(model: Path, file: Path, /, *, out: OutputFile | None = None, encoding: Encoding = None) -> None:
+def predict(
+    model: Path,
+    file: Path,
+    /,
+    *,
+    out: OutputFile | None = None,
+    budget: float | None = None,
+    controller: str | None = None,
+    encoding: Encoding = None,
+) -> None:
     """Replay recorded observations, and print each step's action and whether the agent looked.
 
     Args:
         file: One JSON observation a line, with a blank line between episodes.
         out: Write here, once all is replayed, instead of to standard output.
+        budget: Another budget than training had.
+        controller: The one that the agent was trained with, as for train.
     """
     claim_files(reads=[model, file], streams=[out])
     from bhnn.analysis.recording import replay
 
-    write_json_lines(replay(_load(model, _AS_TRAINED), file, encoding), out)
+    write_json_lines(replay(_load(model, _Trial(controller=controller, budget=budget)), file, encoding), out)
+
+
+@app.command
+def export(model: Path, /, *, out: OutputFile) -> None:
+    """Write one step of an agent as an ONNX graph, to run on a device.
+
+    Args:
+        out: The file to write, such as agent.onnx.
+    """
+    claim_files(reads=[model], writes=[out])
+    _load(model, _AS_TRAINED).export(out)
 
 
 @app.command
@@ -174,9 +244,11 @@ def sweep(
     *,
     budgets: Annotated[list[float], _SEVERAL],
     agents: Annotated[list[Kind] | None, _SEVERAL] = None,
+    one_model: bool = False,
     out: OutputFile | None = None,
     models: Path | None = None,
     free: list[str] | None = None,
+    prices: dict[str, float] | None = None,
     critic: str | None = None,
     world: World = _PLAIN,
     steps: int | None = None,
@@ -191,11 +263,13 @@ def sweep(
 
     Args:
         agents: The kinds to compare; bhnn by default.
+        one_model: Train each kind once, for the whole range of budgets.
         out: A picture of return against observations.
         models: A folder that gets each agent and its scores. A run that is already there is not repeated.
         free: The Dict keys, or vector indices, that cost nothing.
+        prices: Each sensor's, as in --prices.gps 1 --prices.camera 8.
         critic: What training sees: paid or state.
-        steps: For each run; 3 million unless --minutes is given.
+        steps: For each run; 3 million, or 300,000 with a controller, unless --minutes is given.
         minutes: Wall time for each run.
         episodes: How many score each agent.
     """
@@ -206,24 +280,43 @@ def sweep(
     from bhnn import plots
     from bhnn.analysis import tradeoff
 
-    limits = {"steps": steps, "minutes": minutes, "episodes": episodes, "threads": thread_count()}
-    options: Any = {**world.keywords(), **limits, "models": models, "free": free, "critic": critic}
-    options |= {"jobs": jobs, "ray": ray, "device": device}
+    results = tradeoff.sweep(
+        env,
+        budgets,
+        agents or ["bhnn"],
+        one_model=one_model,
+        steps=steps,
+        minutes=minutes,
+        episodes=episodes,
+        models=models,
+        threads=thread_count(),
+        device=device,
+        jobs=jobs,
+        ray=ray,
+        free=free,
+        prices=prices,
+        critic=critic,
+        **world.keywords(),
+    )
     rows: list[dict[str, Any]] = []
     try:
-        for row in tradeoff.sweep(env, budgets, agents or ["bhnn"], **options):
-            if not as_json:
-                if not rows:
-                    print(f"{'agent':<10}{'budget':>8}{'observed':>10}{'return':>11}")
-                figures = f"{row['budget']:>8.1%}{row['observation_rate']:>10.1%}{row['return']:>11.2f}"
-                print(f"{row['agent']:<10}{figures}", flush=True)
+        for row in results:
             rows.append(row)
+            if not as_json:
+                _print_run(row, with_header=len(rows) == 1)
     finally:
         # The runs that finished are shown even if others did not.
         if as_json and rows:
             print_results({"runs": rows}, as_json)
         if out is not None and rows:
             save_picture(plots.plot_tradeoff(rows), out)
+
+
+def _print_run(row: dict[str, Any], with_header: bool) -> None:
+    if with_header:
+        print(f"{'agent':<10}{'budget':>8}{'observed':>10}{'return':>11}")
+    figures = f"{row['budget']:>8.1%}{row['observation_rate']:>10.1%}{row['return']:>11.2f}"
+    print(f"{row['agent']:<10}{figures}", flush=True)
 
 
 @plot.command

@@ -1,4 +1,4 @@
-"""When to look: the learned gate, and the baselines' rules."""
+"""When to look: the learned gate, and the baselines' rules. Each sensor has a gate."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bhnn.budget.bucket import Funds
+from bhnn.budget.rules import FIRST_RATE, FIRST_TILT, TERM_SPEED
 from bhnn.settings import Settings
 from rl_core.distributions import sample_bernoulli, sample_categorical, score_bernoulli, score_categorical
 from rl_core.nn.layers import mlp
-
-Record = dict[str, Tensor]
-# Adam moves each weight at about one pace, and the clock's one weight has further to go than the others.
-_CLOCK_SPEED = 5.0
 
 
 class Head(NamedTuple):
@@ -23,95 +21,133 @@ class Head(NamedTuple):
     decided: Tensor
 
 
-class Gate(nn.Module):
-    """Looks at every step, as R-PG does. Other gates keep one number for each episode, their ``urge``.
+class GateInputs(NamedTuple):
+    """What a gate knows.
 
     Attributes:
-        eagerness: Raises the rate of looks, roughly as its logarithm. Training steers it to the budget.
-        patience: Lowers the rate in use, when nothing is drawn at random. It is set after training.
-        dither: Spreads the patience at random, where no one value gives the budget's rate.
+        hidden: The actor's state.
+        age: Steps since this sensor's last look; 0 before the episode's first.
+        uncertainty: How much worse than usual the forecast of the reading is expected to be, as a log.
     """
 
-    eagerness: Tensor
-    patience: Tensor
-    dither: Tensor
+    hidden: Tensor
+    age: Tensor
+    uncertainty: Tensor
+    funds: Funds
+
+
+class GateRecord(NamedTuple):
+    """What a gate did. A look is not ``chosen`` if it is the episode's first, or could not be afforded."""
+
+    looks: Tensor
+    chosen: Tensor
+    next_timer: Tensor
+
+
+class Gate(nn.Module):
+    """Looks at every step, as R-PG does. Other gates keep one number for each episode, their ``timer``.
+
+    Attributes:
+        threshold: Stretches the time between looks in use.
+        dither: Varies it at random, by about this share either way.
+    """
+
+    threshold: Tensor
+    dither = 0.0
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("eagerness", torch.zeros(()))
-        self.register_buffer("patience", torch.ones(()))
-        self.register_buffer("dither", torch.zeros(()))
+        self.register_buffer("threshold", torch.ones(()))
 
-    def _patience(self, copies: int, generator: torch.Generator) -> Tensor:
-        if not self.dither:
-            return self.patience.expand(copies)
-        return self.patience * (self.dither * (2 * torch.rand(copies, generator=generator) - 1)).exp()
+    def _thresholds(self, timer: Tensor, generator: torch.Generator, greedy: bool) -> Tensor:
+        if not (greedy and self.dither):
+            return self.threshold
+        draws = torch.rand(timer.shape, generator=generator, device=timer.device)
+        return self.threshold * (self.dither * (2 * draws - 1)).exp()
 
     def decide(
-        self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
+        self, inputs: GateInputs, timer: Tensor, generator: torch.Generator, greedy: bool
     ) -> tuple[Tensor, Tensor]:
-        """Return who wants to look, ``age`` steps after the last look, and the urge for the next step."""
-        return torch.ones_like(age, dtype=torch.bool), urge
+        """Return who wants to look, and the timer advanced by this step."""
+        return torch.ones_like(timer, dtype=torch.bool), timer
 
-    def after_look(
-        self, hidden: Tensor, looks: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
+    def settle(
+        self, inputs: GateInputs, looks: Tensor, timer: Tensor, generator: torch.Generator, greedy: bool
     ) -> Tensor:
-        """Return the urge, now that ``hidden`` holds the options of those who looked."""
-        return urge
+        """Return the timer for the next step. ``inputs.hidden`` now holds the new options."""
+        return timer
 
-    def score(self, before: Tensor, after: Tensor, record: Record) -> list[Head]:
+    def score(self, before: GateInputs, after: GateInputs, record: GateRecord) -> list[Head]:
         """Score the recorded decisions, from the actor's states before and after any look."""
         return []
 
 
 class LearnedGate(Gate):
-    """BHNN's acquisition model, σ ~ Bernoulli(sigmoid(f(h))), with a clock: a term in the log of the age.
+    """BHNN's acquisition model, σ ~ Bernoulli(sigmoid(f(h))). It also sees how full the bucket is.
 
     Drawing σ is the same as looking once the hazard summed since the last look passes an Exp(1) draw.
-    In use that draw is replaced by ``patience``: looks lose their jitter, and a gate that never says
-    more than 50% still looks.
+    In use that draw is replaced by ``threshold``: looks lose their jitter, and a gate that never says
+    more than 50% still looks. The timer is that sum.
+
+    Args:
+        has_clock: Adds a term in the log of the age, which runs faster on a larger budget.
+        has_caution: Adds a term in the uncertainty.
     """
 
-    def __init__(self, hidden: int, has_clock: bool) -> None:
+    def __init__(self, hidden: int, has_clock: bool, has_caution: bool) -> None:
         super().__init__()
-        self.layer = mlp(hidden, 1, output_gain=0.01)[0]
-        self.clock = nn.Parameter(torch.tensor(1 / _CLOCK_SPEED)) if has_clock else None
+        self.layer = mlp(hidden + 1, 1, output_gain=0.01)[0]
+        self.clock = nn.Parameter(torch.tensor(1 / TERM_SPEED)) if has_clock else None
+        self.caution = nn.Parameter(torch.tensor(1 / TERM_SPEED)) if has_caution else None
 
-    def _logits(self, hidden: Tensor, age: Tensor) -> Tensor:
-        logits = self.layer(hidden).squeeze(-1) + self.eagerness
-        return logits if self.clock is None else logits + _CLOCK_SPEED * self.clock * age.clamp(min=1).log()
+    def _logits(self, inputs: GateInputs) -> Tensor:
+        hidden, age, uncertainty, funds = inputs
+        logits = self.layer(torch.cat([hidden, funds.fill[..., None]], -1)).squeeze(-1) + funds.logit_bias
+        if self.clock is not None:
+            logits = logits + TERM_SPEED * self.clock * (age.clamp(min=1).log() + funds.pace)
+        if self.caution is not None:
+            logits = logits + TERM_SPEED * self.caution * uncertainty
+        return logits
 
     def decide(
-        self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
+        self, inputs: GateInputs, timer: Tensor, generator: torch.Generator, greedy: bool
     ) -> tuple[Tensor, Tensor]:
-        logits = self._logits(hidden, age)
+        logits = self._logits(inputs)
         if not greedy:
-            return sample_bernoulli(logits, generator), urge
-        urge = urge + functional.softplus(logits)
-        wants = urge >= self._patience(len(age), generator)
-        return wants, urge.masked_fill(wants | (age == 0), 0.0)
+            return sample_bernoulli(logits, generator), timer
+        hazard = timer + functional.softplus(logits)
+        return hazard >= self._thresholds(timer, generator, greedy), hazard
 
-    def score(self, before: Tensor, after: Tensor, record: Record) -> list[Head]:
-        # An episode's first look is not a choice.
-        return [
-            Head(*score_bernoulli(self._logits(before, record["age"]), record["looks"]), record["age"] > 0)
-        ]
+    def settle(
+        self, inputs: GateInputs, looks: Tensor, timer: Tensor, generator: torch.Generator, greedy: bool
+    ) -> Tensor:
+        return timer.masked_fill(looks, 0.0)
+
+    def score(self, before: GateInputs, after: GateInputs, record: GateRecord) -> list[Head]:
+        return [Head(*score_bernoulli(self._logits(before), record.looks), record.chosen)]
 
 
 class PeriodicGate(Gate):
-    """Looks at even intervals, which need not be whole numbers."""
+    """Looks at even intervals, which need not be whole numbers. The timer counts up to 1."""
 
     def decide(
-        self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
+        self, inputs: GateInputs, timer: Tensor, generator: torch.Generator, greedy: bool
     ) -> tuple[Tensor, Tensor]:
-        rate = self.eagerness.sigmoid() / (self._patience(len(age), generator) if greedy else 1.0)
-        urge = urge + rate.clamp(max=1) * (age > 0)
-        wants = urge >= 1
-        return wants, urge - wants.float()
+        rate = (
+            FIRST_RATE * inputs.funds.logit_bias.exp() / self._thresholds(timer, generator, greedy)
+        ).clamp(max=1)
+        timer = torch.where(inputs.age > 0, timer + rate, timer)
+        return timer >= 1, timer
+
+    def settle(
+        self, inputs: GateInputs, looks: Tensor, timer: Tensor, generator: torch.Generator, greedy: bool
+    ) -> Tensor:
+        # Time spent waiting for a token is not made up for afterwards.
+        return torch.where(looks & (inputs.age > 0), timer - 1, timer.clamp(max=1))
 
 
 class RepeatGate(Gate):
-    """FiGAR (Sharma et al., 2017): a look chooses how long its action is held. The urge counts down."""
+    """FiGAR (Sharma et al., 2017): a look chooses how long its action is held. The timer counts down."""
 
     log_repeats: Tensor
 
@@ -120,36 +156,46 @@ class RepeatGate(Gate):
         self.layer = mlp(hidden, max_repeats, output_gain=0.01)[0]
         self.register_buffer("log_repeats", torch.arange(1, max_repeats + 1).log(), persistent=False)
 
-    def _logits(self, hidden: Tensor, tilt: Tensor) -> Tensor:
-        # Untrained, it looks on about half of the steps.
-        return self.layer(hidden) - (tilt + 2) * self.log_repeats
+    def _logits(self, inputs: GateInputs, thresholds: Tensor) -> Tensor:
+        tilt = FIRST_TILT + inputs.funds.logit_bias - thresholds.log()
+        return self.layer(inputs.hidden) - tilt[..., None] * self.log_repeats
 
     def decide(
-        self, hidden: Tensor, age: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
+        self, inputs: GateInputs, timer: Tensor, generator: torch.Generator, greedy: bool
     ) -> tuple[Tensor, Tensor]:
-        return urge <= 0, urge - 1
+        return timer <= 0, (timer - 1).clamp(min=0)
 
-    def after_look(
-        self, hidden: Tensor, looks: Tensor, urge: Tensor, generator: torch.Generator, greedy: bool
+    def settle(
+        self, inputs: GateInputs, looks: Tensor, timer: Tensor, generator: torch.Generator, greedy: bool
     ) -> Tensor:
+        logits = self._logits(inputs, self._thresholds(timer, generator, greedy))
         if greedy:
-            tilt = self.eagerness - self._patience(len(urge), generator).log()
             # The median: the likeliest count of a broad distribution can lie at either end.
-            waits = (self._logits(hidden, tilt[:, None]).softmax(-1).cumsum(-1) < 0.5).sum(-1)
+            waits = (logits.softmax(-1).cumsum(-1) < 0.5).sum(-1)
         else:
-            waits = sample_categorical(self._logits(hidden, self.eagerness), generator)
-        return torch.where(looks, waits, urge)
+            waits = sample_categorical(logits, generator)
+        return torch.where(looks, waits.float(), timer)
 
-    def score(self, before: Tensor, after: Tensor, record: Record) -> list[Head]:
-        waits = record["next_urge"].long()
-        return [Head(*score_categorical(self._logits(after, self.eagerness), waits), record["looks"])]
+    def score(self, before: GateInputs, after: GateInputs, record: GateRecord) -> list[Head]:
+        return [
+            Head(
+                *score_categorical(self._logits(after, self.threshold), record.next_timer.long()),
+                record.looks,
+            )
+        ]
 
 
 def make_gate(settings: Settings, hidden: int) -> Gate:
+    gate = _gate_of_kind(settings, hidden)
+    gate.dither = settings.dither
+    return gate
+
+
+def _gate_of_kind(settings: Settings, hidden: int) -> Gate:
     if settings.agent == "rpg":
         return Gate()
     if settings.agent == "periodic":
         return PeriodicGate()
     if settings.agent == "figar":
         return RepeatGate(hidden, settings.max_repeats)
-    return LearnedGate(hidden, has_clock=settings.preset != "paper")
+    return LearnedGate(hidden, has_clock=settings.preset != "paper", has_caution=bool(settings.uncertainty))

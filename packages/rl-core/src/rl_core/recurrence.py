@@ -14,8 +14,10 @@ def unroll_gru(cell: nn.GRUCell, inputs: Tensor, keeps: Tensor, entering: Tensor
 
     Step t starts from ``entering[t]``, plus the previous step's state where ``keeps[t]``. So a
     first state goes in ``entering[0]``, and memory is cleared or replaced where ``keeps`` is False.
+    ``keeps`` is ``[T, B]``, or ``[T, B, H]`` to replace only some units.
     """
-    check_same_shape(input_rows=inputs[..., 0], keeps=keeps, entering_rows=entering[..., 0])
+    keeps = keeps[..., None] if keeps.ndim == 2 else keeps
+    check_same_shape(input_rows=inputs[..., 0], keep_rows=keeps[..., 0], entering_rows=entering[..., 0])
     size = cell.hidden_size
     recurrent = torch.cat([cell.weight_hh, cell.bias_hh[:, None]], 1)
     direct = torch.cat([cell.bias_ih[:, None], cell.weight_ih], 1)
@@ -38,7 +40,7 @@ class _Unroll(torch.autograd.Function):
         steps, batch, size = entering.shape
         # Each step's (state, 1, input). The loop adds the state that is kept from the step before.
         reads = torch.cat([entering.mT, inputs.new_ones(steps, 1, batch), inputs.mT], 1)
-        keeps = keeps[:, None].to(inputs.dtype)
+        keeps = keeps.mT.to(inputs.dtype, memory_format=torch.contiguous_format)
         gates = inputs.new_empty(steps, 4 * size, batch)
         states = inputs.new_empty(steps, size, batch)
         state = inputs.new_zeros(size, batch)

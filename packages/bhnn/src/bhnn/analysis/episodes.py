@@ -1,114 +1,146 @@
 """Episodes recorded step by step, for pictures."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from bhnn.agent import BHNN
-from bhnn.envs.adapters import GridVectorEnv
+from bhnn.envs.adapters import Flags, Floats, Indices
+from bhnn.grids.world import World
 from rl_core import InputError
-from rl_core.envs.environments import Environments
-from rl_core.policy.rollout import Runner
+from rl_core.policy.rollout import running
 from rl_core.runtime.settings import check_number, check_seed
 
-MOST_STEPS, MOST_EPISODES = 2000, 1000
+MOST_STEPS = 2000
+MOST_EPISODES = 1000
+# Enough of an observation for a picture; an image's would fill the memory.
+_MOST_COLUMNS = 8
+
+
+class Walk(NamedTuple):
+    """An episode on a square grid. The ``goal`` and T + 1 ``places`` are (row, column)."""
+
+    floor_plan: NDArray[np.uint8]
+    side: int
+    goal: tuple[int, int]
+    places: Indices
 
 
 @dataclass(frozen=True)
 class Episode:
-    """T steps. On a grid it also has its ``floor_plan``, its ``goal`` and T + 1 ``places`` (row, column).
+    """T steps.
 
     Attributes:
+        looks: Where any sensor was read.
         states: The actor's state after each step, which is the option where it ``looks``.
         options: The number of the discrete option in force; 0 with continuous ones.
     """
 
-    observations: NDArray[Any]
+    observations: Floats
     actions: NDArray[Any]
-    looks: NDArray[np.bool_]
-    states: NDArray[Any]
-    options: NDArray[np.int64]
+    looks: Flags
+    states: Floats
+    options: Indices
     total_reward: float
-    floor_plan: NDArray[np.uint8] | None
-    side: int
-    goal: Any
-    places: Any
+    walk: Walk | None
+
+
+class _Step(NamedTuple):
+    observations: Floats
+    actions: NDArray[Any]
+    looks: Flags
+    states: Floats
+    options: Indices
+    rewards: Floats
 
 
 @torch.no_grad()
 def record_episodes(agent: BHNN, count: int, seed: int) -> list[Episode]:
-    """Play episodes as ``evaluate`` does, for ``MOST_STEPS`` at most."""
+    """Play each episode as a newly loaded agent would, for ``MOST_STEPS`` at most."""
     check_number("episodes", count, 1, MOST_EPISODES, whole=True)
     check_seed(seed)
-    with closing(Environments(agent.task, count, seed)) as environments:
-        runner, copies = (
-            Runner(agent.network, environments, torch.Generator().manual_seed(seed)),
-            range(environments.copies),
-        )
-        world = _world_of(environments)
-        plans = [world and world.floor_plan(copy) for copy in copies]
-        goals, cells = (world.goals.copy(), [world.cells.copy()]) if world else (None, [])
-        lengths, playing = np.zeros(len(copies), int), np.ones(len(copies), bool)
-        steps: list[tuple[Any, ...]] = []
+    network = agent.network
+    columns = min(_MOST_COLUMNS, sum(part.width for part in agent.task.parts))
+    with running(network, agent.trainer.played_task, count, seed) as runner:
+        environments = runner.environments
+        grid = _Grid(getattr(environments.vector.unwrapped, "world", None))
+        lengths = np.zeros(environments.copies, int)
+        playing = np.ones(environments.copies, bool)
+        steps: list[_Step] = []
         while playing.any() and len(steps) < MOST_STEPS:
-            # Enough columns for a picture; an image's would fill the memory.
-            features = environments.observation.features[:, :8].clone()
+            observations = environments.observation.features[:, :columns].numpy().copy()
             decision, transition = runner.step(greedy=True)
-            looks, hidden = decision.record["looks"], agent.network.unpack(decision.state).hidden
-            options = decision.record.get("option", torch.zeros(len(copies))).long()
-            steps.append((features, decision.choices, looks, hidden, options, transition.raw_rewards))
-            cells += [world.cells.copy()] if world else []
-            lengths += playing
+            record = decision.record
+            states = network.unpack(decision.state).hidden.numpy()
+            looks = record.looks.any(-1).numpy()
+            options = record.option_numbers[:, 0].numpy()
+            steps.append(
+                _Step(observations, decision.choices.numpy(), looks, states, options, transition.raw_rewards)
+            )
+            grid.note_places()
+            lengths[playing] += 1
             playing &= ~(transition.terminated | transition.truncated)
-    observations, actions, looked, states, numbers, rewards = (
-        np.stack(column, 1) for column in zip(*steps, strict=True)
-    )
-    side = world.side if world else 0
-    return [
-        Episode(
-            observations=observations[copy, :length],
-            actions=actions[copy, :length],
-            looks=looked[copy, :length],
-            states=states[copy, :length],
-            options=numbers[copy, :length],
-            total_reward=float(rewards[copy, :length].sum()),
-            floor_plan=plans[copy],
-            side=side,
-            goal=None if goals is None else divmod(goals[copy], side),
-            places=np.stack(np.divmod([row[copy] for row in cells[: length + 1]], side), 1)
-            if world
-            else None,
+    by_copy = [np.stack(field, 1) for field in zip(*steps, strict=True)]
+    episodes = []
+    for copy, length in enumerate(lengths):
+        own = _Step(*(field[copy, :length] for field in by_copy))
+        total = float(own.rewards.sum())
+        walk = grid.walk(copy, length)
+        episodes.append(
+            Episode(own.observations, own.actions, own.looks, own.states, own.options, total, walk)
         )
-        for copy, length in enumerate(lengths)
-    ]
+    return episodes
 
 
-def _world_of(environments: Environments) -> Any:
-    vector = environments.vector.unwrapped
-    return vector.world if isinstance(vector, GridVectorEnv) else None
+class _Grid:
+    """Follows each copy's first episode, if the simulation is a grid world."""
+
+    def __init__(self, world: object) -> None:
+        self.world = world if isinstance(world, World) else None
+        if self.world is not None:
+            self.plans = [self.world.floor_plan(copy) for copy in range(len(self.world.cells))]
+            self.goals = self.world.goals.copy()
+            self.cells = [self.world.cells.copy()]
+
+    def note_places(self) -> None:
+        if self.world is not None:
+            self.cells.append(self.world.cells.copy())
+
+    def walk(self, copy: int, length: int) -> Walk | None:
+        if self.world is None:
+            return None
+        side = self.world.side
+        cells = [row[copy] for row in self.cells[: length + 1]]
+        return Walk(
+            self.plans[copy], side, divmod(int(self.goals[copy]), side), np.stack(np.divmod(cells, side), 1)
+        )
+
+
+class Frame(NamedTuple):
+    """An RGB picture of a step, whether the agent looked at it, and how many are shown in a second."""
+
+    pixels: NDArray[np.uint8]
+    looked: bool
+    per_second: float
 
 
 @torch.no_grad()
-def film_episode(agent: BHNN, seed: int) -> Iterator[tuple[NDArray[np.uint8], bool, float]]:
-    """Yield one episode's RGB frames, each with whether the agent looked at it and the frames a second."""
+def film_episode(agent: BHNN, seed: int) -> Iterator[Frame]:
     check_seed(seed)
-    with closing(
-        Environments(agent.task, 1, seed, render_mode="rgb_array", vectorization_mode="sync")
-    ) as single:
-        vector: Any = single.vector
-        runner = Runner(agent.network, single, torch.Generator().manual_seed(seed))
+    filming = {"render_mode": "rgb_array", "vectorization_mode": "sync"}
+    with running(agent.network, agent.trainer.played_task, 1, seed, **filming) as runner:
+        vector: Any = runner.environments.vector
         if vector.render_mode != "rgb_array" or "rgb_array" not in vector.metadata.get("render_modes", ()):
             raise InputError("the environment does not draw itself: it needs the render_mode rgb_array")
-        pace = vector.metadata.get("render_fps", 10)
+        per_second = vector.metadata.get("render_fps", 10)
         for _ in range(MOST_STEPS):
-            frame = vector.render()[0]
+            pixels = vector.render()[0]
             decision, transition = runner.step(greedy=True)
-            yield frame, bool(decision.record["looks"][0]), pace
+            yield Frame(pixels, bool(decision.record.looks[0].any()), per_second)
             if transition.terminated[0] or transition.truncated[0]:
                 break
-        yield vector.render()[0], False, pace
+        yield Frame(vector.render()[0], False, per_second)

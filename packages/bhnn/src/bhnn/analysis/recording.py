@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bhnn.agent import BHNN
-from bhnn.sensing.called import one_row
+from bhnn.sensing.layout import one_row
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
 from rl_core.runtime.files.text import Lines, read_json_lines
@@ -22,16 +22,9 @@ def replay(agent: BHNN, path: StrPath, encoding: str | None = None) -> Iterator[
             agent.reset()
             continue
         with at_line(path, number):
-            step = _decide(agent, observation)
-        yield {"line": number, **step}
-
-
-def _decide(agent: BHNN, observation: Any) -> dict[str, Any]:
-    # Checked even when the agent does not look, so that no malformed line passes.
-    row, free_parts = one_row(agent.task.parts, observation)[0], agent.network.free_parts
-    free = None
-    if free_parts:
-        free = observation if free_parts[0].path else row[agent.network.free_columns]
-    looks = agent.looks
-    action = agent.act(lambda: observation, free)
-    return {"action": np.asarray(action).tolist(), "looked": agent.looks > looks}
+            # A line is one observation, and predict would take a list of them for a batch.
+            one_row(agent.task.parts, observation)
+            action = agent.predict(observation)
+        looked = agent.looked
+        step = {"line": number, "action": np.asarray(action).tolist(), "looked": bool(looked)}
+        yield step | {"sensors": looked} if agent.settings.prices else step

@@ -12,12 +12,14 @@ from rl_core.runtime.settings import check_number
 class _Slipping:
     """Goes before a Gymnasium wrapper class, single or vector."""
 
-    _copies: tuple[int, ...] = ()
+    _batch_shape: tuple[int, ...] = ()
 
     def __init__(self, env: Any, probability: float) -> None:
         check_number("slip", probability, 0, 1)
         super().__init__(env)  # type: ignore[call-arg]
-        self.env, self.probability, self._actions = env, probability, copy.deepcopy(env.action_space)
+        self.env = env
+        self.probability = probability
+        self._actions = copy.deepcopy(env.action_space)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         if seed is not None:
@@ -26,10 +28,11 @@ class _Slipping:
         return self.env.reset(seed=seed, options=options)
 
     def step(self, actions: Any) -> Any:
-        others = self._actions.sample()
-        shape = self._copies + (1,) * (np.ndim(others) - len(self._copies))
-        slips = self._actions.np_random.random(shape) < self.probability
-        return self.env.step(np.where(slips, others, actions)[()])
+        random_actions = self._actions.sample()
+        # One draw for each copy, however many numbers its action has.
+        action_axes = np.ndim(random_actions) - len(self._batch_shape)
+        slips = self._actions.np_random.random(self._batch_shape + (1,) * action_axes) < self.probability
+        return self.env.step(np.where(slips, random_actions, actions)[()])
 
 
 class Slip(_Slipping, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -45,4 +48,4 @@ class VectorSlip(_Slipping, gym.vector.VectorWrapper):
 
     def __init__(self, env: gym.vector.VectorEnv[Any, Any, Any], probability: float) -> None:
         super().__init__(env, probability)
-        self._copies = (env.num_envs,)
+        self._batch_shape = (env.num_envs,)

@@ -1,13 +1,11 @@
 """A new random maze for each episode, and an oracle that knows the way (thesis, section 4.3.6)."""
 
-from typing import Any
-
 import numba
 import numpy as np
 from gymnasium import spaces
 
-from bhnn.envs.adapters import GridEnv, GridVectorEnv
-from bhnn.grids.world import MOVES, Array, World
+from bhnn.envs.adapters import Flags, Floats, Indices, Observations, SimulationEnv, SimulationVectorEnv
+from bhnn.grids.world import MOVES, World
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.kernels import compiler
 from rl_core.runtime.settings import check_number
@@ -33,7 +31,7 @@ class Maze(World):
         self._bordered = (np.indices((size, size)).reshape(2, -1).T + 1) @ (size + 2, 1)
         self._around = _AROUND @ (size + 2, 1)
 
-    def restart(self, copies: Array, generator: np.random.Generator) -> None:
+    def restart(self, copies: Indices, generator: np.random.Generator) -> None:
         across = (self.side + 1) // 2
         goals = generator.integers(across**2, size=len(copies))
         starts = (goals + generator.integers(1, across**2, len(copies))) % across**2
@@ -42,14 +40,14 @@ class Maze(World):
         )
         _carve(self._walls, self._advice, copies, self.goals, generator.random((len(copies), across**2)))
 
-    def _tiles(self, copies: Any, cells: Array) -> Array:
+    def _tiles(self, copies: Indices | int, cells: Indices) -> Indices:
         return copies * (self.side + 2) ** 2 + self._bordered[cells]
 
-    def exits(self, copies: Any, cells: Array) -> Array:
+    def exits(self, copies: Indices | int, cells: Indices) -> Flags:
         tiles = self._tiles(copies, cells)[:, None]
         return (self._walls.take(tiles + MOVES @ (self.side + 2, 1)) | self._walls.take(tiles)) == 0
 
-    def observe(self) -> dict[str, Array]:
+    def observe(self) -> Observations:
         tiles = self._tiles(np.arange(len(self.cells)), self.cells)
         return {
             "surroundings": self._walls.take(tiles[:, None] + self._around),
@@ -58,32 +56,44 @@ class Maze(World):
 
 
 @compiler(numba)
-def _carve(all_walls: Array, all_advice: Array, copies: Array, goals: Array, draws: Array) -> None:
+def _carve(all_walls: Indices, all_advice: Indices, copies: Indices, goals: Indices, draws: Floats) -> None:
     """Dig each maze depth first from its goal, so that the way back is the oracle's advice."""
-    size, choices = all_walls.shape[1] - 2, np.empty(4, np.int64)
+    size = all_walls.shape[1] - 2
+    crossings = draws.shape[1]
+    open_moves = np.empty(4, np.int64)
     for number, copy in enumerate(copies):
-        walls, advice = all_walls[copy], all_advice[copy]
-        row, column, dug = goals[copy] // size + 1, goals[copy] % size + 1, 1
-        walls[:], advice[:] = 1, 0
+        walls = all_walls[copy]
+        advice = all_advice[copy]
+        walls[:] = 1
+        advice[:] = 0
+        row = goals[copy] // size + 1
+        column = goals[copy] % size + 1
         walls[row, column] = 0
-        while dug < draws.shape[1]:
+        dug = 1
+        while dug < crossings:
             count = 0
             for move in range(4):
-                far_row, far_column = row + 2 * MOVES[move, 0], column + 2 * MOVES[move, 1]
+                far_row = row + 2 * MOVES[move, 0]
+                far_column = column + 2 * MOVES[move, 1]
                 if 0 < far_row <= size and 0 < far_column <= size and walls[far_row, far_column]:
-                    choices[count] = move
+                    open_moves[count] = move
                     count += 1
-            move = choices[int(draws[number, dug] * count)] if count else advice[row, column]
+            # At a dead end, go back by the advice.
+            move = open_moves[int(draws[number, dug] * count)] if count else advice[row, column]
             for _ in range(2):
-                row, column = row + MOVES[move, 0], column + MOVES[move, 1]
+                row += MOVES[move, 0]
+                column += MOVES[move, 1]
                 if count:
-                    walls[row, column], advice[row, column] = 0, move ^ 1
-            dug += count > 0
+                    walls[row, column] = 0
+                    # Opposite moves differ in their last bit.
+                    advice[row, column] = move ^ 1
+            if count:
+                dug += 1
 
 
-class MazeEnv(GridEnv):
+class MazeEnv(SimulationEnv):
     rules = Maze
 
 
-class MazeVectorEnv(GridVectorEnv):
+class MazeVectorEnv(SimulationVectorEnv):
     rules = Maze

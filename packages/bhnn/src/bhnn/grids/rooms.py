@@ -1,12 +1,10 @@
 """k × k rooms (thesis, section 4.3.3): find a goal that can be seen only from its own room."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
-from bhnn.envs.adapters import GridEnv, GridVectorEnv
-from bhnn.grids.world import MOVES, Array, World
+from bhnn.envs.adapters import Flags, Indices, Observations, SimulationEnv, SimulationVectorEnv
+from bhnn.grids.world import MOVES, World
 from rl_core.runtime.settings import check_number
 
 ROOM_SIDE = 5
@@ -23,19 +21,25 @@ class Rooms(World):
             position=spaces.Discrete(_PLACES), doors=spaces.MultiBinary(4), goal=spaces.MultiBinary(_PLACES)
         )
         room, place = np.divmod(np.indices((self.side, self.side)).reshape(2, -1).T, ROOM_SIDE)
-        self._rooms, self._places = room @ (k, 1), place @ (ROOM_SIDE, 1)
+        # For each cell: its room's number, and its number within that room.
+        self._rooms = room @ (k, 1)
+        self._places = place @ (ROOM_SIDE, 1)
         doors = _within(room[:, None] + MOVES, k)
+        # A door is in the middle of its wall: by the column for up and down, and by the row for the others.
         facing_a_door = (place[:, [1, 1, 0, 0]] == ROOM_SIDE // 2) & doors
         self._exits = _within(place[:, None] + MOVES, ROOM_SIDE) | facing_a_door
-        self._doors, self._marks = doors.astype(np.int8), np.eye(_PLACES + 1, _PLACES, dtype=np.int8)
+        self._doors = doors.astype(np.int8)
+        # One row for each place of the goal, and a last one of zeros for a goal that is out of sight.
+        self._marks = np.eye(_PLACES + 1, _PLACES, dtype=np.int8)
 
-    def restart(self, copies: Array, generator: np.random.Generator) -> None:
-        self.cells[copies], self.goals[copies] = 0, generator.integers(1, self.side**2, len(copies))
+    def restart(self, copies: Indices, generator: np.random.Generator) -> None:
+        self.cells[copies] = 0
+        self.goals[copies] = generator.integers(1, self.side**2, len(copies))
 
-    def exits(self, copies: Any, cells: Array) -> Array:
+    def exits(self, copies: Indices | int, cells: Indices) -> Flags:
         return self._exits.take(cells, 0)
 
-    def observe(self) -> dict[str, Array]:
+    def observe(self) -> Observations:
         in_sight = self._rooms[self.goals] == self._rooms[self.cells]
         return {
             "position": self._places[self.cells],
@@ -44,13 +48,14 @@ class Rooms(World):
         }
 
 
-def _within(points: Array, side: int) -> Any:
-    return ((points >= 0) & (points < side)).all(-1)
+def _within(points: Indices, side: int) -> Flags:
+    """Return which (row, column) pairs lie in a square of this side."""
+    return np.asarray(((points >= 0) & (points < side)).all(-1))
 
 
-class RoomsEnv(GridEnv):
+class RoomsEnv(SimulationEnv):
     rules = Rooms
 
 
-class RoomsVectorEnv(GridVectorEnv):
+class RoomsVectorEnv(SimulationVectorEnv):
     rules = Rooms

@@ -1,34 +1,37 @@
-"""A costly observation that the environment offers as a function, to be called only when paid for."""
+"""Costly observations that the environment offers as functions, to be called only when paid for."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
-from gymnasium.vector import SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from numpy.typing import NDArray
 
+from bhnn.sensing.layout import Channel, one_row
 from rl_core import InputError
-from rl_core.envs.observations import Part, flat_dtype, flatten_observations, observation_parts
+from rl_core.envs.making import Env, Vector
+from rl_core.envs.observations import Numbers, Part, flat_dtype, observation_parts
 
 # A function of the environment, or the name of one of its methods.
-Sensor = Callable[[Any], Any] | str
+SensorFunction = Callable[[Any], Any] | str
+# One such function, or one for each of several sensors.
+SensorSource = SensorFunction | Mapping[str, SensorFunction]
 
 
 class Sensed(gym.vector.VectorWrapper):
     """Offers ``read`` to the agent as ``info["sensor"]``."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], sensor: Sensor, parts: list[Part]) -> None:
+    def __init__(self, env: Vector, source: SensorSource) -> None:
         super().__init__(env)
         vector = env.unwrapped
-        if (
-            not isinstance(vector, SyncVectorEnv)
-            or vector.autoreset_mode != gym.vector.AutoresetMode.NEXT_STEP
-        ):
+        if not isinstance(vector, SyncVectorEnv) or vector.autoreset_mode != AutoresetMode.NEXT_STEP:
             raise InputError("a sensor reads one environment: the factory must not return a vector of them")
-        if isinstance(sensor, str) and not vector.envs[0].has_wrapper_attr(sensor):
-            raise InputError(f"the environment has no method {sensor} to use as a sensor")
-        self._singles, self._sensor, self._parts = vector.envs, sensor, parts
+        for function in source.values() if isinstance(source, Mapping) else [source]:
+            if isinstance(function, str) and not vector.envs[0].has_wrapper_attr(function):
+                raise InputError(f"the environment has no method {function} to use as a sensor")
+        self._singles = vector.envs
+        self._source = source
         self._ended = np.zeros(self.num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> Any:
@@ -41,26 +44,28 @@ class Sensed(gym.vector.VectorWrapper):
         self._ended = terminated | truncated
         return observations, rewards, terminated, truncated, info | {"sensor": self.read}
 
-    def sense(self, copy: int) -> Any:
-        single = self._singles[copy]
-        return (
-            single.get_wrapper_attr(self._sensor)() if isinstance(self._sensor, str) else self._sensor(single)
-        )
-
-    def read(self, wanted: torch.Tensor, after_the_end: bool = False) -> torch.Tensor:
-        """Return the wanted copies' flat readings. A finished episode pays for none, and gets zeros."""
-        copies = wanted.nonzero()[:, 0].tolist()
-        width = sum(part.width for part in self._parts)
-        rows = torch.from_numpy(np.zeros((len(copies), width), flat_dtype(self._parts)))
+    def read(self, channel: Channel, copies: NDArray[np.integer], after_the_end: bool) -> Numbers:
+        """Return one sensor's flat readings of these copies. A finished episode gets zeros, unpaid."""
+        rows = np.zeros((len(copies), channel.width), flat_dtype(channel.parts))
         for row, copy in enumerate(copies):
             if after_the_end or not self._ended[copy]:
-                rows[row] = one_row(self._parts, self.sense(copy))[0]
+                rows[row] = one_row(channel.parts, self._sense(self._singles[copy], channel.name))
         return rows
 
     def find_parts(self) -> list[Part]:
-        """Return the layout of the sensor's readings, which costs one."""
+        """Return the layout of the readings, which costs one of each sensor."""
         self.reset(seed=0)
-        return list(observation_parts(_space_of(self.sense(0))))
+        return list(observation_parts(_space_of(self._sense(self._singles[0], None))))
+
+    def _sense(self, env: Env, name: str | int | None) -> Any:
+        """Return the reading of the sensor with this name, or of all."""
+        if not isinstance(self._source, Mapping):
+            return _call(self._source, env)
+        return {key: _call(function, env) for key, function in self._source.items() if name in (key, None)}
+
+
+def _call(function: SensorFunction, env: Env) -> Any:
+    return env.get_wrapper_attr(function)() if isinstance(function, str) else function(env)
 
 
 def _space_of(reading: Any) -> gym.Space[Any]:
@@ -72,11 +77,3 @@ def _space_of(reading: Any) -> gym.Space[Any]:
     if array.dtype == np.uint8:
         return gym.spaces.Box(0, 255, array.shape, np.uint8)
     return gym.spaces.Box(-np.inf, np.inf, array.shape, np.result_type(array, np.float32).type)
-
-
-def one_row(parts: list[Part], observation: Any) -> torch.Tensor:
-    """Flatten a single observation to ``[1, width]``."""
-    rows = flatten_observations(parts, observation)
-    if len(rows) != 1:
-        raise InputError(f"expected one observation, not a batch of {len(rows)}")
-    return torch.from_numpy(rows)

@@ -4,13 +4,12 @@ import math
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
-from msgspec import Meta
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -18,6 +17,7 @@ from rl_core import ranks
 from rl_core.agents import migration
 from rl_core.agents.keywords import check_keywords, explaining_arguments
 from rl_core.agents.run_log import run_log
+from rl_core.agents.stored import StoredAgent
 from rl_core.envs.environments import Observation
 from rl_core.envs.making import EnvSource
 from rl_core.envs.observations import flatten_given
@@ -25,7 +25,7 @@ from rl_core.envs.task import Task
 from rl_core.nn.devices import choose_device, device_of, placed_on
 from rl_core.nn.optimizer import Optimizer
 from rl_core.nn.weights import SizedLike, load_weights, seeded, weights_of
-from rl_core.policy.evaluation import Episodes, run_episodes
+from rl_core.policy.evaluation import run_episodes
 from rl_core.policy.interface import Actor
 from rl_core.runtime.checkpoint import Checkpoint, fingerprint
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
@@ -74,18 +74,6 @@ class _Playing(threading.local):
         if self.generator.device != device:
             self.generator = torch.Generator(device).manual_seed(self.seed)
         return self.generator
-
-
-@dataclass
-class _StoredSteps:
-    steps: Annotated[int, Meta(ge=0)]
-
-
-@dataclass
-class _StoredAgent:
-    seed: int
-    settings: dict[str, Any]
-    trained_on: _StoredSteps
 
 
 class Agent(Generic[Network, Settings]):
@@ -246,16 +234,11 @@ class Agent(Generic[Network, Settings]):
         """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
         check_number("episodes", episodes, 1, 10**7, whole=True)
         check_seed(seed)
-        return self.summarise(run_episodes(self.network, self.task, episodes, seed))
+        return self.play(episodes, seed)
 
-    def summarise(self, played: Episodes) -> dict[str, Any]:
-        """Return what ``evaluate`` reports of some episodes."""
-        return {
-            "return": float(played.returns.mean()),
-            "return_std": float(played.returns.std()),
-            "episode_length": float(played.lengths.mean()),
-            "episodes": len(played.returns),
-        }
+    def play(self, episodes: int, seed: int) -> dict[str, Any]:
+        """Return what ``evaluate`` reports."""
+        return run_episodes(self.network, self.task, episodes, seed).summary()
 
     def predict(
         self, observation: Any, *, action_mask: ArrayLike | None = None, episode_start: ArrayLike = False
@@ -275,8 +258,8 @@ class Agent(Generic[Network, Settings]):
         if state.shape != (len(rows), self.network.state_size):
             state = torch.zeros(len(rows), self.network.state_size, device=device)
         elif self.network.state_size:
-            starting = torch.from_numpy(np.array(episode_start, bool).reshape(-1, 1))
-            state = state.masked_fill(starting.to(device), 0.0)
+            starting = torch.from_numpy(np.array(episode_start, bool).reshape(-1))
+            state = self.network.restart(state, starting.to(device))
         generator = self._playing.generator_on(device)
         with torch.no_grad():
             decision = self.network.act(Observation(features, legal), state, generator, greedy=True)
@@ -309,7 +292,7 @@ class Agent(Generic[Network, Settings]):
     @classmethod
     def from_file(cls, model: ModelFile) -> Self:
         """Rebuild a saved agent, inside ``open_model``."""
-        stored = model.checked(_StoredAgent)
+        stored = model.checked(StoredAgent)
         with SizedLike(model):
             task = cls.task_type.from_metadata(model.metadata["trained_on"])
             agent = cls(task, seed=stored.seed, **stored.settings)

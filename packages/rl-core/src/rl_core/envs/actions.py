@@ -84,17 +84,27 @@ class Actions:
         return self.discrete, self.size, self.start, self.shape, self.dtype, self.low, self.high
 
     @cached_property
-    def _box(self) -> NDArray[np.float64]:
+    def _box(self) -> list[NDArray[np.float64]]:
         # A missing bound becomes NaN, which fmax and fmin pass over.
-        return np.array([self.low, self.high, self.centre, self.scale], np.float64)
+        return list(np.array([self.low, self.high, self.centre, self.scale], np.float64))
 
     def to_env(self, choices: NDArray[Any]) -> NDArray[Any]:
         """Turn a batch of a network's choices into actions that the space contains."""
         if self.discrete:
             return (choices + self.start).astype(self.dtype, copy=False)
-        low, high, centre, scale = self._box
-        actions = np.fmin(np.fmax(centre + scale * choices, low), high)
-        return actions.astype(self.dtype).reshape(-1, *self.shape)
+        _, _, centre, scale = self._box
+        return self.clipped(centre + scale * choices)
+
+    def clipped(self, actions: NDArray[Any]) -> NDArray[Any]:
+        """Return a batch of Box actions within their bounds."""
+        low, high, _, _ = self._box
+        within = np.fmin(np.fmax(actions.reshape(-1, self.size), low), high)
+        return within.astype(self.dtype).reshape(-1, *self.shape)
+
+    def to_choices(self, actions: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the choices ``[B, size]`` that give a batch of Box actions."""
+        _, _, centre, scale = self._box
+        return (actions.reshape(-1, self.size) - centre) / np.where(scale == 0, 1.0, scale)
 
     def to_single(self, choices: NDArray[Any]) -> int | NDArray[np.floating]:
         """Turn a batch of one choice into one action."""

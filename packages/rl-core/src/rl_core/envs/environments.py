@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rl_core.envs.making import autoreset_mode
 from rl_core.envs.masks import ActionMasks, Mask
-from rl_core.envs.observations import flatten_observations
+from rl_core.envs.observations import Numbers, flatten_observations
 from rl_core.envs.task import Task
 from rl_core.runtime.errors import InputError
 
@@ -31,7 +31,7 @@ class Observation(NamedTuple):
 
     features: Tensor
     legal: Tensor | None = None
-    sensor: Callable[..., Tensor] | None = None
+    sensor: Callable[..., Numbers] | None = None
 
 
 class Transition(NamedTuple):

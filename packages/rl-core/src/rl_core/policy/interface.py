@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
+from rl_core.budget import net_rewards
 from rl_core.envs.environments import Observation
 from rl_core.nn.layers import RunningMoments
 
@@ -31,8 +32,8 @@ class Decision(NamedTuple, Generic[Record]):
         choices: For the environment: indices ``[B]`` or numbers ``[B, D]``.
         state: The memory after the step, ``[B, state_size]``.
         record: What ``Policy.score`` will need to go over the step again.
-        costs: What the step used, ``[B]``. The trainer charges ``Policy.price`` for each unit
-            over ``Policy.allowance``, and refunds it for each unit under.
+        costs: What the step used, ``[B]``. ``Policy.net_rewards`` charges ``price`` for each unit
+            over ``allowance``, and refunds it for each unit under.
     """
 
     choices: Tensor
@@ -59,7 +60,7 @@ class Scores(NamedTuple):
 
 
 class Actor(nn.Module, Generic[Record]):
-    """Anything that chooses actions. Its memory is all zeros at an episode's start.
+    """Anything that chooses actions. Its memory is all zeros at first.
 
     Its observations, state and generator are on its own device.
     """
@@ -70,6 +71,10 @@ class Actor(nn.Module, Generic[Record]):
         self, observation: Observation, state: Tensor, generator: torch.Generator, greedy: bool
     ) -> Decision[Record]:
         raise NotImplementedError
+
+    def restart(self, state: Tensor, starting: Tensor) -> Tensor:
+        """Return the memory, cleared in the rows ``[B]`` where an episode starts."""
+        return state.masked_fill(starting[:, None], 0.0)
 
 
 class Policy(Actor[Record]):
@@ -91,6 +96,10 @@ class Policy(Actor[Record]):
     def value(self, observation: Observation, state: Tensor) -> Tensor:
         """Return what ``score`` would give as this step's value, ``[B]``, without deciding anything."""
         raise NotImplementedError
+
+    def net_rewards(self, rewards: Tensor, costs: Tensor, record: Record) -> Tensor:
+        """Return the rewards ``[T, B]`` that are learned from, once the steps' costs are charged."""
+        return net_rewards(rewards, costs - self.allowance, self.price)
 
     def adapt(self, record: Record) -> None:
         """Take real steps, ``[N, ...]``, into any running statistics, after they have been learned from."""

@@ -27,10 +27,16 @@ class Runner(Generic[Record]):
     def step(self, greedy: bool = False) -> tuple[Decision[Record], Transition]:
         if self.actor.state_size:
             starting = self.environments.as_tensor(self.environments.starting)
-            self.state = self.state.masked_fill(starting[:, None], 0.0)
+            self.state = self.actor.restart(self.state, starting)
         decision = self.actor.act(self.environments.observation, self.state, self.generator, greedy)
-        self.state = decision.state
-        return decision, self.environments.step(decision.choices)
+        transition = self.environments.step(decision.choices)
+        if self.actor.state_size and not transition.valid.all():
+            # A step that is spent on a reset must not change what outlasts the episode.
+            valid = self.environments.as_tensor(transition.valid)
+            self.state = torch.where(valid[:, None], decision.state, self.state)
+        else:
+            self.state = decision.state
+        return decision, transition
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from rl_core.baselines import moving_average, value_loss
-from rl_core.budget import net_rewards
 from rl_core.nn.optimizer import Optimizer
 from rl_core.policy.interface import Policy, Record, Scores, map_record
 from rl_core.policy.rollout import Rollout
@@ -78,7 +77,7 @@ class Learner(Generic[Record]):
 
     def _returns_and_advantages(self, rollout: Rollout[Record], scores: Scores) -> tuple[Tensor, Tensor]:
         settings = self.settings
-        rewards = net_rewards(rollout.rewards, rollout.costs - self.policy.allowance, self.policy.price)
+        rewards = self.policy.net_rewards(rollout.rewards, rollout.costs, rollout.record)
         if settings.baseline != "learned":
             returns = discounted_returns(rewards, rollout.terminated, rollout.truncated, settings.discount)
             advantages = returns - (self.average_return or 0.0)
