@@ -34,8 +34,10 @@ def test_help_needs_no_heavy_library(tool):
 
 def test_predicting_needs_neither_torch_nor_scikit_learn(tool, tmp_path):
     (table := tmp_path / "rows.csv").write_text("1,2,3\n")
+    (recording := tmp_path / "steps.jsonl").write_text("[0, 0, 0, 0]\n")
     stored = Path(__file__).parent / "format-1"
     commands = {
+        "bhnn": [["predict", stored / "bhnn.safetensors", recording]],
         "rdt-recoc": [["predict", stored / f"{kind}.safetensors", table] for kind in ("rdt", "recoc")],
         "backtrack-parser": [["parse", "en", table]],
     }

@@ -31,6 +31,8 @@ else:
     model = sb3.PPO.load(model)
     for line in open(size):
         print(model.predict(numpy.array(json.loads(line)), deterministic=True)[0])"""
+ONE_LAYER = """import torch
+torch.onnx.export(torch.nn.Linear(2, 2).eval(), (torch.zeros(2),), dynamo=True, verbose=False)"""
 
 
 def learn(steps):
@@ -137,6 +139,12 @@ def commands(model, theirs, folder):
         "SB3",
         lambda file: script(SB3, "predict", theirs, file),
         (recording(1), recording(20_000)),
+    )
+    yield Case(
+        "`bhnn export`, `export`",
+        lambda _: measure("bhnn", "export", model, "--out", folder / "out.onnx"),
+        "Floor: exporting one layer",
+        lambda _: script(ONE_LAYER),
     )
     yield Case(
         "`bhnn sweep`, `sweep`",
