@@ -16,7 +16,7 @@ from rdt_recoc.io.reading import read_training
 
 
 def codes(data):
-    rows = read_training(rdt_recoc.Source(data / "classification/aloi/train.svm.bz2"))[0]
+    rows = read_training(rdt_recoc.Source(data / "classification/aloi/train.svm.bz2")).rows
     held_out = len(rows.labels) // 10
 
     def train(device, share):
@@ -25,8 +25,8 @@ def codes(data):
         )
         kept = torch.randperm(len(rows.labels), generator=torch.Generator().manual_seed(0)).numpy()
         test, kept = kept[:held_out], kept[held_out:][: round(share * len(kept))]
-        model.fit(rows.X[kept], rows.labels[kept])
-        return f"{100 * model.score(rows.X[test], rows.labels[test]):.1f}%"
+        model.fit(rows.table.numbers[kept], rows.labels[kept])
+        return f"{100 * model.score(rows.table.numbers[test], rows.labels[test]):.1f}%"
 
     return train
 

@@ -47,7 +47,7 @@ def threads(data):
     sentences = [
         sentence.words for sentence in backtrack_parser.read_conllu(data / "ud/en_ewt/train.conllu.xz")
     ]
-    rows = read_training(rdt_recoc.Source(table))[0].X.repeat(300, axis=0)
+    rows = read_training(rdt_recoc.Source(table)).rows.table.numbers.repeat(300, axis=0)
     parser.parse(sentences[:9]), tree.predict(rows[:9])
     with tempfile.TemporaryDirectory() as folder:
         (text := Path(folder) / "text.txt").write_text(english(data, 5), "utf-8")

@@ -29,10 +29,11 @@ from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.reading.table import read_file
 from backtrack_parser.text.gold import raw_text
 from bhnn.analysis.recording import replay
+from rdt_recoc.data.columns import fit_columns
 from rdt_recoc.data.labels import parse_classes
 from rdt_recoc.io.reading import read_training
 from rdt_recoc.io.source import Source
-from rdt_recoc.prediction.files import evaluate_file
+from rdt_recoc.prediction.files import evaluate_file, predict_file
 from rl_core import InputError
 from rl_core.runtime.files.text import Lines
 from speaker_actor.data.files import load_synonyms
@@ -48,8 +49,10 @@ TOKENS = [
     b"9" * 5000,
 ]
 TABLE = 'Title\nid,a,b,c,label\n1,0.5,-2,3e1,0\n2,1,2,3,1\n\n3,"4",5,6,2\n'
-# Lines past the fiftieth go to numpy's parser.
-LONG_TABLE = TABLE + "1,1,1,1,1\n" * 48 + '4,0.25,-1e2,"3",2\n5,10.5,0.125,7,"0"\n' * 20
+MIXED_TABLE = (
+    'when,kind,price,note,label\n2024-03-01 09:15,red,"$1,200.50","two\nlines, ""quoted""",x\n'
+    "13/02/2024,blue,(3),plain words,y\n,,,,\n1 May 2024,red,NA,,x\n"
+)
 CONLLU = "# text = Du vin.\n1-2\tDu\t_\t_\t_\t_\t_\t_\t_\t_\n" + "".join(
     f"{row}\t_\t{tag}\t_\tA=b\t{arc}\t_\tSpaceAfter=No\n"
     for row, tag, arc in (
@@ -74,10 +77,20 @@ def model(package, name):
     return package.load(name if name == "fr" else HERE / "format-1" / f"{name}.safetensors")
 
 
+@cache
+def text_model():
+    return rdt_recoc.RDTClassifier().fit(["it purrs", "it barks"], ["cat", "dog"])
+
+
 def rows(path):
     with suppress(InputError):
         evaluate_file(model(rdt_recoc, "rdt"), Source(path, index_base=1))
-    read_training(Source(path))[0].parse_labels(parse_classes, path)
+    with suppress(InputError):
+        list(predict_file(text_model(), path))
+    chunk = read_training(Source(path)).rows
+    parse_classes(chunk.labels)
+    if chunk.table.columns is not None:
+        fit_columns(chunk.table, np.ones(len(chunk.table))).encode(chunk.table)
 
 
 def trees(path):
@@ -110,9 +123,13 @@ def npz():
 
 # For each reader: a file's name, good contents, and what is done with it.
 READERS = {
-    "table": ("a.csv", [TABLE, TABLE.replace(",", ";").replace(".", ","), LONG_TABLE], rows),
+    "table": ("a.csv", [TABLE, TABLE.replace(",", ";").replace(".", ","), MIXED_TABLE], rows),
     "svmlight": ("a.svm", ["# note\n1 qid:2 1:0.5 3:2 # end\n0 2:1e3\n"], rows),
-    "labelled-text": ("a.tsv", ['label\ttext\ncat\tit purrs\ndog\t"it ""barks"""\n'], rows),
+    "labelled-text": (
+        "a.tsv",
+        ['label\ttext\ncat\tit purrs\ndog\t"it ""barks"""\n', "__label__cat it purrs\n"],
+        rows,
+    ),
     "npz": ("a.npz", [npz()], rows),
     "conllu": ("a.conllu", [f"{CONLLU}\n{CONLLU}"], trees),
     "text": (

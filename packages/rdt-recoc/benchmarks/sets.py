@@ -6,7 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc import Source
+from rdt_recoc.data.columns import NumberColumns
 from rdt_recoc.data.dataset import is_sparse_problem
+from rdt_recoc.data.schema import Schema
+from rdt_recoc.io.chunk import join_chunks
 from rdt_recoc.io.reading import read_chunks, read_training
 
 
@@ -14,16 +17,15 @@ from rdt_recoc.io.reading import read_chunks, read_training
 def real(data, name):
     folder = data / "classification" / name
     file = min(path.name for path in folder.glob("train.*"))
-    rows, schema = read_training(Source(folder / file))
-    chunks = list(read_chunks(Source(folder / file.replace("train", "test")), schema, labelled=True))
-    stack = sparse.vstack if sparse.issparse(rows.X) else np.vstack
-    X, X_test = (
-        sparse.csr_matrix(part, dtype=np.float32) for part in (rows.X, stack([chunk.X for chunk in chunks]))
-    )
+    read = read_training(Source(folder / file))
+    rows = read.rows
+    schema = Schema(NumberColumns(rows.table.numbers.shape[1]), read.conventions)
+    test = join_chunks(read_chunks(Source(folder / file.replace("train", "test")), schema, "classes"), file)
+    X, X_test = (sparse.csr_matrix(part.table.numbers, dtype=np.float32) for part in (rows, test))
     if not is_sparse_problem(X):
         X, X_test = X.toarray(), X_test.toarray()
     classes, y = np.unique(rows.labels, return_inverse=True)
-    return X, y, X_test, np.searchsorted(classes, np.concatenate([chunk.labels for chunk in chunks]))
+    return X, y, X_test, np.searchsorted(classes, test.labels)
 
 
 def gaussians(n_classes, seed):

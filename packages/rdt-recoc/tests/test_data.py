@@ -1,30 +1,11 @@
-"""Columns, targets and class counts, against hand calculation."""
+"""Targets, training rows and class counts, against hand calculation."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from rdt_recoc.data.class_counts import add_count, empty_counts
-from rdt_recoc.data.columns import NumberColumns, TextColumn
 from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.data.targets import Classes, Numbers
-from rl_core import InputError
-
-
-def test_a_files_columns_are_picked_from_a_frame_by_name():
-    columns = NumberColumns(2, ["a", "b"])
-    frame = pd.DataFrame({"b": [2], "note": ["x"], "a": [1.5]})
-    assert columns.accepts(frame)
-    assert not columns.accepts(np.zeros((1, 2)))
-    assert columns.encode(frame).tolist() == [[1.5, 2]]
-    with pytest.raises(InputError, match="lacks the column 'a'"):
-        columns.encode(frame[["b"]])
-
-
-def test_text_becomes_unit_rows_of_tf_idf():
-    # The weights are (3, 4) before they are normalised, and unknown words count for nothing.
-    rows = TextColumn(["blue", "red"], [3.0, 4.0]).encode(["Red, blue and green"])
-    np.testing.assert_allclose(rows.toarray(), [[0.6, 0.8]], rtol=1e-6)
 
 
 def test_classes_are_numbered_in_order():

@@ -8,8 +8,7 @@ import pytest
 
 from rdt_recoc import RDTClassifier, RDTRegressor, Source, evaluate_file, fit_file, load, predict_file
 from rdt_recoc.data.columns import NumberColumns
-from rdt_recoc.data.schema import Schema
-from rdt_recoc.io.plain_lines import PlainLines
+from rdt_recoc.data.schema import Conventions, Schema
 from rdt_recoc.io.reading import read_chunks, read_training
 from rdt_recoc.prediction.output import write_predictions
 from rdt_recoc.settings import OutputOptions
@@ -19,13 +18,13 @@ X, LABELS = [[1.5, -2], [0.25, 3], [4, 0.5]], ["007", "NA", "1.0"]
 CLEAN = "label,a,b\n007,1.5,-2\nNA,0.25,3\n1.0,4,0.5\n"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="rows.csv", encoding="utf-8", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
-        return Source(tmp_path / name, **options)
+def numbers_and_labels(source):
+    rows = read_training(source).rows
+    return rows.table.numbers.tolist(), list(rows.labels)
 
-    return write
+
+def names_in(source):
+    return list(map(str, read_training(source).rows.table.columns))
 
 
 @pytest.mark.parametrize(
@@ -43,12 +42,11 @@ def write(tmp_path):
     ],
 )
 def test_tables_as_people_save_them(write, content):
-    rows, schema = read_training(write(content))
-    assert (rows.X.tolist(), rows.labels.tolist(), schema.columns.names) == (X, LABELS, ["a", "b"])
+    assert (numbers_and_labels(write(content)), names_in(write(content))) == ((X, LABELS), ["a", "b"])
 
 
 def test_columns_can_be_ignored(write):
-    assert read_training(write("label,a,note\nx,1,fine\ny,2,\n", ignore=["Note"]))[0].X.tolist() == [[1], [2]]
+    assert names_in(write("label,a,note\nx,1,fine\ny,2,\n", ignore=["Note"])) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -56,43 +54,43 @@ def test_columns_can_be_ignored(write):
     [
         'x\tred "ox\ny\tblue\nx\tox\n',
         '"x"\t"red ""ox"\n"y"\t"blue"\n"x"\t"ox"\n',
+        'My notes\t\n\t\nx\tred "ox\ny\tblue\nx\tox\n',
         'x\tred "ox\t\ny\tblue\t\nx\tox\t\n',
         'My notes\t\ntext\tlabel\nred "ox\tx\nblue\ty\nox\tx\n',
     ],
 )
 def test_labelled_text_as_people_save_it(write, content):
-    rows, schema = read_training(write(content, "t.tsv"))
-    assert (rows.labels.tolist(), schema.columns.words) == (["x", "y", "x"], ["blue", "ox", "red"])
+    rows = read_training(write(content, "t.tsv")).rows
+    assert (rows.labels, rows.table.strings) == (["x", "y", "x"], [['red "ox', "blue", "ox"]])
 
 
 def test_tables_without_a_header(write):
-    assert read_training(write("1,2,x\n3,4,y\n"))[1] == Schema(NumberColumns(2, positions=[1, 2]), label=3)
-    rows, _ = read_training(write(CLEAN.partition("\n")[2], label="1"))
-    assert (rows.X.tolist(), rows.labels.tolist()) == (X, LABELS)
+    source = write("1,2,x\n3,4,y\n")
+    assert (read_training(source).conventions.label, names_in(source)) == (3, ["1", "2"])
+    assert numbers_and_labels(write(CLEAN.partition("\n")[2], label="1")) == (X, LABELS)
 
 
 @pytest.mark.parametrize(
-    ("content", "schema"),
+    ("content", "names", "label"),
     [
-        ("B,other,A\n-2,x,1.5\n3,y,0.25\n0.5,z,4\n", Schema(NumberColumns(2, ["a", "b"]), "label")),
-        ("1.5,-2\n0.25,3\n4,0.5\n", Schema(NumberColumns(2, ["a", "b"]), "label")),
-        ("1.5,7,-2\n0.25,8,3\n4,9,0.5\n", Schema(NumberColumns(2, positions=[1, 3]), 2)),
-        (CLEAN, Schema(NumberColumns(2))),
+        ("B,other,A\n-2,x,1.5\n3,y,0.25\n0.5,z,4\n", "ab", "label"),
+        ("1.5,-2\n0.25,3\n4,0.5\n", "ab", "label"),
+        ("1.5,7,-2\n0.25,8,3\n4,9,0.5\n", (1, 3), 2),
+        (CLEAN, (None, None), None),
     ],
 )
-def test_columns_are_matched_for_prediction(write, content, schema):
-    [chunk] = read_chunks(write(content), schema, labelled=False)
-    assert chunk.X.tolist() == X
+def test_columns_are_matched_for_prediction(write, schema_of, content, names, label):
+    [chunk] = read_chunks(write(content), schema_of(*names, label=label))
+    assert chunk.table.numbers.tolist() == X
 
 
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
-        (CLEAN.replace("0.25", ""), "t.csv", "line 3: column a is empty"),
         (CLEAN.replace("-2", "high"), "t.csv", "line 2: column b holds 'high'"),
-        (CLEAN.replace("-2", "nan"), "t.csv", "line 2: column b holds 'nan'"),
-        (CLEAN.replace("-2", '"1,234"'), "t.csv", "line 2: column b holds '1,234'"),
-        (CLEAN.replace("NA,", ","), "t.csv", "line 3: the label is empty"),
+        (CLEAN.replace("-2", "inf"), "t.csv", "line 2: column b holds 'inf'"),
+        ('label,a\nx,1\ny,"1,234"\n', "t.csv", "line 3: column a holds '1,234'.*--decimal"),
+        (CLEAN + CLEAN, "t.csv", "line 5: the header is here again"),
         (CLEAN + "x,1\n", "t.csv", "line 5: the row has 2 cells, not 3"),
         (CLEAN + 'x,"1,2\n', "t.csv", "line 5: malformed CSV"),
         (CLEAN + '"007,NA",1,2\n', "t.csv", "line 5: '007,NA' lists several classes"),
@@ -106,7 +104,7 @@ def test_columns_are_matched_for_prediction(write, content, schema):
         ("1 1:2\n2 1:x\n", "t.svm", "line 2: not a row like"),
         ("1 1:2\n2 999999999:1\n", "t.svm", "line 2: .*over the limit"),
         ("1 1:2\n2.5 1:1\n", "t.svm", "line 2: .*use --regression"),
-        ("a\tsome words\nb\tmore words\nc\tagain\nno tab\n", "t.tsv", "line 4: expected a label, a tab"),
+        ("a\tsome words\nb\tmore words\nc\tagain\nno tab\n", "t.tsv", "line 4: the row has 1 cells, not 2"),
         ("not a zip", "t.npz", "is not an .npz file"),
     ],
 )
@@ -119,23 +117,26 @@ def test_mistakes_are_reported_with_their_place(write, content, name, message):
     ("content", "base"), [("+1 qid:4 1:5 3:2 # a\n2 2:7\n", 1), ("1 0:5 2:2\n\n2.0 1:7\n", 0)]
 )
 def test_svmlight_remembers_its_base_and_width(write, content, base):
-    rows, schema = read_training(write(content, "any.txt"))
-    assert (rows.X.toarray().tolist(), rows.labels.tolist()) == ([[5, 0, 2], [0, 7, 0]], [1, 2])
+    read = read_training(write(content, "any.txt"))
+    rows = read.rows
+    assert (rows.table.numbers.toarray().tolist(), rows.labels.tolist()) == ([[5, 0, 2], [0, 7, 0]], [1, 2])
     for other, expected in ((f"1 {base + 1}:4\n", [0, 4, 0]), (f"1 {base}:1 90:4\n", [1, 0, 0])):
-        [chunk] = read_chunks(write(other, "other.svm"), schema, labelled=True)
-        assert chunk.X.toarray().tolist() == [expected]
+        [chunk] = read_chunks(
+            write(other, "other.svm"), Schema(NumberColumns(3), read.conventions), "classes"
+        )
+        assert chunk.table.numbers.toarray().tolist() == [expected]
 
 
 @pytest.mark.parametrize(
     ("schema", "cause"),
     [
         (Schema(NumberColumns(3)), "say --index-base"),
-        (Schema(NumberColumns(3), index_base=1), "line 2: it has the index 0"),
+        (Schema(NumberColumns(3), Conventions(index_base=1)), "line 2: it has the index 0"),
     ],
 )
 def test_a_doubtful_base_is_not_guessed(write, schema, cause):
     with pytest.raises(InputError, match=cause):
-        list(read_chunks(write("1 1:1\n1 0:1\n", "t.svm"), schema, labelled=True))
+        list(read_chunks(write("1 1:1\n1 0:1\n", "t.svm"), schema, "classes"))
 
 
 def test_a_text_model_carries_its_featuriser(write, tmp_path):
@@ -202,8 +203,8 @@ def test_regression_from_a_file(write):
 
 def test_a_typographic_minus_does_not_hide_the_header(tmp_path):
     (tmp_path / "a.csv").write_text("a,b,kind\n\u22121,\u22122,x\n3,4,y\n", "utf-8")
-    rows, schema = read_training(Source(tmp_path / "a.csv"))
-    assert (rows.X.tolist(), schema.columns.names) == ([[-1, -2], [3, 4]], ["a", "b"])
+    source = Source(tmp_path / "a.csv")
+    assert (numbers_and_labels(source)[0], names_in(source)) == ([[-1, -2], [3, 4]], ["a", "b"])
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -211,54 +212,8 @@ def test_a_typographic_minus_does_not_hide_the_header(tmp_path):
 def test_npz_rows_stream_in_order(tmp_path, order, save):
     X = np.arange(30_000, dtype=">i4").reshape(5000, 2, 3).copy(order)
     save(tmp_path / "a.npz", X=X, y=np.arange(5000).astype("S"))
-    rows, _ = read_training(Source(tmp_path / "a.npz"))
-    assert (rows.X.tolist(), rows.labels[4999]) == (X.reshape(5000, 6).tolist(), "4999")
-
-
-CELLS = [
-    "1",
-    "-2.5",
-    "0,5",
-    " 3 ",
-    "1e3",
-    '"4"',
-    "x",
-    '"x"',
-    '"a{}b"',
-    '"a\nb"',
-    '"a""b"',
-    ' "a"',
-    "",
-    "nan",
-    "#",
-]
-
-
-@pytest.mark.parametrize("delimiter", ",;\t")
-def test_numpys_parser_changes_no_row_and_no_error(write, monkeypatch, delimiter):
-    def outcome(source):
-        try:
-            chunks = list(
-                read_chunks(source, Schema(NumberColumns(3, ["c", "a", "b"]), "label"), labelled=True)
-            )
-        except InputError as error:
-            return str(error)
-        return [row for c in chunks for row in zip(c.X.tolist(), c.labels, c.ids, c.lines, strict=True)]
-
-    draw, read, used = np.random.default_rng(0), PlainLines.read, []
-    monkeypatch.setattr("rdt_recoc.io.table.CHUNK_ROWS", 16)
-    for _ in range(150):
-        usual = ["n1", draw.choice(["1.5", "2"] + ["1,5"] * (delimiter == ";")), "7", "y", "skipped", "-3"]
-        rows = [["id", "a", "b", "label", "note", "c"], *(usual.copy() for _ in range(100))]
-        for row, column in draw.integers([51, 0], [101, 6], (draw.integers(3), 2)):
-            rows[row][column] = draw.choice(CELLS).format(delimiter)
-        rows[draw.integers(51, 101)] = [usual, [], usual[:5], [*usual, "9"], usual, usual][draw.integers(6)]
-        source = write("".join(delimiter.join(row) + "\n" for row in rows), id="id", format="table")
-        monkeypatch.setattr(PlainLines, "read", lambda *given: used.append(read(*given)) or used[-1])
-        fast = outcome(source)
-        monkeypatch.setattr(PlainLines, "read", lambda *_: None)
-        assert fast == outcome(source)
-    assert sum(chunk is not None for chunk in used) > 100
+    rows = read_training(Source(tmp_path / "a.npz")).rows
+    assert (rows.table.numbers.tolist(), rows.labels[4999]) == (X.reshape(5000, 6).tolist(), "4999")
 
 
 def test_a_refused_refit_keeps_the_old_files_columns(write):
@@ -269,10 +224,9 @@ def test_a_refused_refit_keeps_the_old_files_columns(write):
     assert list(predict_file(model, source)) == before
 
 
-def test_a_lone_row_with_an_id_and_a_label_is_not_a_header(write):
-    schema = Schema(NumberColumns(2, positions=[2, 3]), label=4)
-    [chunk] = read_chunks(write("r7,1.5,-2,cat\n", id="1"), schema, labelled=False)
-    assert (chunk.X.tolist(), chunk.ids) == ([[1.5, -2]], ["r7"])
+def test_a_lone_row_with_an_id_and_a_label_is_not_a_header(write, schema_of):
+    [chunk] = read_chunks(write("r7,1.5,-2,cat\n", id="1"), schema_of(2, 3, label=4))
+    assert (chunk.table.numbers.tolist(), chunk.ids) == ([[1.5, -2]], ["r7"])
 
 
 def test_json_lines_give_ids_and_labels_exactly(write):
@@ -292,8 +246,9 @@ def test_json_lines_give_ids_and_labels_exactly(write):
 
 def test_a_tsv_cell_may_start_with_a_quote_or_be_very_long(write):
     content = f'note\tlabel\ta\n"5 inch\tx\t1\n{"n" * 131_073}\ty\t2\nsaid "no"\tx\t3\n'
-    rows, _ = read_training(write(content, "t.tsv", ignore=["note"]))
-    assert (rows.X.tolist(), rows.labels.tolist()) == ([[1], [2], [3]], ["x", "y", "x"])
+    rows = read_training(write(content, "t.tsv")).rows
+    assert (rows.table.numbers.tolist(), rows.labels) == ([[1], [2], [3]], ["x", "y", "x"])
+    assert rows.table.strings == [['"5 inch', "n" * 131_073, 'said "no"']]
 
 
 def test_another_encoding_is_named_and_not_guessed(write):
@@ -301,4 +256,4 @@ def test_another_encoding_is_named_and_not_guessed(write):
     with pytest.raises(InputError, match=r"line 3.*--encoding"):
         read_training(write(content.encode("koi8-r")))
     path = write(content.encode("koi8-r")).path
-    assert read_training(Source(path, encoding="koi8-r"))[0].labels.tolist() == ["x", "кот"]
+    assert read_training(Source(path, encoding="koi8-r")).rows.labels == ["x", "кот"]

@@ -3,24 +3,31 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from rdt_recoc import Source
-from rdt_recoc.data.columns import NumberColumns, TextColumn
-from rdt_recoc.data.schema import Schema
+from rdt_recoc.data.columns import NumberColumns, TableColumns, fit_columns
+from rdt_recoc.data.fields.numbers import NumberFields
+from rdt_recoc.data.frames import table_of_texts
+from rdt_recoc.data.schema import Conventions, Schema
+from rdt_recoc.data.table import Column
 from rdt_recoc.io.reading import read_chunks
 from rl_core import InputError
 
-NAMED = Schema(NumberColumns(2, ["a", "b"]), "kind")
+NAMED = Schema(
+    TableColumns([Column("number", "a"), Column("number", "b")], NumberFields([0, 0], []), [], []),
+    Conventions("kind"),
+)
 UNNAMED = Schema(NumberColumns(2))
-SVMLIGHT = Schema(NumberColumns(2), index_base=1)
-TEXT = Schema(TextColumn(["blue", "red"], [1.0, 1.0]))
+SVMLIGHT = Schema(NumberColumns(2), Conventions(index_base=1))
+TEXT = Schema(fit_columns(table_of_texts(["red"]), np.ones(1)))
 
 
 def converse(schema, lines):
     """Send each (line, is a row) pair, and return the rows, each read before the next line is sent."""
     reading, writing = os.pipe()
-    chunks = read_chunks(Source(f"/dev/fd/{reading}"), schema, labelled=False)
+    chunks = read_chunks(Source(f"/dev/fd/{reading}"), schema)
     rows = []
     with ThreadPoolExecutor(1) as pool, os.fdopen(reading), os.fdopen(writing, "w", buffering=1) as pipe:
         waiting = None
@@ -28,8 +35,9 @@ def converse(schema, lines):
             pipe.write(line + "\n")
             waiting = waiting or pool.submit(next, chunks)
             if is_row:
-                X = waiting.result(timeout=30).X
-                rows += (X.toarray() if hasattr(X, "toarray") else X).tolist()
+                table = waiting.result(timeout=30).table
+                X = table.numbers.toarray() if hasattr(table.numbers, "toarray") else table.numbers
+                rows += [text.strip() for text in table.strings[0]] if table.strings else X.tolist()
                 waiting = None
             else:
                 with pytest.raises(TimeoutError):
@@ -46,8 +54,10 @@ def converse(schema, lines):
         (UNNAMED, ["u\tv"], ["1\t2", "3.5\t4"], [[1, 2], [3.5, 4]]),
         (UNNAMED, [], [f"{n},1" for n in range(60)], [[n, 1] for n in range(60)]),
         (SVMLIGHT, ["# a comment"], ["0 1:1 2:2", "0 2:4"], [[1, 2], [0, 4]]),
-        (TEXT, [], ["red", "blue"], [[0, 1], [1, 0]]),
-        (TEXT, ["text\tlabel"], ["red\tblue", "blue\tred"], [[0, 1], [1, 0]]),
+        (TEXT, [], ["red", "", '"blue, yes'], ["red", "", '"blue, yes']),
+        (TEXT, [], ['x\t"5 inch', "y\tblue"], ['"5 inch', "blue"]),
+        (TEXT, ["id,text"], ['1,"a, b"', "2,c"], ["a, b", "c"]),
+        (TEXT, ["text\tlabel"], ["red\tblue", "blue\tred"], ["red", "blue"]),
     ],
 )
 def test_each_row_is_read_before_the_next_is_sent(schema, before, lines, expected):

@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict, dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -31,6 +31,9 @@ from rl_core.runtime.files.output import check_picture, save_picture
 from rl_core.runtime.settings import check_number
 from rl_core.runtime.training import train_to
 
+if TYPE_CHECKING:
+    from rdt_recoc.estimators.base import Estimator
+
 app = make_app("rdt-recoc", "Train and run classifiers whose cost is logarithmic in the number of classes.")
 plot = app.command(App(name="plot", help="Draw a model, as PNG, SVG or PDF."))
 # scikit-learn's limit.
@@ -41,6 +44,8 @@ _MAX_SEED = 2**32 - 1
 class _ReadFlags(ReadOptions):
     format: Annotated[Format | None, Parameter(name="--input")] = None
     """CSV or TSV; svmlight; arrays X and y; or lines of label, tab, text. By default, the contents decide."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether a table has a header, where its first row could be either."""
 
 
 Reading = Annotated[_ReadFlags | None, Parameter(name="*", group="Reading")]
@@ -50,6 +55,8 @@ Reading = Annotated[_ReadFlags | None, Parameter(name="*", group="Reading")]
 class _AllSettings(TreeSettings, CodeSettings):
     n_bits: Annotated[Bits, Parameter(name="--bits")] = CodeSettings.n_bits
     """The length of a code."""
+    summary: Annotated[bool, Parameter(negative="--no-summary")] = True
+    """Keep the means of groups of training rows in the model, which --init needs."""
 
 
 def _source(file: Path, reading: ReadOptions | None) -> Source:
@@ -64,14 +71,29 @@ def _changed_settings(settings: _AllSettings) -> dict[str, object]:
     }
 
 
+def _estimator(model: str | None, regression: bool, init: Path | None) -> "Estimator":
+    from rdt_recoc.estimators.files import ESTIMATORS, load
+
+    if regression and model == "recoc":
+        raise InputError("only --model rdt does regression")
+    kind = "rdt-regressor" if regression else model
+    if init is None:
+        return ESTIMATORS[kind or "rdt"]()
+    estimator = load(init)
+    if kind is not None and not estimator.kind.startswith(kind):
+        raise InputError(f"holds a model of kind {estimator.kind}, not {kind}", init)
+    return estimator
+
+
 @app.command
 def train(
     file: Path,
     /,
     *,
     out: OutputFile,
-    model: Literal["rdt", "recoc"] = "rdt",
+    model: Literal["rdt", "recoc"] | None = None,
     regression: bool = False,
+    init: Path | None = None,
     settings: Annotated[_AllSettings | None, FLAGS] = None,
     balanced: bool = False,
     seed: int = 0,
@@ -84,35 +106,42 @@ def train(
 
     Args:
         out: The model file to write.
-        model: A tree, or binary codes.
+        model: A tree, which is the default, or binary codes.
         regression: Predict a number rather than a class (trees only).
+        init: Add the file's rows, and any new classes, to this model. Its old rows are not needed.
         balanced: Weigh every class the same, however rare.
         seed: Covers the weights and every random choice.
     """
     check_number("seed", seed, 0, _MAX_SEED, whole=True)
-    if regression and model != "rdt":
-        raise InputError("only --model rdt does regression")
-    from rdt_recoc.estimators.files import ESTIMATORS, fit_file
+    from rdt_recoc.estimators.files import fit_file, partial_fit_file
+    from rdt_recoc.reports import report_file
 
-    estimator = ESTIMATORS["rdt-regressor" if regression else model]()
+    estimator = _estimator(model, regression, init)
     keywords = _changed_settings(settings or _AllSettings())
     if balanced:
         keywords["class_weight"] = "balanced"
-    if device == "cuda" or model == "recoc":
+    if device == "cuda" or estimator.kind == "recoc":
         keywords["device"] = device
     unknown = keywords.keys() - estimator.get_params().keys()
     if unknown:
         raise InputError(f"{min(unknown)} is not a setting of {type(estimator).__name__}; see --model")
     estimator.set_params(random_state=seed, verbose=True, **keywords)
     source = _source(file, reading)
+    results: dict[str, object] = {}
 
     start = time.process_time()
-    saved = train_to(out, [file], lambda path: fit_file(estimator, source, checkpoint=path, resume=resume))
+    fit = partial(
+        partial_fit_file if init else fit_file,
+        estimator,
+        source,
+        partial(report_file, results if as_json else None),
+    )
+    saved = train_to(out, [file, *filter(None, [init])], lambda path: fit(checkpoint=path, resume=resume))
     # Under torchrun, only the first rank saves and reports.
     if saved is None:
         return
-    results: dict[str, float] = {"rows": estimator.n_rows_, "features": estimator.n_features_in_}
-    if not regression:
+    results |= {"rows": estimator.n_rows_, "features": estimator.schema_.columns.n_features}
+    if hasattr(estimator, "classes_"):
         results["classes"] = len(estimator.classes_)
     results["training_cpu_seconds"] = time.process_time() - start
     print_results(results, as_json)
@@ -126,6 +155,7 @@ def predict(
     out: OutputFileOrFolder | None = None,
     top_k: int | None = None,
     scores: bool = False,
+    min_score: float | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     jobs: Jobs = 1,
     ray: Ray = None,
@@ -138,12 +168,13 @@ def predict(
         out: Write here, once all is predicted, instead of to standard output.
         top_k: Give this many classes for each row, best first.
         scores: Give each class's probability.
+        min_score: Leave a label empty where its probability is lower than this.
         as_json: Write a line of JSON for each row, with its id and labels exactly as they are.
     """
     from rdt_recoc.prediction.output import predict_path
     from rl_core.runtime.parallel.shards import convert_files
 
-    output = OutputOptions(top_k, scores, as_json)
+    output = OutputOptions(top_k, scores, as_json, min_score)
     read_options = ReadOptions(**asdict(reading or ReadOptions()))
     convert = partial(predict_path, model.resolve() if ray else model, thread_count(), read_options, output)
     suffix = output.suffix(has_ids=read_options.id is not None)
@@ -151,13 +182,21 @@ def predict(
 
 
 @app.command
-def evaluate(model: Path, file: Path, /, *, reading: Reading = None, as_json: JsonFlag = False) -> None:
-    """Report accuracy and log loss on a labelled file, and the cost of a row."""
+def evaluate(
+    model: Path, file: Path, /, *, per_class: bool = False, reading: Reading = None, as_json: JsonFlag = False
+) -> None:
+    """Report accuracy, calibration and accuracy against coverage on a labelled file, and the cost of a row.
+
+    Args:
+        per_class: Also list the weakest classes, and the commonest confusions.
+    """
     claim_files(reads=[model, file])
     from rdt_recoc.prediction.files import evaluate_file
     from rdt_recoc.prediction.model_file import open_predictor
+    from rdt_recoc.reports import print_evaluation
 
-    print_results(evaluate_file(open_predictor(model, thread_count()), _source(file, reading)), as_json)
+    predictor = open_predictor(model, thread_count())
+    print_evaluation(evaluate_file(predictor, _source(file, reading), per_class), as_json)
 
 
 def _draw(picture: str, models: list[Path], source: Source, out: Path) -> None:

@@ -14,8 +14,11 @@ from scipy import sparse
 
 from rdt_recoc.arrays import IntArray, LabelArray, Matrix
 from rdt_recoc.data.dataset import to_dense
-from rdt_recoc.io.reading import join_chunks, read_chunks
+from rdt_recoc.data.table import Table
+from rdt_recoc.io.chunk import Chunk, join_chunks
+from rdt_recoc.io.reading import read_chunks
 from rdt_recoc.io.source import Source
+from rdt_recoc.prediction.files import features_of
 from rdt_recoc.prediction.predictor import ClassPredictor, Model
 from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
 from rl_core import InputError
@@ -29,16 +32,20 @@ _TRADEOFF_BEAMS = (1, 2, 4, 32)
 def plot_regions(model: Model, X: Matrix | ArrayLike, y: ArrayLike) -> Figure:
     """Draw the decision regions of a model of two features, under its rows (thesis, figure 3.4)."""
     classifier = _classifier(model)
-    n_features = classifier.schema.columns.n_features
-    if n_features != 2:
-        raise InputError(f"regions can be drawn for 2 features, and this model has {n_features}")
+    columns = classifier.schema.columns
+    if columns.n_inputs != 2:
+        raise InputError(f"regions can be drawn for 2 features, and this model has {columns.n_inputs}")
+    if any(column.role != "number" for column in columns.inputs):
+        raise InputError("regions can be drawn only for columns of numbers")
     points = np.asarray(to_dense(X) if sparse.issparse(X) else X, float)
-    margin = 0.05 * np.ptp(points, axis=0) + 1e-9
-    left, bottom = points.min(0) - margin
-    right, top = points.max(0) + margin
+    margin = 0.05 * (np.nanmax(points, 0) - np.nanmin(points, 0)) + 1e-9
+    left, bottom = np.nanmin(points, 0) - margin
+    right, top = np.nanmax(points, 0) + margin
     across, up = np.meshgrid(np.linspace(left, right, _GRID_SIZE), np.linspace(bottom, top, _GRID_SIZE))
     grid = np.stack([across.ravel(), up.ravel()], 1)
-    regions = classifier.targets.encode(classifier.predict(grid)).reshape(across.shape)
+    regions = classifier.targets.encode(classifier.predict(columns.encode(Table(grid)).X)).reshape(
+        across.shape
+    )
     palette = np.concatenate([colormaps["tab20"](range(20)), colormaps["tab20b"](range(20))])
 
     figure = Figure(figsize=(6, 6), layout="constrained")
@@ -154,10 +161,10 @@ def plot_file(picture: str, models: Mapping[str, Model], source: Source) -> Figu
     if picture == "tradeoff":
         curves = {name: _cost_curve(classifier, source) for name, classifier in classifiers.items()}
         return plot_tradeoff(curves, len(first.targets))
-    X, y = _labelled_rows(first, source)
+    rows, y = _labelled_rows(first, source)
     if picture == "hierarchy":
-        return plot_hierarchy(first, X, y)
-    return plot_regions(first, X, y)
+        return plot_hierarchy(first, features_of(rows, first, source).X, y)
+    return plot_regions(first, rows.table.numbers, y)
 
 
 def _classifier(model: Model) -> ClassPredictor:
@@ -167,14 +174,16 @@ def _classifier(model: Model) -> ClassPredictor:
     return predictor
 
 
-def _labelled_rows(classifier: ClassPredictor, source: Source) -> tuple[Matrix, LabelArray]:
-    rows = join_chunks(read_chunks(source, classifier.schema, labelled=True), source)
-    return rows.X, rows.parse_labels(classifier.targets.parse, source.path)
+def _labelled_rows(classifier: ClassPredictor, source: Source) -> tuple[Chunk, LabelArray]:
+    rows = join_chunks(read_chunks(source, classifier.schema, "classes"), source.path)
+    with rows.locating_errors(source.path):
+        return rows, classifier.targets.parse(rows.labels)
 
 
 def _cost_curve(classifier: ClassPredictor, source: Source) -> list[tuple[float, float]]:
     """Return (operations per row, accuracy): one point for a coder, and one for each beam for a tree."""
-    X, y = _labelled_rows(classifier, source)
+    rows, y = _labelled_rows(classifier, source)
+    X = features_of(rows, classifier, source).X
     variants = [classifier]
     if isinstance(classifier.core, ClassificationTree):
         tree = classifier.core.tree

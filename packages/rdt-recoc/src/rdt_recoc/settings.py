@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from rl_core import InputError
-from rl_core.runtime.settings import Count, check_settings
+from rl_core.runtime.settings import Count, Share, check_settings
 
 MAX_TABLE_BITS = 22
 MAX_BEAM = 1024
@@ -30,6 +30,8 @@ class CommonSettings:
     """A factor on the step size that is chosen from the data."""
     noise: Annotated[float, Meta(ge=0, le=100)] | None = None
     """Training noise: a deviation on whitened dense features, or the share of sparse ones dropped."""
+    summary: bool = True
+    """Keep the means of groups of training rows in the model, which --init and partial_fit need."""
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -83,6 +85,7 @@ class OutputOptions:
     top_k: Count | None = None
     scores: bool = False
     as_json: bool = False
+    min_score: Share | None = None
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -90,6 +93,10 @@ class OutputOptions:
     @property
     def is_ranked(self) -> bool:
         return self.top_k is not None or self.scores
+
+    @property
+    def needs_scores(self) -> bool:
+        return self.is_ranked or self.min_score is not None
 
     def suffix(self, has_ids: bool) -> Literal[".jsonl", ".csv", ".txt"]:
         """Return the format, as a file's suffix."""

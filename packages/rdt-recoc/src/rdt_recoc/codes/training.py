@@ -89,7 +89,7 @@ class CodeTrainer:
         elif data.is_sparse:
             self.noise = _SPARSE_DROPOUT
         else:
-            self.noise = _DENSE_NOISE_FACTOR * neighbour_noise(X, self.classes)
+            self.noise = _DENSE_NOISE_FACTOR * neighbour_noise(X, self.classes, data.is_lookup_table)
         self.X: Tensor | sparse.csr_array = X if data.is_sparse else torch.as_tensor(X, device=device)
         self.labels = torch.as_tensor(self.classes, device=device)
 

@@ -18,6 +18,9 @@ _MIN_WHITENED_DEVIATION = 0.15
 _MIN_DIRECTIONS = 64
 # The training noise, as a share of the distance between neighbouring rows of a class.
 _NOISE_SHARE = 0.8
+# If fewer rows than this have their nearest in their class, it is this share of the distance to another.
+_MIN_NEIGHBOURS_IN_CLASS = 1 / 3
+_LOOKUP_NOISE_SHARE = 1 / 8
 # How many rows are used to estimate the features' ranges, and the distances between neighbours.
 _RANGE_SAMPLE = 4096
 _NEIGHBOUR_SAMPLE = 256
@@ -122,11 +125,15 @@ def _whitening(X: FloatArray, labels: IntArray, weights: Float64Array) -> Float3
     return np.ascontiguousarray(rotation[:, kept], np.float32)
 
 
-def neighbour_noise(X: Matrix, labels: IntArray) -> float:
-    """Return a deviation of noise that about fills the gaps between a class's rows, or 0 for sparse rows."""
+def neighbour_noise(X: Matrix, labels: IntArray, is_lookup_table: bool = False) -> float:
+    """Return a deviation of noise that about fills the gaps between a class's rows, or 0 for sparse rows.
+
+    In a lookup table, or wherever a row's nearest is seldom of its class, those gaps hold other classes.
+    The noise is then too small to reach them.
+    """
     if not isinstance(X, np.ndarray):
         return 0.0
-    squared_gaps: list[float] = []
+    squared_gaps = np.full(min(len(X), _NEIGHBOUR_SAMPLE), np.inf)
     variances = np.zeros(X.shape[1])
     sample = labels[:_NEIGHBOUR_SAMPLE]
     for label in np.unique(sample):
@@ -135,13 +142,32 @@ def neighbour_noise(X: Matrix, labels: IntArray) -> float:
             continue
         n_sampled = np.count_nonzero(sample == label)
         rows = rows - rows.mean(0)
-        norms = np.square(rows).sum(1)
-        squared_distances = norms[:n_sampled, None] + norms - 2 * rows[:n_sampled] @ rows.T
         # A row's nearest is itself, so its neighbour comes second.
-        squared_gaps += np.partition(squared_distances, 1, axis=1)[:, 1].tolist()
+        squared_distances = _squared_distances(rows[:n_sampled], rows)
+        squared_gaps[sample == label] = np.partition(squared_distances, 1, axis=1)[:, 1]
         variances += n_sampled * rows.var(0)
     if not variances.any():
         return 0.0
     effective_dimension = variances.sum() ** 2 / np.square(variances).sum()
-    typical_gap = max(float(np.median(squared_gaps)), 0.0)
-    return _NOISE_SHARE * float(np.sqrt(typical_gap / effective_dimension))
+    typical_gap = max(float(np.median(squared_gaps[np.isfinite(squared_gaps)])), 0.0)
+    noise = _NOISE_SHARE * float(np.sqrt(typical_gap / effective_dimension))
+    to_other_class = _squared_distances_to_other_classes(X, labels)
+    has_neighbour_in_class = squared_gaps < 0.99 * to_other_class
+    if is_lookup_table or has_neighbour_in_class.mean() < _MIN_NEIGHBOURS_IN_CLASS:
+        return min(noise, _LOOKUP_NOISE_SHARE * float(np.sqrt(max(np.median(to_other_class), 0.0))))
+    return noise
+
+
+def _squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
+    return np.square(points).sum(1)[:, None] + np.square(others).sum(1) - 2 * points @ others.T
+
+
+def _squared_distances_to_other_classes(X: FloatArray, labels: IntArray) -> Float64Array:
+    """Return those of the first rows, each to the nearest row that is not of its class."""
+    sample = slice(_NEIGHBOUR_SAMPLE)
+    nearest = np.full(len(X[sample]), np.inf)
+    for rows in chunks_of(len(X)):
+        squared_distances = _squared_distances(X[sample], X[rows])
+        squared_distances[labels[sample, None] == labels[rows]] = np.inf
+        nearest = np.minimum(nearest, squared_distances.min(1))
+    return nearest

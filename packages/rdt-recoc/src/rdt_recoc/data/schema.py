@@ -1,19 +1,28 @@
 """What a model remembers of its training input, in order to read later input the same way."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from rdt_recoc.data.columns import Columns
 
 
 @dataclass(frozen=True)
-class Schema:
-    """A model's columns, and the conventions of its training file, if it had one.
+class Conventions:
+    """How the training input was laid out.
 
     Attributes:
         label: A table's label column: its name or, without a header, its position from 1.
         index_base: Whether svmlight indices start at 0 or 1.
+        frame_names: All the columns of a data frame given to ``fit``. Later frames must match them, as
+            scikit-learn requires. A file's columns are picked from a frame in any order.
     """
 
-    columns: Columns
     label: str | int | None = None
-    index_base: int | None = None
+    index_base: Literal[0, 1] | None = None
+    frame_names: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: Columns
+    conventions: Conventions = Conventions()

@@ -19,7 +19,7 @@ class Targets(Protocol):
         """Return the labels that a core's outputs stand for."""
 
     def parse(self, labels: RawLabels) -> LabelArray:
-        """Return a file's labels in a form that compares with ``decode``'s, or raise ``LabelError``."""
+        """Return a file's labels in a form that compares with ``decode``'s, or raise ``RowError``."""
 
 
 @dataclass(slots=True)

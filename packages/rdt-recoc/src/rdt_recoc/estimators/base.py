@@ -1,23 +1,27 @@
 """What all the estimators share: scikit-learn's conventions and input checks, and saving."""
 
 import copy
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral
-from typing import ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, assert_all_finite, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from rdt_recoc.arrays import Float64Array, LabelArray, Matrix, NumberArray
-from rdt_recoc.data.columns import NumberColumns
-from rdt_recoc.data.dataset import Dataset
-from rdt_recoc.data.schema import Schema
-from rdt_recoc.io.migration import migrate
+from rdt_recoc.arrays import Float64Array, IntArray, LabelArray, Matrix, NumberArray
+from rdt_recoc.data.columns import Features, fit_columns
+from rdt_recoc.data.dataset import Dataset, stack_rows
+from rdt_recoc.data.frames import is_data_frame
+from rdt_recoc.data.schema import Conventions, Schema
+from rdt_recoc.data.summary import Summary, move_features
+from rdt_recoc.estimators.inputs import Rows, check_labels, check_weights, later_table, training_table
+from rdt_recoc.io import migration
 from rdt_recoc.prediction.model_file import PACKAGE, SavedModel, write_model
 from rdt_recoc.prediction.predictor import Predictor
 from rdt_recoc.settings import CommonSettings
@@ -28,19 +32,41 @@ from rl_core.runtime.errors import StrPath
 Settings = TypeVar("Settings", bound=CommonSettings)
 RandomState: TypeAlias = int | np.random.RandomState | None
 
-_FLOAT_TYPES = [np.float64, np.float32]
 # These say how to run, and not what to learn.
 _UNSAVED_ARGUMENTS = ("n_jobs", "verbose", "device")
+# Random streams beside that of training, which they leave as it is.
+_SUMMARY_STREAM = 1
+_STAND_IN_STREAM = 2
+
+
+class Earlier(NamedTuple):
+    """The model that rows are added to, and the new place of each of its ``features``."""
+
+    predictor: Predictor
+    features: IntArray
 
 
 @dataclass(frozen=True)
 class TrainingRun(Generic[Settings]):
-    """What an estimator is given to train on."""
+    """What an estimator is given to train on.
+
+    Attributes:
+        can_hold_out: Whether some of the rows may be kept from the start of training.
+        calibrates: Whether a classifier's calibration is to be found anew.
+    """
 
     data: Dataset
     settings: Settings
     generator: np.random.Generator
     checkpoint: Checkpoint
+    can_hold_out: bool = True
+    calibrates: bool = True
+    earlier: Earlier | None = None
+
+
+class _Resuming(NamedTuple):
+    path: StrPath | None
+    resume: bool
 
 
 class Estimator(BaseEstimator, Generic[Settings]):
@@ -50,6 +76,7 @@ class Estimator(BaseEstimator, Generic[Settings]):
         kind: The model's kind in a model file.
         schema_: How input becomes the model's features.
         n_rows_: How many rows it was trained on.
+        summary_: What ``partial_fit`` has in place of those rows.
     """
 
     kind: ClassVar[str]
@@ -60,12 +87,21 @@ class Estimator(BaseEstimator, Generic[Settings]):
     n_features_in_: int
     n_rows_: int
     schema_: Schema
+    summary_: Summary | None
 
     def _fit_targets(self, y: LabelArray, weights: Float64Array) -> tuple[NumberArray, Float64Array]:
         """Return the labels as numbers, and the rows' final weights."""
         raise NotImplementedError
 
-    def _fit_core(self, run: TrainingRun[Settings]) -> None:
+    def _fit_model(self, run: TrainingRun[Settings]) -> None:
+        raise NotImplementedError
+
+    def _grouping_labels(self, data: Dataset) -> IntArray:
+        """Return what the rows of one of the summary's groups must share."""
+        raise NotImplementedError
+
+    def _labels_of(self, targets: NumberArray) -> LabelArray:
+        """Undo ``_fit_targets``."""
         raise NotImplementedError
 
     def _make_predictor(self, threads: int) -> Predictor:
@@ -85,54 +121,136 @@ class Estimator(BaseEstimator, Generic[Settings]):
 
     def fit(
         self,
-        X: ArrayLike,
+        X: Rows,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         checkpoint: StrPath | None = None,
         resume: bool = False,
     ) -> Self:
-        """Learn from dense or sparse rows. If this fails, the estimator is left as it was.
+        """Learn from a data frame, a list of strings or a matrix. A failure leaves the estimator as it was.
 
         Args:
             sample_weight: A weight of 2 is the same as writing the row twice.
             checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
             resume: Go on from ``checkpoint``, if it exists.
         """
-        fitted = copy.copy(self)
-        Estimator._fit_in_place(fitted, X, y, sample_weight, checkpoint, resume)
-        self.__dict__ = fitted.__dict__
+        resuming = _Resuming(checkpoint, resume)
+        return self._all_or_nothing(lambda copied: Estimator._fit(copied, X, y, sample_weight, resuming))
+
+    def partial_fit(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        checkpoint: StrPath | None = None,
+        resume: bool = False,
+    ) -> Self:
+        """Add rows, and any new classes, categories and words in them, without the earlier rows.
+
+        The model is trained again, on these and on stand-ins for those, so this takes as long as ``fit``.
+
+        Args:
+            classes: Not needed, since a class may first appear in any call.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight, checkpoint, resume)
+        resuming = _Resuming(checkpoint, resume)
+        return self._all_or_nothing(lambda copied: Estimator._add(copied, X, y, sample_weight, resuming))
+
+    def _all_or_nothing(self, change: Callable[[Self], None]) -> Self:
+        copied = copy.copy(self)
+        change(copied)
+        self.__dict__ = copied.__dict__
         return self
 
-    def _fit_in_place(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        checkpoint_path: StrPath | None,
-        resume: bool,
-    ) -> None:
+    def _fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, resuming: _Resuming) -> None:
         settings = self._settings()
-        rows, labels = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOAT_TYPES)
-        self.n_rows_ = rows.shape[0]
-        targets, weights = self._fit_targets(np.asarray(labels), check_weights(sample_weight, self.n_rows_))
-        if not weights.any():
-            raise InputError("every weight is zero, which leaves no row to learn from")
-        if checkpoint_path is not None and not isinstance(self.random_state, Integral):
-            raise InputError("a run that is to be resumed needs a whole number as its random_state")
-        if hasattr(self, "feature_names_in_"):
-            columns = NumberColumns(self.n_features_in_, self.feature_names_in_.tolist(), from_frame=True)
-        else:
-            columns = NumberColumns(self.n_features_in_)
-        self.schema_ = Schema(columns)
+        table = training_table(self, X)
+        labels = check_labels(self, y, table)
+        repeats = check_weights(sample_weight, len(table))
+        targets, weights = self._fit_targets(labels, repeats)
+        _refuse_no_weight(weights)
+        is_older_run = resuming.resume and migration.is_older_run(resuming.path, PACKAGE)
+        columns = migration.older_columns(table) if is_older_run else fit_columns(table, repeats)
+        frame_names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        self.schema_ = Schema(columns, Conventions(frame_names=frame_names))
+        self.n_rows_ = len(table)
+        is_sparse = columns.is_sparse and not is_older_run
+        data = Dataset.from_rows(columns.encode(table).X, targets, weights, repeats, is_sparse)
+        seed = self._draw_seed()
+        self.summary_ = self._summarise(data, seed) if settings.summary else None
+        self._fit_model(self._start_run(data, seed, resuming, is_older_run))
+
+    def _add(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, resuming: _Resuming) -> None:
+        settings = self._settings()
+        table = later_table(self, X, self.schema_)
+        labels = check_labels(self, y, table)
+        repeats = check_weights(sample_weight, len(table))
+        if self.summary_ is None:
+            raise InputError("the model has no summary of its rows, so none can be added; train on them all")
+        seed = self._draw_seed()
+        columns, places = self.schema_.columns.extended(table)
+        earlier = Earlier(self.as_predictor(), places)
+        new_X = columns.encode(table).X
+        assert_all_finite(new_X, input_name="X")
+        old_X, old_labels, old_weights = self._stand_ins(self.summary_, seed)
+        group_labels = self._labels_of(self.summary_.targets)
+        _refuse_other_type(labels, group_labels)
+
+        # The groups' labels go through with the rows', to be numbered among the same classes.
+        all_labels = np.concatenate([labels, old_labels, group_labels])
+        targets, weights = self._fit_targets(
+            all_labels, np.r_[repeats, old_weights, np.zeros(len(group_labels))]
+        )
+        new, rows = slice(len(labels)), slice(-len(group_labels))
+        _refuse_no_weight(weights[new])
+        is_sparse = sparse.issparse(old_X)
+        new_data = Dataset.from_rows(new_X, targets[new], weights[new], repeats, is_sparse)
+        summary = replace(self.summary_, targets=targets[rows.stop :].astype(np.float64))
+        summary = summary.with_features_at(places, columns.n_features)
+        self.summary_ = summary.joined(self._summarise(new_data, seed)) if settings.summary else None
+
+        all_X = stack_rows(new_X, move_features(old_X, places, columns.n_features))
+        all_repeats = np.r_[repeats, np.ones(len(old_labels))]
+        data = Dataset.from_rows(all_X, targets[rows], weights[rows], all_repeats, is_sparse)
+        # Stand-ins are easier than real rows, so the old calibration is kept while they are the most.
+        run = replace(
+            self._start_run(data, seed, resuming), calibrates=len(labels) >= self.n_rows_, earlier=earlier
+        )
+        self.schema_ = replace(self.schema_, columns=columns)
+        self.n_rows_ += len(labels)
+        self._fit_model(run)
+
+    def _stand_ins(self, summary: Summary, seed: int) -> tuple[Matrix, LabelArray, Float64Array]:
+        """Return rows like those of the earlier training, with labels and weights."""
+        X, targets, weights = summary.stand_ins(np.random.default_rng([seed, _STAND_IN_STREAM]))
+        # A dense one may have strayed over a boundary, which the model knows better than the summary does.
+        labels = self.as_predictor().predict(X) if isinstance(X, np.ndarray) else self._labels_of(targets)
+        return X, labels, weights
+
+    def _summarise(self, data: Dataset, seed: int) -> Summary:
+        return Summary.of(data, self._grouping_labels(data), np.random.default_rng([seed, _SUMMARY_STREAM]))
+
+    def _draw_seed(self) -> int:
         own_seed = check_random_state(self.random_state).randint(2**31 - 1)
         # Under torchrun, all ranks take the first one's seed.
-        seed = ranks.gathered(own_seed)[0]
-        data = Dataset.from_rows(rows, targets, weights)
+        return ranks.gathered(own_seed)[0]
+
+    def _start_run(
+        self, data: Dataset, seed: int, resuming: _Resuming, is_older_run: bool = False
+    ) -> TrainingRun[Settings]:
+        settings = self._settings()
         identity = {**asdict(settings), "model": self.kind, "seed": seed}
-        if checkpoint_path is not None:
+        if resuming.path is not None:
+            if not isinstance(self.random_state, Integral):
+                raise InputError("a run that is to be resumed needs a whole number as its random_state")
             identity["data"] = data.fingerprint()
-        checkpoint = Checkpoint(checkpoint_path, PACKAGE, identity, resume, migrate)
-        self._fit_core(TrainingRun(data, settings, np.random.default_rng(seed), checkpoint))
+        if is_older_run:
+            identity[migration.OLDER_RUN] = True
+            settings = migration.older_settings(settings, data.is_sparse)
+        checkpoint = Checkpoint(resuming.path, PACKAGE, identity, resuming.resume, migration.migrate)
+        return TrainingRun(data, settings, np.random.default_rng(seed), checkpoint, not is_older_run)
 
     def _settings(self) -> Settings:
         """Return the arguments that are settings, checked."""
@@ -150,21 +268,18 @@ class Estimator(BaseEstimator, Generic[Settings]):
         check_is_fitted(self)
         return self._make_predictor(effective_n_jobs(self.n_jobs))
 
-    def predict(self, X: ArrayLike) -> LabelArray:
-        return self.as_predictor().predict(self._features(X))
+    def predict(self, X: Rows) -> LabelArray:
+        return self.as_predictor().predict(self._features(X).X)
 
-    def count_operations(self, X: ArrayLike) -> Float64Array:
+    def count_operations(self, X: Rows) -> Float64Array:
         """Return what each row's prediction costs, in dot products."""
-        return self.as_predictor().operations(self._features(X))
+        return self.as_predictor().operations(self._features(X).X)
 
-    def _features(self, X: ArrayLike) -> Matrix:
+    def _features(self, X: Rows) -> Features:
+        table = later_table(self, X, self.schema_)
         columns = self.schema_.columns
-        if columns.accepts(X):
-            return columns.encode(X)
-        # The kernels notice NaN as they read each row, which saves a pass.
-        return validate_data(
-            self, X, reset=False, accept_sparse="csr", dtype=_FLOAT_TYPES, ensure_all_finite=False
-        )
+        # Only a frame may have gaps, so a plain model takes a matrix as it is.
+        return Features(table.numbers) if columns.is_plain and not is_data_frame(X) else columns.encode(table)
 
     def _features_of_one(self, x: ArrayLike) -> Matrix:
         """Return one row as ``[1, D]``.
@@ -175,27 +290,35 @@ class Estimator(BaseEstimator, Generic[Settings]):
             check_is_fitted(self)
         if not isinstance(x, np.ndarray):
             if isinstance(x, str):
-                return self._features([x])
+                return self._features([x]).X
             if hasattr(x, "to_frame"):
-                return self._features(x.to_frame().T)
+                x = x.to_frame().T
+            if is_data_frame(x):
+                _refuse_several_rows(len(x))
+                return self._features(x).X
             if sparse.issparse(x):
                 return self._features_of_sparse_row(x)
         row = np.asarray(x)
-        if row.ndim == 2 and len(row) != 1:
-            raise InputError(f"predict_one takes one row, not {len(row)}; use predict")
-        if row.dtype.char not in "fd":
+        if row.ndim == 2:
+            _refuse_several_rows(len(row))
+        if not self.schema_.columns.is_plain:
+            return self._features(row.reshape(1, -1)).X
+        # A row in the other byte order has the same letter for its type.
+        if row.dtype.char not in "fd" or not row.dtype.isnative:
             row = row.astype(np.float64)
         return row.reshape(1, -1)
 
     def _features_of_sparse_row(self, x: sparse.sparray) -> Matrix:
-        if x.format == "csr" and x.shape == (1, self.n_features_in_):
+        if x.format == "csr" and x.shape == (1, self.n_features_in_) and self.schema_.columns.is_plain:
             return x
-        return self._features(x.reshape(1, -1))
+        return self._features(x.reshape(1, -1)).X
 
     def save(self, path: StrPath) -> None:
         """Write the model to one safetensors file."""
         predictor = self.as_predictor()
-        write_model(path, SavedModel(self.kind, self._saved_arguments(), self.n_rows_, predictor))
+        write_model(
+            path, SavedModel(self.kind, self._saved_arguments(), self.n_rows_, predictor, self.summary_)
+        )
 
     def _saved_arguments(self) -> dict[str, object]:
         arguments = {
@@ -211,23 +334,30 @@ class Estimator(BaseEstimator, Generic[Settings]):
         estimator = cls(**model.arguments)
         # Damaged settings are refused now, and not at some later fit.
         estimator._settings()
-        columns = model.predictor.schema.columns
-        estimator.schema_ = model.predictor.schema
+        schema = model.predictor.schema
+        estimator.schema_ = schema
         estimator.n_rows_ = model.n_rows
-        estimator.n_features_in_ = columns.n_features
-        if isinstance(columns, NumberColumns) and columns.from_frame:
-            estimator.feature_names_in_ = np.array(columns.names, object)
+        estimator.summary_ = model.summary
+        estimator.n_features_in_ = schema.columns.n_inputs
+        if schema.conventions.frame_names is not None:
+            estimator.feature_names_in_ = np.array(schema.conventions.frame_names, object)
+            estimator.n_features_in_ = len(estimator.feature_names_in_)
         estimator._restore(model.predictor)
         return estimator
 
 
-def check_weights(weights: ArrayLike | None, length: int) -> Float64Array:
-    """Return this many weights that are not negative. By default they are 1."""
-    if weights is None:
-        return np.ones(length)
-    checked = check_array(
-        weights, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
-    )
-    if checked.shape != (length,):
-        raise InputError(f"sample_weight has shape {checked.shape}, not ({length},)")
-    return checked
+def _refuse_no_weight(weights: Float64Array) -> None:
+    if not weights.any():
+        raise InputError("every weight is zero, which leaves no row to learn from")
+
+
+def _refuse_several_rows(n_rows: int) -> None:
+    if n_rows != 1:
+        raise InputError(f"predict_one takes one row, not {n_rows}; use predict")
+
+
+def _refuse_other_type(labels: LabelArray, earlier: LabelArray) -> None:
+    if isinstance(labels[0], str) != isinstance(earlier[0], str):
+        raise InputError(
+            f"the label {labels[:1].tolist()[0]!r} is not of the type of {earlier[:1].tolist()[0]!r}"
+        )

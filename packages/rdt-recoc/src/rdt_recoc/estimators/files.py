@@ -1,16 +1,18 @@
 """Estimators and files: fitting to a labelled file, and opening a saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from sklearn.base import is_regressor
 
-from rdt_recoc.data.labels import parse_classes, parse_numbers
+from rdt_recoc.data.labels import parse_classes, parse_more_classes, parse_numbers
 from rdt_recoc.estimators.base import Estimator
 from rdt_recoc.estimators.rdt import RDTClassifier, RDTRegressor
 from rdt_recoc.estimators.recoc import RECOCClassifier
+from rdt_recoc.io.chunk import TrainingFile, join_chunks
 from rdt_recoc.io.migration import migrate
-from rdt_recoc.io.reading import read_training
+from rdt_recoc.io.reading import read_chunks, read_training
 from rdt_recoc.io.source import Source, as_source
 from rdt_recoc.prediction.model_file import KINDS, PACKAGE, read_model
 from rl_core import Diverged
@@ -18,6 +20,8 @@ from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import open_model
 
 AnyEstimator = TypeVar("AnyEstimator", bound=Estimator)
+# Is shown what was read, before training starts.
+OnRead = Callable[[TrainingFile], None]
 
 ESTIMATORS: Mapping[str, type[RDTClassifier | RDTRegressor | RECOCClassifier]] = {
     RDTClassifier.kind: RDTClassifier,
@@ -32,19 +36,44 @@ def load(path: StrPath) -> RDTClassifier | RDTRegressor | RECOCClassifier:
         return ESTIMATORS[file.kind].from_saved(read_model(file))
 
 
-def fit_file(model: AnyEstimator, file: Source | StrPath, **options: Any) -> AnyEstimator:
+def fit_file(
+    model: AnyEstimator, file: Source | StrPath, on_read: OnRead | None = None, **options: Any
+) -> AnyEstimator:
     """Fit an estimator to a labelled file, and return it. It remembers how to read others like it.
 
     ``options`` go to ``fit``.
     """
     source = as_source(file)
-    rows, schema = read_training(source)
-    labels = rows.parse_labels(parse_numbers if is_regressor(model) else parse_classes, source.path)
+    read = read_training(source, "numbers" if is_regressor(model) else "classes")
     try:
-        model.fit(rows.X, labels, **options)
+        with read.rows.locating_errors(source.path):
+            labels = (parse_numbers if is_regressor(model) else parse_classes)(read.rows.labels)
+            if on_read is not None:
+                on_read(read)
+            model.fit(read.rows.table, labels, **options)
     except Diverged as error:
         if error.model is not None:
-            error.model.schema_ = schema
+            error.model.schema_ = replace(error.model.schema_, conventions=read.conventions)
         raise
-    model.schema_ = schema
+    model.schema_ = replace(model.schema_, conventions=read.conventions)
     return model
+
+
+def partial_fit_file(
+    model: AnyEstimator, file: Source | StrPath, on_read: OnRead | None = None, **options: Any
+) -> AnyEstimator:
+    """Add a labelled file's rows, and any new classes, to an estimator. ``options`` go to ``partial_fit``."""
+    if not hasattr(model, "schema_"):
+        return fit_file(model, file, on_read, **options)
+    source = as_source(file)
+    chunks = read_chunks(source, model.schema_, "numbers" if is_regressor(model) else "classes")
+    rows = join_chunks(chunks, source.path)
+    with rows.locating_errors(source.path):
+        labels = (
+            parse_numbers(rows.labels)
+            if is_regressor(model)
+            else parse_more_classes(rows.labels, model.classes_)
+        )
+        if on_read is not None:
+            on_read(TrainingFile(rows))
+        return model.partial_fit(rows.table, labels, **options)

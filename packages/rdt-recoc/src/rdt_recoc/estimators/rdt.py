@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin
 
-from rdt_recoc.arrays import Float64Array, Int32Array, LabelArray
-from rdt_recoc.data.targets import Numbers
+from rdt_recoc.arrays import Float64Array, Int32Array, IntArray, LabelArray, NumberArray
+from rdt_recoc.data.dataset import Dataset, quantile_bins
+from rdt_recoc.data.targets import Classes, Numbers
 from rdt_recoc.estimators.base import Estimator, RandomState, TrainingRun
-from rdt_recoc.estimators.classifier import Classifier, ClassWeight
+from rdt_recoc.estimators.classifier import AddLateRows, Classifier, ClassWeight
 from rdt_recoc.prediction.predictor import Predictor
 from rdt_recoc.settings import Leaf, Loss, Preset, TreeSettings
 from rdt_recoc.tree import resuming
@@ -20,9 +21,15 @@ from rdt_recoc.tree.config import choose_config
 from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
 from rdt_recoc.tree.pruning import prune
 from rdt_recoc.tree.training import TreeTrainer
+from rdt_recoc.tree.warm_start import warm_start
 from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.training import refuse_ranks
+
+_NATIVE_FLOATS = frozenset([np.dtype(np.float32), np.dtype(np.float64)])
+# With more rows than these, a second tree is not trained for the calibration. Sparse trees train sooner.
+_MAX_REHEARSED_DENSE_ROWS = 8000
+_MAX_REHEARSED_SPARSE_ROWS = 20_000
 
 
 class _TreeEstimator(Estimator[TreeSettings]):
@@ -31,13 +38,22 @@ class _TreeEstimator(Estimator[TreeSettings]):
     settings_class = TreeSettings
     tree_: Tree
 
-    def _fit_tree(self, run: TrainingRun[TreeSettings], n_classes: int) -> None:
+    def _fit_tree(self, run: TrainingRun[TreeSettings], n_classes: int) -> AddLateRows:
         """Set ``tree_``. For regression, ``n_classes`` is 0."""
         refuse_ranks("a tree, unlike RECOC,")
         trainer = TreeTrainer(run.data, choose_config(run.settings, run.data, n_classes), run.generator)
+        if run.earlier is not None:
+            core, targets = run.earlier.predictor.core, run.earlier.predictor.targets
+            if isinstance(core, ClassificationTree) and isinstance(targets, Classes):
+                classes = Classes(self.classes_).encode(targets.names)
+                warm_start(trainer, core.tree.parameters, classes, run.earlier.features)
 
         def keep_tree() -> None:
-            self.tree_ = Tree(prune(trainer), self.n_features_in_, max(n_classes, 1))
+            self.tree_ = Tree(prune(trainer), run.data.n_features, max(n_classes, 1))
+
+        def add_late_rows(late: Dataset) -> None:
+            trainer.add_late_rows(late)
+            keep_tree()
 
         def last_good() -> Self | None:
             if not resuming.roll_back(trainer, run.checkpoint):
@@ -49,10 +65,11 @@ class _TreeEstimator(Estimator[TreeSettings]):
             for number in resuming.rounds(trainer, run.checkpoint):
                 trainer.train_round(number, lambda progress, loss: show(progress, loss=loss))
         keep_tree()
+        return add_late_rows
 
     def apply(self, X: ArrayLike) -> Int32Array:
         """Return the number of the leaf at the end of each row's likeliest path."""
-        return self.as_predictor().map_chunks(self.tree_.leaves, self._features(X))
+        return self.as_predictor().map_chunks(self.tree_.leaves, self._features(X).X)
 
     def decision_path(self, X: ArrayLike) -> sparse.csr_matrix:
         """Return an indicator ``[N, nodes]`` of the nodes on each row's likeliest path."""
@@ -88,6 +105,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         learning_rate: float = 1.0,
         noise: float | None = None,
         preset: Preset = "default",
+        summary: bool = True,
         class_weight: ClassWeight = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
@@ -104,13 +122,17 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         self.learning_rate = learning_rate
         self.noise = noise
         self.preset = preset
+        self.summary = summary
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit_core(self, run: TrainingRun[TreeSettings]) -> None:
-        self._fit_tree(run, len(self.classes_))
+    def _fit_core(self, run: TrainingRun[TreeSettings]) -> AddLateRows:
+        return self._fit_tree(run, len(self.classes_))
+
+    def _is_cheap_to_rehearse(self, data: Dataset) -> bool:
+        return len(data) <= (_MAX_REHEARSED_SPARSE_ROWS if data.is_sparse else _MAX_REHEARSED_DENSE_ROWS)
 
     def _core(self) -> ClassificationTree:
         return ClassificationTree(self.tree_, self.beam)
@@ -130,7 +152,8 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
             and tree.is_plain
             and self.beam in (None, 1)
             and x.shape == (tree.n_features,)
-            and x.dtype.char in "fd"
+            and x.dtype in _NATIVE_FLOATS
+            and self.schema_.columns.is_plain
         ):
             return self.classes_[tree.classify_one(x)]
         return super().predict_one(x)
@@ -152,6 +175,7 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
         learning_rate: float = 1.0,
         noise: float | None = None,
         preset: Preset = "default",
+        summary: bool = True,
         n_jobs: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
@@ -164,6 +188,7 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
         self.learning_rate = learning_rate
         self.noise = noise
         self.preset = preset
+        self.summary = summary
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -171,7 +196,13 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
     def _fit_targets(self, y: LabelArray, weights: Float64Array) -> tuple[Float64Array, Float64Array]:
         return y.astype(np.float64), weights
 
-    def _fit_core(self, run: TrainingRun[TreeSettings]) -> None:
+    def _grouping_labels(self, data: Dataset) -> IntArray:
+        return quantile_bins(data.targets)
+
+    def _labels_of(self, targets: NumberArray) -> LabelArray:
+        return targets
+
+    def _fit_model(self, run: TrainingRun[TreeSettings]) -> None:
         # The moments are those of the canonical rows, so they do not depend on the order of the given ones.
         self.targets_ = Numbers.fit(run.data.targets, run.data.weights)
         standardised = replace(run.data, targets=self.targets_.encode(run.data.targets))

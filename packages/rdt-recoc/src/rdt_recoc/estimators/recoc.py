@@ -7,13 +7,17 @@ from sklearn.utils import Tags
 
 from rdt_recoc.codes.config import choose_config
 from rdt_recoc.codes.model import Coder
+from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.estimators.base import RandomState, TrainingRun
-from rdt_recoc.estimators.classifier import Classifier, ClassWeight
+from rdt_recoc.estimators.classifier import AddLateRows, Classifier, ClassWeight
 from rdt_recoc.prediction.predictor import Predictor
 from rdt_recoc.settings import Baseline, CodeSettings, Decoder, Gradient, Preset
 from rl_core import ranks
 from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.progress import progress_bar
+
+# With more rows than this, a second coder is not trained for the calibration. It can spare those held out.
+_MAX_REHEARSED_ROWS = 25_000
 
 
 class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier[CodeSettings]):
@@ -41,6 +45,7 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
         learning_rate: float = 1.0,
         noise: float | None = None,
         preset: Preset = "default",
+        summary: bool = True,
         class_weight: ClassWeight = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
@@ -57,6 +62,7 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
         self.learning_rate = learning_rate
         self.noise = noise
         self.preset = preset
+        self.summary = summary
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -68,7 +74,10 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def _fit_core(self, run: TrainingRun[CodeSettings]) -> None:
+    def _is_cheap_to_rehearse(self, data: Dataset) -> bool:
+        return len(data) <= _MAX_REHEARSED_ROWS
+
+    def _fit_core(self, run: TrainingRun[CodeSettings]) -> AddLateRows:
         # Only training needs torch.
         from rdt_recoc.codes import resuming
         from rdt_recoc.codes.distributed import DistributedCodeTrainer
@@ -90,6 +99,7 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
                     loss = trainer.train_epoch(epoch)
                     show((epoch + 1) / config.epochs, loss=loss)
         keep_coder()
+        return lambda late: None
 
     def _core(self) -> Coder:
         return self.coder_
@@ -101,7 +111,7 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
 
     def transform(self, X: ArrayLike) -> NDArray[np.uint8]:
         """Return the rows' codes, ``[N, n_bits]`` of 0 and 1."""
-        return self.as_predictor().map_chunks(self.coder_.encode, self._features(X)).view(np.uint8)
+        return self.as_predictor().map_chunks(self.coder_.encode, self._features(X).X).view(np.uint8)
 
     @property
     def _n_features_out(self) -> int:

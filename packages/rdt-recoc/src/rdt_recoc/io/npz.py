@@ -10,6 +10,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from rdt_recoc.data.labels import ONE_LABEL_ONLY
+from rdt_recoc.data.table import Table
 from rdt_recoc.io.chunk import Chunk
 from rdt_recoc.io.source import CHUNK_ROWS
 from rl_core import InputError
@@ -71,10 +73,10 @@ def _chunks(path: StrPath, labelled: bool) -> Iterator[Chunk]:
             if not is_finite.all():
                 raise InputError(f"row {first + is_finite.argmin()} of X holds NaN or an infinity", path)
             if y is None:
-                yield Chunk(rows)
+                yield Chunk(Table(rows))
             else:
                 label_type = str if y.dtype.kind == "S" else y.dtype
-                yield Chunk(rows, y.take(CHUNK_ROWS).ravel().astype(label_type))
+                yield Chunk(Table(rows), y.take(CHUNK_ROWS).ravel().astype(label_type))
 
 
 def _check_shapes(X: _ArrayReader, y: _ArrayReader | None, path: StrPath) -> None:
@@ -82,5 +84,4 @@ def _check_shapes(X: _ArrayReader, y: _ArrayReader | None, path: StrPath) -> Non
         raise InputError(f"X must be a matrix of numbers, not {X.dtype} {X.shape}", path)
     n_rows = X.shape[0]
     if y is not None and y.shape not in ((n_rows,), (n_rows, 1)):
-        cause = "each row needs one label, and multi-label files are not supported"
-        raise InputError(f"y has shape {y.shape}: {cause}", path)
+        raise InputError(f"y has shape {y.shape}; {ONE_LABEL_ONLY}", path)

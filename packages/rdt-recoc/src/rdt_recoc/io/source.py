@@ -21,11 +21,27 @@ class ReadOptions:
     id: str | None = None
     """A table's column that names the rows: not a feature, and copied to predictions."""
     ignore: tuple[str, ...] = ()
-    """A table's columns that are not features. Repeat the flag for each."""
+    """A table's columns that are not features. Repeat this flag, or the next three, for each."""
+    number: tuple[str, ...] = ()
+    """Columns of numbers that look like ids, and are features."""
+    category: tuple[str, ...] = ()
+    """Columns of categories that look like something else, such as postal codes."""
+    text: tuple[str, ...] = ()
+    """Columns of text that look like something else. To predict, the column that a model of text reads."""
+    header: bool | None = None
+    """Whether a table has a header, where its first row could be either."""
+    decimal: Literal["point", "comma"] | None = None
+    """A table's decimal mark, where its numbers do not show it."""
     index_base: Literal[0, 1] | None = None
     """The first svmlight feature index. A model remembers its training file's."""
     encoding: str | None = None
     """The input's encoding, if it is not UTF-8: cp1252, for example."""
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Every column that an option names."""
+        named = (self.label, self.id, *self.ignore, *self.number, *self.category, *self.text)
+        return [str(name) for name in named if name is not None]
 
 
 @dataclass(frozen=True, init=False)
@@ -36,6 +52,9 @@ class Source:
     options: ReadOptions
 
     def __init__(self, path: StrPath, **options: Any) -> None:
+        for name in ("ignore", "number", "category", "text"):
+            if isinstance(options.get(name), str):
+                options[name] = (options[name],)
         object.__setattr__(self, "path", path)
         object.__setattr__(self, "options", ReadOptions(**options))
 

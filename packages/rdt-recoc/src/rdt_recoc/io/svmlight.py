@@ -1,17 +1,23 @@
 """svmlight files, parsed by scikit-learn a chunk at a time."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from rdt_recoc.arrays import Float64Array
+from rdt_recoc.data.labels import ONE_LABEL_ONLY, RawLabels
+from rdt_recoc.data.table import Table
 from rdt_recoc.io.chunk import Chunk
 from rdt_recoc.io.source import CHUNK_ROWS, MAX_FEATURES
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.text import Lines
+
+# A model of few features may well be given arrays later, whose columns a wrong base would shift.
+_MAX_FEATURES_OF_AN_ARRAY = 1024
 
 
 def read_svmlight(lines: Lines) -> Iterator[Chunk]:
@@ -29,7 +35,27 @@ def read_svmlight(lines: Lines) -> Iterator[Chunk]:
             for number, line in rows.items():
                 _check_line(line, lines.path, number)
             raise
-        yield Chunk(X, y, lines=list(rows))
+        yield Chunk(Table(X), _exact_labels(y, rows.values()), lines=list(rows))
+
+
+def _exact_labels(y: Float64Array, rows: Iterable[str]) -> RawLabels:
+    """Return the labels as they were written, if a float would have merged some."""
+    return y if (abs(y) < 2**53).all() else [row.split()[0].removeprefix("+") for row in rows]
+
+
+def infer_index_base(chunks: list[Chunk], head: list[str], path: StrPath) -> Literal[0, 1]:
+    """Return a training file's first index. Without a 0, that is 1 or a first column with nothing in it."""
+    columns = np.concatenate([sparse.csr_array(chunk.table.numbers).indices for chunk in chunks])
+    comments = "".join(line for line in head if line.startswith("#"))
+    # These are the words of scikit-learn's writer.
+    if (columns == 0).any() or "indices are zero-based" in comments:
+        return 0
+    is_used = np.bincount(columns[columns <= _MAX_FEATURES_OF_AN_ARRAY]) > 0
+    is_doubtful = columns.max(initial=0) <= _MAX_FEATURES_OF_AN_ARRAY and not is_used[1:].all()
+    if is_doubtful and "indices are one-based" not in comments:
+        cause = "some of its columns are empty, so the column 0 may be too; say --index-base 0 or 1"
+        raise InputError(cause, path)
+    return 1
 
 
 def _parse(text: str) -> tuple[sparse.csr_array, Float64Array]:
@@ -45,7 +71,7 @@ def _parse(text: str) -> tuple[sparse.csr_array, Float64Array]:
 
 def _check_line(line: str, path: StrPath, number: int) -> None:
     if "," in line.split()[0]:
-        raise InputError("the row has several labels, and multi-label files are not supported", path, number)
+        raise InputError(f"the row has several labels; {ONE_LABEL_ONLY}", path, number)
     try:
         _parse(line)
     except (ValueError, OverflowError) as error:
@@ -54,7 +80,7 @@ def _check_line(line: str, path: StrPath, number: int) -> None:
 
 def renumber_columns(chunk: Chunk, index_base: int, n_features: int, path: StrPath) -> Chunk:
     """Number the columns from 0, and drop the features that training never saw."""
-    written = sparse.csr_array(chunk.X)
+    written = sparse.csr_array(chunk.table.numbers)
     if index_base == 1 and (written.indices == 0).any():
         entry = (written.indices == 0).argmax()
         row = np.searchsorted(written.indptr, entry, "right") - 1
@@ -64,4 +90,4 @@ def renumber_columns(chunk: Chunk, index_base: int, n_features: int, path: StrPa
     columns = written.indices - index_base
     X = sparse.csr_array((written.data, columns, written.indptr), (n_rows, max(width, n_features)))
     X.resize(n_rows, n_features)
-    return Chunk(X, chunk.labels, lines=chunk.lines)
+    return Chunk(Table(X), chunk.labels, lines=chunk.lines)

@@ -1,97 +1,91 @@
 """Predicting from a file, and scoring against one: what the commands do, from Python."""
 
-import math
 import time
 from collections.abc import Iterator
-from typing import TypeAlias
+from contextlib import contextmanager
 
-import numpy as np
-
-from rdt_recoc.arrays import Float64Array, LabelArray, Matrix
+from rdt_recoc.arrays import Matrix
+from rdt_recoc.data.columns import Features
+from rdt_recoc.io.chunk import Chunk, LabelKind
 from rdt_recoc.io.reading import read_chunks
 from rdt_recoc.io.source import Source, as_source
-from rdt_recoc.prediction.predictor import ClassPredictor, Model
+from rdt_recoc.prediction.metrics import ClassMetrics, RegressionMetrics, Results
+from rdt_recoc.prediction.predictor import ClassPredictor, Model, Predictor
 from rl_core import InputError
-from rl_core.runtime.errors import StrPath
+from rl_core.runtime.errors import StrPath, at_line
 
-# Figures by the names under which they are printed.
-Results: TypeAlias = dict[str, float | None]
 
-_MIN_PROBABILITY = 1e-15
+def label_kind_of(predictor: Predictor) -> LabelKind:
+    return "classes" if isinstance(predictor, ClassPredictor) else "numbers"
+
+
+def features_of(chunk: Chunk, predictor: Predictor, source: Source) -> Features:
+    with chunk.locating_errors(source.path):
+        return predictor.schema.columns.encode(chunk.table)
+
+
+@contextmanager
+def locating_refusal(X: Matrix, chunk: Chunk, predictor: Predictor, source: Source) -> Iterator[None]:
+    """If the core refuses these rows, as it does numbers that overflow, find the line of the first."""
+    try:
+        yield
+    except InputError:
+        for row, line in enumerate(chunk.lines):
+            with at_line(source.path, line):
+                predictor.predict(X[row : row + 1])
+        raise
 
 
 def predict_file(model: Model, file: Source | StrPath) -> Iterator[str | float]:
     """Yield each row's prediction, in order, holding only a chunk of the file at a time."""
     predictor = model.as_predictor()
-    for chunk in read_chunks(as_source(file), predictor.schema, labelled=False):
-        yield from predictor.predict(chunk.X).tolist()
+    source = as_source(file)
+    for chunk in read_chunks(source, predictor.schema):
+        X = features_of(chunk, predictor, source).X
+        with locating_refusal(X, chunk, predictor, source):
+            predicted = predictor.predict(X)
+        yield from predicted.tolist()
 
 
-def evaluate_file(model: Model, file: Source | StrPath) -> Results:
-    """Return what a model scores on a labelled file, and what it spends on each row."""
+def evaluate_file(model: Model, file: Source | StrPath, per_class: bool = False) -> Results:
+    """Return what a model scores on a labelled file, and what it spends on each row.
+
+    Args:
+        per_class: Also list the weakest classes, and the commonest confusions.
+    """
     predictor = model.as_predictor()
     source = as_source(file)
-    metrics = _ClassMetrics(predictor) if isinstance(predictor, ClassPredictor) else _RegressionMetrics()
+    if per_class and not isinstance(predictor, ClassPredictor):
+        raise InputError("--per-class is for classifiers")
+    metrics = (
+        ClassMetrics(predictor, per_class) if isinstance(predictor, ClassPredictor) else RegressionMetrics()
+    )
     n_rows = 0
+    n_unlabelled = 0
     seconds = 0.0
     operations = 0.0
-    for chunk in read_chunks(source, predictor.schema, labelled=True):
-        if n_rows == 0:
-            # This loads the kernels, which is no part of a row's cost.
-            predictor.predict(chunk.X[:1])
-        start = time.process_time()
-        predicted = predictor.predict(chunk.X)
-        seconds += time.process_time() - start
+    for chunk in read_chunks(source, predictor.schema, label_kind_of(predictor)):
+        n_unlabelled += chunk.n_unlabelled
+        if not len(chunk.table):
+            continue
+        rows = features_of(chunk, predictor, source)
+        with locating_refusal(rows.X, chunk, predictor, source):
+            if n_rows == 0:
+                # This loads the kernels, which is no part of a row's cost.
+                predictor.predict(rows.X[:1])
+            start = time.process_time()
+            predicted = predictor.predict(rows.X)
+            seconds += time.process_time() - start
         n_rows += len(predicted)
-        operations += float(predictor.operations(chunk.X).sum())
-        metrics.add(chunk.X, predicted, chunk.parse_labels(predictor.targets.parse, source.path))
+        operations += float(predictor.operations(rows.X).sum())
+        with chunk.locating_errors(source.path):
+            metrics.add(rows, predicted, predictor.targets.parse(chunk.labels))
     if n_rows == 0:
-        raise InputError("there are no rows in it", source.path)
+        raise InputError("there are no rows with a label in it", source.path)
     return {
-        **metrics.results(n_rows),
+        **metrics.results(),
         "rows": n_rows,
+        **({"rows_without_label": n_unlabelled} if n_unlabelled else {}),
         "operations_per_row": operations / n_rows,
         "microseconds_per_row": 1e6 * seconds / n_rows,
     }
-
-
-class _ClassMetrics:
-    """Accuracy and log loss, summed over chunks."""
-
-    def __init__(self, predictor: ClassPredictor) -> None:
-        self.predictor = predictor
-        self.n_right = 0
-        self.n_unseen = 0
-        self.total_loss = 0.0
-
-    def add(self, X: Matrix, predicted: LabelArray, labels: LabelArray) -> None:
-        probabilities = self.predictor.probability_of(X, labels).clip(min=_MIN_PROBABILITY)
-        self.total_loss -= float(np.log(probabilities).sum())
-        self.n_right += int((predicted == labels).sum())
-        self.n_unseen += int((self.predictor.targets.encode(labels) < 0).sum())
-
-    def results(self, n_rows: int) -> Results:
-        return {
-            "accuracy": self.n_right / n_rows,
-            "log_loss": self.total_loss / n_rows,
-            "classes": len(self.predictor.targets),
-            "rows_of_unseen_classes": self.n_unseen,
-        }
-
-
-class _RegressionMetrics:
-    """R² and the root mean squared error, summed over chunks."""
-
-    def __init__(self) -> None:
-        self.values: list[Float64Array] = []
-        self.total_squared_error = 0.0
-
-    def add(self, X: Matrix, predicted: LabelArray, labels: LabelArray) -> None:
-        values = labels.astype(np.float64)
-        self.values.append(values)
-        self.total_squared_error += float(np.square(predicted.astype(np.float64) - values).sum())
-
-    def results(self, n_rows: int) -> Results:
-        variance = float(np.concatenate(self.values).var())
-        squared_error = self.total_squared_error / n_rows
-        return {"r2": 1 - squared_error / variance if variance else None, "rmse": math.sqrt(squared_error)}

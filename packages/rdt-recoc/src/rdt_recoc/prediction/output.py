@@ -9,8 +9,9 @@ from typing import TextIO
 from rdt_recoc.arrays import Float64Array, LabelArray
 from rdt_recoc.io.reading import read_chunks
 from rdt_recoc.io.source import ReadOptions, Source
+from rdt_recoc.prediction.files import features_of, locating_refusal
 from rdt_recoc.prediction.model_file import open_predictor
-from rdt_recoc.prediction.predictor import ClassPredictor, Model, Predictor
+from rdt_recoc.prediction.predictor import ClassPredictor, Model, Predictor, abstaining
 from rdt_recoc.settings import OutputOptions
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
@@ -33,8 +34,8 @@ def write_predictions(model: Model, source: Source, out: TextIO, options: Output
     if isinstance(predictor, ClassPredictor):
         if options.top_k is not None:
             k = min(options.top_k, len(predictor.targets))
-    elif options.is_ranked:
-        raise InputError("--top-k and --scores are for classifiers")
+    elif options.needs_scores:
+        raise InputError("--top-k, --scores and --min-score are for classifiers")
     chunks = _answer(predictor, source, options, k)
     match options.suffix(has_ids=source.options.id is not None):
         case ".jsonl":
@@ -44,7 +45,10 @@ def write_predictions(model: Model, source: Source, out: TextIO, options: Output
         case ".txt":
             _refuse_line_breaks(predictor)
             for answers in chunks:
-                out.write("\n".join(map(str, answers.labels[:, 0].tolist())) + "\n")
+                labels = answers.labels[:, 0].tolist()
+                if options.min_score is not None:
+                    labels = ["" if label is None else label for label in labels]
+                out.write("\n".join(map(str, labels)) + "\n")
 
 
 def predict_path(
@@ -55,12 +59,16 @@ def predict_path(
 
 
 def _answer(predictor: Predictor, source: Source, options: OutputOptions, k: int) -> Iterator[_Answers]:
-    for chunk in read_chunks(source, predictor.schema, labelled=False):
-        if options.is_ranked and isinstance(predictor, ClassPredictor):
-            labels, scores = predictor.top_k(chunk.X, k)
-            yield _Answers(chunk.ids, labels, scores if options.scores else None)
-        else:
-            yield _Answers(chunk.ids, predictor.predict(chunk.X)[:, None], None)
+    for chunk in read_chunks(source, predictor.schema):
+        features = features_of(chunk, predictor, source)
+        with locating_refusal(features.X, chunk, predictor, source):
+            if options.needs_scores and isinstance(predictor, ClassPredictor):
+                labels, scores = predictor.top_k(features, k)
+            else:
+                labels, scores = predictor.predict(features.X)[:, None], None
+        if options.min_score is not None and scores is not None:
+            labels = abstaining(labels, scores, options.min_score)
+        yield _Answers(chunk.ids, labels, scores if options.scores else None)
 
 
 def _refuse_line_breaks(predictor: Predictor) -> None:

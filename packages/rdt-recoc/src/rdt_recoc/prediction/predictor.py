@@ -5,7 +5,7 @@ The estimators add scikit-learn's input checks to this. The commands use it alon
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from rdt_recoc.arrays import Float64Array, IntArray, LabelArray, Matrix
 from rdt_recoc.core import Core, Ranking, RankingCore
+from rdt_recoc.data.calibration import Calibration
+from rdt_recoc.data.columns import Features
 from rdt_recoc.data.dataset import chunks_of
 from rdt_recoc.data.schema import Schema
 from rdt_recoc.data.targets import Classes, Targets
@@ -27,6 +29,8 @@ _RANKED_CLASSES = 32
 _MIN_CHUNK_ROWS = 256
 # A table of all classes' probabilities is filled this many rows at a time, while they are in the cache.
 _TABLE_CHUNK_ROWS = 1024
+# A row with nothing known in it keeps this much of its probabilities, so that its classes stay in order.
+_BLANK_SHARE = 1e-3
 
 
 class Model(Protocol):
@@ -72,13 +76,14 @@ class ClassPredictor(Predictor):
 
     core: RankingCore
     targets: Classes
+    calibration: Calibration = field(default_factory=Calibration)
 
-    def probabilities(self, X: Matrix) -> Float64Array:
+    def probabilities(self, features: Features) -> Float64Array:
         """Return a table ``[N, classes]``."""
-        table = np.empty((X.shape[0], len(self.targets)))
+        table = np.empty((features.X.shape[0], len(self.targets)))
 
         def fill(rows: slice) -> None:
-            (classes, probabilities), of_any_other = self._rank(X[rows], k=1)
+            (classes, probabilities), of_any_other = self._rank(features, rows, k=1)
             is_ranked = classes >= 0
             part = table[rows]
             part[:] = of_any_other
@@ -88,43 +93,65 @@ class ClassPredictor(Predictor):
         list(map_in_order(fill, chunks, self.threads))
         return table
 
-    def top_k(self, X: Matrix, k: int) -> tuple[LabelArray, Float64Array]:
+    def top_k(self, features: Features, k: int) -> tuple[LabelArray, Float64Array]:
         """Return each row's k likeliest classes, and their probabilities."""
         check_number("k", k, 1, len(self.targets), whole=True)
-        n_rows = X.shape[0]
+        n_rows = features.X.shape[0]
         classes = np.empty((n_rows, k), np.intp)
         probabilities = np.empty((n_rows, k))
         chunks = chunks_of(n_rows, self._chunk_rows(n_rows))
 
         def fill(rows: slice) -> None:
-            # Slicing would copy sparse rows.
-            ranking, _ = self._rank(X if len(chunks) == 1 else X[rows], k)
+            ranking, _ = self._rank(features, rows, k)
             classes[rows] = _fill_missing_ranks(ranking.classes[:, :k])
             probabilities[rows] = ranking.probabilities[:, :k]
 
         list(map_in_order(fill, chunks, min(self.threads, len(chunks))))
         return self.targets.decode(classes), probabilities
 
-    def probability_of(self, X: Matrix, labels: LabelArray) -> Float64Array:
-        """Return the probability of each row's label, which is 0 if that is not one of the classes."""
+    def scores_beside(self, features: Features, labels: LabelArray) -> tuple[Float64Array, Float64Array]:
+        """Return the probability of each row's first class, and that of its label: 0 if that is no class."""
         wanted = self.targets.encode(labels)
-        found = np.empty(len(labels))
+        of_first = np.empty(len(labels))
+        of_label = np.empty(len(labels))
         for rows in chunks_of(len(labels), self.core.chunk_rows):
-            ranking, of_any_other = self._rank(X[rows], k=1)
+            ranking, of_any_other = self._rank(features, rows, k=1)
             is_wanted = ranking.classes == wanted[rows, None]
-            found[rows] = np.where(is_wanted, ranking.probabilities, of_any_other).max(1)
-        return np.where(wanted >= 0, found, 0.0)
+            of_first[rows] = ranking.probabilities[:, 0]
+            of_label[rows] = np.where(is_wanted, ranking.probabilities, of_any_other).max(1)
+        return of_first, np.where(wanted >= 0, of_label, 0.0)
 
-    def _rank(self, X: Matrix, k: int) -> tuple[Ranking, Float64Array]:
-        """Return at least k ranked classes, and the probability of any other, ``[N, 1]``.
+    def _rank(self, features: Features, rows: slice, k: int) -> tuple[Ranking, Float64Array]:
+        """Return at least k ranked classes for some rows, and the probability of any other, ``[N, 1]``.
 
         What the likeliest classes leave over is shared evenly by all.
         """
-        classes, probabilities = self.core.rank(X, max(k, _RANKED_CLASSES))
-        probabilities[:, _RANKED_CLASSES:] = 0
+        X, is_blank = features
+        # Slicing would copy sparse rows.
+        classes, probabilities = uncalibrated_ranking(
+            self.core, X if rows == slice(0, X.shape[0]) else X[rows], k
+        )
+        probabilities = self.calibration.apply(probabilities)
+        if is_blank is not None:
+            probabilities[is_blank[rows]] *= _BLANK_SHARE
         left_over = (1 - probabilities.sum(1, keepdims=True)).clip(min=0)
         even_share = left_over / len(self.targets)
         return Ranking(classes, probabilities + even_share), even_share
+
+
+def uncalibrated_ranking(core: RankingCore, X: Matrix, k: int = 1) -> Ranking:
+    """Return at least k classes. However large k is, the same number of them have a probability."""
+    ranking = core.rank(X, max(k, _RANKED_CLASSES))
+    ranking.probabilities[:, _RANKED_CLASSES:] = 0
+    return ranking
+
+
+def abstaining(labels: LabelArray, scores: Float64Array, min_score: float) -> LabelArray:
+    """Return the labels as objects, with ``None`` for each whose score is under ``min_score``."""
+    check_number("min_score", min_score, 0, 1)
+    answers = labels.astype(object)
+    answers[scores < min_score] = None
+    return answers
 
 
 def _fill_missing_ranks(classes: IntArray) -> IntArray:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.settings import Leaf, Loss, TreeSettings
@@ -16,12 +17,23 @@ _MAX_CLASSES_FOR_CONSTANT_LEAVES = 32
 _MAX_CONSTANT_LEAVES = 2**14
 _ROWS_PER_CONSTANT_LEAF = 16
 _ROWS_PER_LINEAR_LEAF = 400
+_LEAVES_PER_LOOKUP_ROW = 8
+_LOOKUP_EPOCHS = 20
 _DENSE_LEAF_SIZE = 32
 _SPARSE_LEAF_SIZE = 80
 # Leaves keep room for classes that stray there from their own leaf.
 _LOAD_FACTOR = 0.8
 _MAX_SPARSE_WIDTH = 128
 _PAPER_PATHS = 4
+# Up to this many classes, scoring them all on a sparse row costs about as much as a node and a leaf do.
+_MAX_CLASSES_FOR_ONE_LEAF = 256
+# A sparse leaf has more weights than rows, and these two keep it from leaning on a few of a row's features.
+_MARGIN = 8.0
+_DROPOUT = 0.5
+_MIN_DROPOUT = 0.1
+# Dropping half of a row with fewer features would too often leave nothing that tells its class.
+_MIN_FEATURES_FOR_FULL_DROPOUT = 30
+_RARE_FEATURE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,8 @@ class TreeConfig:
         n_classes: 0 for regression.
         paths: 0 for the expanded estimator.
         noise: ``None`` if it is to be measured on the preprocessed rows.
+        margin: The lead, in logits, that a linear leaf seeks for the right class.
+        is_lookup_table: Whether each distinct row is to have a leaf of its own.
     """
 
     n_classes: int
@@ -46,6 +60,8 @@ class TreeConfig:
     epochs: int
     learning_rate: float
     noise: float | None
+    margin: float
+    is_lookup_table: bool
 
     @property
     def is_regression(self) -> bool:
@@ -89,6 +105,8 @@ def choose_config(settings: TreeSettings, data: Dataset, n_classes: int) -> Tree
     n_weights = n_units if data.is_sparse else n_units * data.n_features
     if n_weights + 4 * leaf_size * n_leaves > _MAX_PARAMETERS:
         raise InputError(f"a tree of width {width} and depth {depth} would take over 2 GB; lower the depth")
+    loss = settings.loss or ("squared" if is_paper else "log")
+    has_margin = depth == 0 and loss == "log"
     return TreeConfig(
         n_classes=n_classes,
         is_sparse=data.is_sparse,
@@ -97,17 +115,19 @@ def choose_config(settings: TreeSettings, data: Dataset, n_classes: int) -> Tree
         depth=depth,
         leaf=leaf,
         leaf_size=leaf_size,
-        loss=settings.loss or ("squared" if is_paper else "log"),
+        loss=loss,
         paths=settings.paths or (_PAPER_PATHS if is_paper else 0),
-        epochs=settings.epochs or _default_epochs(leaf, data),
+        epochs=settings.epochs or _default_epochs(leaf, data, depth),
         learning_rate=settings.learning_rate,
-        noise=0.0 if is_paper and settings.noise is None else settings.noise,
+        noise=_default_noise(data, is_paper, depth) if settings.noise is None else settings.noise,
+        margin=_MARGIN if has_margin else 0.0,
+        is_lookup_table=data.is_lookup_table and leaf == "constant",
     )
 
 
 def _default_leaf(data: Dataset, n_classes: int, is_paper: bool) -> Leaf:
-    """Choose constant leaves for dense rows of a few classes that each have many rows."""
-    if is_paper:
+    """Choose constant leaves for dense rows of a few classes that each have many rows, and for lookups."""
+    if is_paper or (data.is_lookup_table and n_classes > 0):
         return "constant"
     max_classes = min(_MAX_CLASSES_FOR_CONSTANT_LEAVES, len(data) / 100)
     if data.is_sparse or not 0 < n_classes <= max_classes:
@@ -116,9 +136,31 @@ def _default_leaf(data: Dataset, n_classes: int, is_paper: bool) -> Leaf:
     return "constant" if rarest_class_rows >= _ROWS_PER_CONSTANT_LEAF else "linear"
 
 
-def _default_epochs(leaf: Leaf, data: Dataset) -> int:
+def _default_noise(data: Dataset, is_paper: bool, depth: int) -> float | None:
+    if is_paper:
+        return 0.0
+    if depth > 0 or isinstance(data.X, np.ndarray):
+        return None
+    return _default_dropout(data.X)
+
+
+def _default_dropout(X: sparse.csr_array) -> float:
+    """Drop most from rows of many rare features, such as texts, which a leaf could learn by heart."""
+    n_rows = X.shape[0]
+    is_rare = np.bincount(X.indices, minlength=1) <= max(3, _RARE_FEATURE_SHARE * n_rows)
+    squares = np.square(X.data, dtype=np.float64)
+    rare_share = squares[is_rare[X.indices]].sum() / (squares.sum() + 1e-300)
+    for_rarity = np.clip(2 * rare_share, _MIN_DROPOUT / _DROPOUT, 1)
+    return float(_DROPOUT * for_rarity * min(1.0, X.nnz / n_rows / _MIN_FEATURES_FOR_FULL_DROPOUT))
+
+
+def _default_epochs(leaf: Leaf, data: Dataset, depth: int) -> int:
     """Return a number of epochs that falls with the root of the number of rows."""
     root = math.sqrt(len(data))
+    if data.is_lookup_table and leaf == "constant":
+        return _LOOKUP_EPOCHS
+    if depth == 0:
+        return min(40, math.ceil(1600 / root))
     if data.is_sparse:
         return min(40, math.ceil(3000 / root))
     if leaf == "linear":
@@ -128,6 +170,9 @@ def _default_epochs(leaf: Leaf, data: Dataset) -> int:
 
 def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: int) -> tuple[int, int, int]:
     """Return the width, the depth and the most classes that a leaf holds."""
+    is_left_open = not (settings.depth or settings.width or settings.leaf_size or settings.preset == "paper")
+    if is_left_open and leaf == "linear" and data.is_sparse and 0 < n_classes <= _MAX_CLASSES_FOR_ONE_LEAF:
+        return 2, 0, n_classes
     if leaf == "random":
         leaf_size = 1
     else:
@@ -135,6 +180,8 @@ def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: 
         leaf_size = max(1, min(n_classes, settings.leaf_size or default_size))
     if leaf != "linear":
         leaves_for_rows = min(len(data) / _ROWS_PER_CONSTANT_LEAF, _MAX_CONSTANT_LEAVES)
+        if data.is_lookup_table:
+            leaves_for_rows = _LEAVES_PER_LOOKUP_ROW * len(data)
         width, depth = _width_and_depth(settings, max(2 * n_classes, leaves_for_rows, 2), wide=False)
         return width, depth, leaf_size
     leaves_for_classes = n_classes / (_LOAD_FACTOR * leaf_size)

@@ -60,6 +60,7 @@ class EpochSettings(NamedTuple):
         smoothing: Added to each class's share of a leaf, so that a class can move into a new one.
         routed_share: Leaves count rows where they go (1), where they are best explained (0), or between.
         baseline: Whether a path's loss is compared with the row's other paths'. One path has no others.
+        margin: The lead, in logits, that a linear leaf seeks for the right class under the log loss.
     """
 
     width: int
@@ -74,6 +75,7 @@ class EpochSettings(NamedTuple):
     smoothing: float
     routed_share: float
     baseline: bool
+    margin: float = 0.0
 
 
 class Visits(NamedTuple):
@@ -333,7 +335,14 @@ def run_epoch(
             else:
                 gradient = visits.leaf_gradient[visit]
                 loss = leaf_loss(
-                    leaves, leaf_classes, leaf, row, rows.targets[number], settings.loss, gradient
+                    leaves,
+                    leaf_classes,
+                    leaf,
+                    row,
+                    rows.targets[number],
+                    settings.loss,
+                    settings.margin,
+                    gradient,
                 )
                 visits.loss[visit] = loss
                 visits.utility[visit] = math.exp(-loss) if settings.loss == LOG else loss

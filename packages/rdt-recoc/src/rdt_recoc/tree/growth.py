@@ -18,6 +18,9 @@ _MAX_IMBALANCE = 1.3
 # The logit that a typical centroid starts with, at its node and in its leaf.
 _NODE_MARGIN = 2.0
 _LEAF_MARGIN = 6.0
+# In a lookup table, rows that are close must be told apart too.
+_SHARPNESS = 20.0
+_MAX_SHARP_GAIN = 1e4
 # How far below the others the logit of a child without classes starts.
 _EMPTY_CHILD_PENALTY = 4
 
@@ -53,16 +56,19 @@ def split_leaves(
         child_of_pair[own] = children
         if not config.is_sparse:
             occupied = np.bincount(children, minlength=width) > 0
-            _initialise_node(nodes, first_node + leaf, centres, occupied)
+            _initialise_node(nodes, first_node + leaf, centres, occupied, config.is_lookup_table)
     rows.homes[:] = rows.homes * width + child_of_pair[pair_of_row]
 
 
-def _initialise_node(nodes: Units, node: int, centres: FloatArray, occupied: BoolArray) -> None:
+def _initialise_node(
+    nodes: Units, node: int, centres: FloatArray, occupied: BoolArray, is_sharp: bool
+) -> None:
     """Set a node to send rows to the nearest of its children's centres."""
     middle = centres[occupied].mean(0)
     offsets = np.where(occupied[:, None], centres - middle, 0)
     squared_norms = np.square(offsets).sum(1)
-    gain = min(1.0, _NODE_MARGIN / (2 * squared_norms[occupied].mean() + 1e-12))
+    gain = _NODE_MARGIN / (2 * squared_norms[occupied].mean() + 1e-12)
+    gain = min(_MAX_SHARP_GAIN, _SHARPNESS * gain) if is_sharp else min(1.0, gain)
     weights = gain * offsets
     bias = -gain * (offsets @ middle + squared_norms / 2) - np.where(occupied, 0, _EMPTY_CHILD_PENALTY)
     if len(centres) == 2:
@@ -98,6 +104,12 @@ def _largest_in_each_row(table: sparse.coo_array, k: int) -> tuple[Int32Array, F
     return columns, values
 
 
+def main_homes(rows: TrainingRows, weights: Float64Array, n_leaves: int) -> IntArray:
+    """Return the leaf that is home to most of each class's rows."""
+    shape = (n_leaves, rows.labels.max() + 1)
+    return sparse.csr_array((weights, (rows.homes, rows.labels)), shape=shape).argmax(0).ravel()
+
+
 def choose_leaf_classes(
     routed: ClassCounts, rows: TrainingRows, weights: Float64Array, leaf_size: int
 ) -> Int32Array:
@@ -108,8 +120,8 @@ def choose_leaf_classes(
     shape = (len(routed.totals), rows.labels.max() + 1)
     at_home = sparse.csr_array((weights, (rows.homes, rows.labels)), shape=shape)
     classes = np.unique(rows.labels)
-    main_homes = at_home.argmax(0).ravel()[classes]
-    priority = sparse.csr_array((np.full(len(classes), 1e9), (main_homes, classes)), shape=shape)
+    homes = main_homes(rows, weights, shape[0])[classes]
+    priority = sparse.csr_array((np.full(len(classes), 1e9), (homes, classes)), shape=shape)
     leaf, slot = np.nonzero(routed.counts > 0.25)
     strays = sparse.csr_array((routed.counts[leaf, slot], (leaf, routed.classes[leaf, slot])), shape=shape)
     leaf_classes, _ = _largest_in_each_row((priority + at_home + strays).tocoo(), leaf_size)

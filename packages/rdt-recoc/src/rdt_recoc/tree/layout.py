@@ -130,7 +130,7 @@ def make_spans(batch: Batch) -> Int32Array:
 def _add_sparse(
     tree: Layout, node: int, batch: Batch, row: int, spans: Int32Array, out: Float32Array
 ) -> None:
-    """Add a sparse row's products with a node's units to ``out``.
+    """Add a sparse row's products with a node's units to ``out``, which has a place for each.
 
     The first loop finds each feature's run for the node. It counts with booleans in place of branches, so
     that the waits for memory overlap. Unsigned indices spare numba's test for negative ones.
@@ -138,6 +138,7 @@ def _add_sparse(
     runs = tree.runs
     entries = tree.entries
     one = np.uint64(1)
+    weight_mask = ~np.uint32(tree.unit_mask)
     n_spans = 0
     for place in range(batch.indptr[row], batch.indptr[row + 1]):
         column = np.uint64(batch.columns[np.uint64(place)])
@@ -157,10 +158,16 @@ def _add_sparse(
         n_spans += has_runs & (runs[run, _RUN_NODE] == node)
     for span in range(n_spans):
         value = batch.values[batch.indptr[row] + spans[span, _SPAN_VALUE]]
-        for entry in range(np.uint64(spans[span, _SPAN_START]), np.uint64(spans[span, _SPAN_END])):
-            unit = entries[entry] & np.uint64(tree.unit_mask)
-            weight = np.uint32(entries[entry] ^ unit).view(np.float32)
-            out[unit] += weight * value
+        start = np.uint64(spans[span, _SPAN_START])
+        end = np.uint64(spans[span, _SPAN_END])
+        if end - start == len(out):
+            # A run with every unit is in their order, so this loop can use vector instructions.
+            for unit in range(end - start):
+                out[unit] += np.uint32(entries[start + unit] & weight_mask).view(np.float32) * value
+        else:
+            for entry in range(start, end):
+                weight = np.uint32(entries[entry] & weight_mask).view(np.float32)
+                out[entries[entry] & np.uint64(tree.unit_mask)] += weight * value
 
 
 @inner_kernel
@@ -183,5 +190,5 @@ def node_logits(
     else:
         for unit in range(len(bias)):
             unit_out[unit] = bias[unit]
-        _add_sparse(tree, node, batch, row, spans, unit_out)
+        _add_sparse(tree, node, batch, row, spans, unit_out[: len(bias)])
     return len(bias)

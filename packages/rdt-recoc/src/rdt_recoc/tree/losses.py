@@ -20,12 +20,20 @@ REGRESSION = 4
 
 @inner_kernel
 def leaf_loss(
-    units: Units, leaf_classes: Int32Array, leaf: int, row: Row, target: float, loss: int, out: Float32Array
+    units: Units,
+    leaf_classes: Int32Array,
+    leaf: int,
+    row: Row,
+    target: float,
+    loss: int,
+    margin: float,
+    out: Float32Array,
 ) -> float:
     """Return the loss Δ of a leaf's units on a row, and write −∇Δ over their outputs α to ``out``.
 
     Under the log loss a leaf has one more output, fixed at 0, for "none of my classes". A leaf that
-    lacks the row's class has an infinite loss, and learns to say so.
+    lacks the row's class has an infinite loss, and learns to say so. The gradient is taken as if the
+    right class's output were lower by ``margin``, so that it goes on until that class is well ahead.
     """
     n_outputs = units.bias.shape[1]
     forward(units, leaf, row, out)
@@ -37,9 +45,16 @@ def leaf_loss(
         out[n_outputs] = 0
         softmax(out, n_outputs + 1)
         likelihood = out[slot] + 1e-6 if slot >= 0 else 0.0
+        scale = np.float32(1)
+        if margin > 0 and slot >= 0:
+            out[slot] *= math.exp(-margin)
+            total_share = np.float32(0)
+            for output in range(n_outputs + 1):
+                total_share += out[output]
+            scale /= total_share
         for output in range(n_outputs):
             one_hot = np.float32(output == slot)
-            out[output] = one_hot - out[output]
+            out[output] = one_hot - scale * out[output]
         return -math.log(likelihood) if slot >= 0 else math.inf
     total = 0.0
     if slot < 0:

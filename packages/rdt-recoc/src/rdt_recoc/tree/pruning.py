@@ -7,6 +7,7 @@ from scipy import sparse, special
 
 from rdt_recoc.arrays import BoolArray, FloatArray, IntArray, Matrix
 from rdt_recoc.data.class_counts import ClassCounts
+from rdt_recoc.data.dataset import stack_rows
 from rdt_recoc.tree.losses import COUNTS, HINGE, LOG, REGRESSION, SQUARED
 from rdt_recoc.tree.parameters import DenseWeights, SparseWeights, TreeParameters
 from rdt_recoc.tree.training import TreeTrainer
@@ -20,6 +21,10 @@ _MIN_WEIGHT = 0.25
 _MIN_EFFECT = 0.12
 # Sparse nodes fit their training rows almost perfectly, and would be too sure of new ones.
 _SPARSE_NODE_GAIN = 0.6
+# So would a leaf that has sought a margin. Its weights are many and small.
+MARGIN_GAIN = 0.5
+_MIN_MARGIN_WEIGHT = 0.2
+_FILLED_RUN_SHARE = 0.25
 # The gain and shift that turn outputs which aim at {0, 1} or at ±1 into logits of ±4.
 _TO_LOGITS = {SQUARED: (8.0, -4.0), HINGE: (4.0, 0.0)}
 
@@ -65,7 +70,7 @@ def prune(trainer: TreeTrainer) -> TreeParameters:
     first_branches = np.r_[0, inner.n_branches, leaves.n_branches].cumsum()
     weights: DenseWeights | SparseWeights
     if config.is_sparse:
-        weights = _sparse_weights(trainer, sparse.csr_array(sparse.vstack([inner.weights, leaves.weights])))
+        weights = _sparse_weights(trainer, stack_rows(sparse.csr_array(inner.weights), leaves.weights))
     else:
         weights = _dense_weights(trainer, np.vstack([inner.weights, leaves.weights]))
     parameters = TreeParameters(
@@ -142,6 +147,9 @@ def _linear_leaves(trainer: TreeTrainer, leaves: IntArray) -> _Part:
     has_class = classes >= 0
     gain, shift = _TO_LOGITS.get(trainer.config.leaf_loss, (1.0, 0.0))
     threshold = 0.0 if trainer.config.is_regression else _MIN_WEIGHT / gain
+    if trainer.config.margin:
+        gain = MARGIN_GAIN
+        threshold = _MIN_MARGIN_WEIGHT
     # Each leaf's first branch is "none of these", which has no unit.
     classes_after_none = np.pad(classes, ((0, 0), (1, 0)), constant_values=-1)
     has_branch = np.pad(has_class, ((0, 0), (1, 0)), constant_values=True)
@@ -190,15 +198,27 @@ def _dense_weights(trainer: TreeTrainer, weights: FloatArray) -> DenseWeights:
 
 
 def _sparse_weights(trainer: TreeTrainer, weights: sparse.csr_array) -> SparseWeights:
-    if not trainer.config.is_regression:
+    if not trainer.config.is_regression and not trainer.config.margin:
         _drop_weak_weights(weights, trainer.X)
     columns = sparse.csc_array(weights @ sparse.diags_array(trainer.preprocessing.scale))
+    if trainer.config.depth == 0:
+        columns = _with_long_runs_filled(columns)
     columns.sort_indices()
     return SparseWeights(
         starts=columns.indptr.astype(np.int64),
         units=columns.indices.astype(np.int32),
         values=columns.data.astype(np.float32),
     )
+
+
+def _with_long_runs_filled(columns: sparse.csc_array) -> sparse.csc_array:
+    """Give a feature that has a weight in many units one in all, which prediction adds several at a time."""
+    n_units = columns.shape[0]
+    features = np.flatnonzero(np.diff(columns.indptr) > _FILLED_RUN_SHARE * n_units)
+    entries = columns.tocoo()
+    units = np.r_[entries.row, np.tile(np.arange(n_units), len(features))]
+    values = np.r_[entries.data, np.zeros(n_units * len(features))]
+    return sparse.csc_array((values, (units, np.r_[entries.col, features.repeat(n_units)])), columns.shape)
 
 
 def _drop_weak_weights(weights: sparse.csr_array, X: sparse.csr_array) -> None:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from rdt_recoc.arrays import IntArray, Matrix, NumberArray
 from rdt_recoc.data.class_counts import ClassCounts, decay_counts, empty_counts
-from rdt_recoc.data.dataset import Dataset, group_means
+from rdt_recoc.data.dataset import Dataset, group_means, quantile_bins, stack_rows
 from rdt_recoc.data.preprocessing import Preprocessing, neighbour_noise
 from rdt_recoc.tree import growth
 from rdt_recoc.tree.config import TreeConfig
@@ -33,6 +33,13 @@ _WEIGHT_DECAY = 0.005
 _REGRESSION_NOISE_FACTOR = 0.3
 # Sampled paths give a noisier gradient.
 _SAMPLED_STEP_FACTOR = 0.4
+# With a margin, nearly every row gives a whole gradient, so the step does not adapt to their sum.
+_MARGIN_STEP = StepSize(rate=1e6, maximum=1.0, bias_factor=0.01)
+# Late rows get these shares of the full step size in turn, each time among this many other rows for each.
+_LATE_RATE_FACTORS = (1.0,) * 8 + (0.5, 0.3, 0.2, 0.1)
+_OTHERS_PER_LATE_ROW = 2
+# Steps without a margin are longer, and would unsettle what the other rows have taught.
+_LATE_FACTOR_WITHOUT_MARGIN = 0.25
 
 
 class TreeTrainer:
@@ -45,7 +52,7 @@ class TreeTrainer:
         self.data = data
         self.config = config
         self.generator = generator
-        self.labels = _quantile_bins(data.targets) if config.is_regression else data.targets.astype(np.int64)
+        self.labels = quantile_bins(data.targets) if config.is_regression else data.targets.astype(np.int64)
         self.n_labels = int(self.labels.max()) + 1
         self.preprocessing = Preprocessing.fit(data, self.labels, whiten=not config.is_paper)
         self.X = self.preprocessing.apply(data.X)
@@ -66,6 +73,25 @@ class TreeTrainer:
         else:
             self._train_whole_tree(number - self.n_growth_rounds, report)
 
+    def add_late_rows(self, late: Dataset) -> None:
+        """Learn briefly from rows of known classes that were held out, and keep them among the others."""
+        n_early = len(self.data)
+        main_homes = growth.main_homes(self.rows, self.data.weights, self.config.n_leaves)
+        homes = np.r_[self.rows.homes, main_homes[late.targets.astype(np.intp)]]
+        self.data = self.data.joined(late)
+        self.labels = self.data.targets.astype(np.int64)
+        self.X = stack_rows(self.X, self.preprocessing.apply(late.X))
+        self.rows = _training_rows(self.X, self.data.targets, self.labels)._replace(homes=homes)
+        scale = 1.0 if self.config.margin else _LATE_FACTOR_WITHOUT_MARGIN
+        # A dense row's step moves the answer to every other row, so those are only counted in the leaves.
+        for rate_factor in _LATE_RATE_FACTORS if self.config.is_sparse else ():
+            settings = self._epoch_settings(
+                self.config.depth, self.config.leaf_loss, scale * rate_factor, 1.0
+            )
+            others = self.generator.integers(n_early, size=_OTHERS_PER_LATE_ROW * len(late))
+            order = self.generator.permutation(np.r_[others, n_early : len(self.data)])
+            self._run(settings, self.counts, self.rows, order)
+
     def count_routes(self, inverse_temperature: float, noises: list[float]) -> ClassCounts:
         """Count where the rows go, in one pass with each of the ``noises``, without learning."""
         counts = empty_counts(*self.counts.classes.shape)
@@ -78,7 +104,7 @@ class TreeTrainer:
     def _choose_noise(self) -> float:
         if self.config.noise is not None:
             return float(self.config.noise)
-        noise = neighbour_noise(self.X, self.labels)
+        noise = neighbour_noise(self.X, self.labels, self.data.is_lookup_table)
         return noise * _REGRESSION_NOISE_FACTOR if self.config.is_regression else noise
 
     def _make_units(self) -> tuple[Units, Units]:
@@ -106,7 +132,11 @@ class TreeTrainer:
 
     def _grow(self, depth: int, report: Report) -> None:
         config = self.config
-        growth.split_leaves(self.X, self.rows, self.data.weights, self.nodes, config, depth, self.generator)
+        rows = self.rows
+        if config.is_lookup_table:
+            # A class's rows need not be near one another there, so each moves by itself.
+            rows = rows._replace(labels=np.arange(len(self.data), dtype=np.int32))
+        growth.split_leaves(self.X, rows, self.data.weights, self.nodes, config, depth, self.generator)
         self.counts = self._count_at_homes(depth)
         # Until a leaf can count all its classes, the clustering alone shapes the tree.
         if self.counts.counts.sum() > 0.99 * len(self.data) or depth == config.depth:
@@ -152,6 +182,9 @@ class TreeTrainer:
             self.leaf_classes[:, 0] = dealt % config.n_classes
             self.leaves.bias[:] = 4.0 if config.loss == "log" else 1.0
             return
+        if config.depth == 0:
+            self.leaf_classes[:] = np.arange(config.n_classes)
+            return
         if config.leaf == "constant" and config.n_classes <= config.leaf_size:
             self.leaf_classes[:] = np.arange(config.n_classes)
         else:
@@ -180,7 +213,7 @@ class TreeTrainer:
             # Unlike a softmax's, the other losses' gradients do not saturate, and need short steps.
             return node, node._replace(maximum=0.1 / squared_norm)
         if config.is_sparse:
-            return node, node
+            return node, _MARGIN_STEP if config.margin else node
         return node, node._replace(rate=3 * node.rate)
 
     def _epoch_settings(
@@ -204,13 +237,14 @@ class TreeTrainer:
             smoothing=0.03 / self.n_count_slots,
             routed_share=0.4 if config.leaf == "constant" else 0.1,
             baseline=config.paths != 1 and not config.is_paper,
+            margin=config.margin,
         )
 
     def _train_epoch(self, depth: int, loss: int, rate_factor: float, inverse_temperature: float) -> float:
         decay_counts(self.counts, _STATISTICS_DECAY)
         for units in (self.nodes, self.leaves):
             units.squared_gradients[:] *= _STATISTICS_DECAY
-            if not self.config.is_paper:
+            if not (self.config.is_paper or self.config.is_lookup_table):
                 decay_weights(units, rate_factor * _WEIGHT_DECAY)
         settings = self._epoch_settings(depth, loss, rate_factor, inverse_temperature)
         mean_loss = self._run(settings, self.counts, self.rows)
@@ -218,19 +252,13 @@ class TreeTrainer:
             raise Diverged("the loss is not finite; lower learning_rate")
         return mean_loss
 
-    def _run(self, settings: EpochSettings, counts: ClassCounts, rows: TrainingRows) -> float:
+    def _run(
+        self, settings: EpochSettings, counts: ClassCounts, rows: TrainingRows, order: IntArray | None = None
+    ) -> float:
         visits = make_visits(settings, rows, self.leaves.bias.shape[1], self.generator)
-        order = self.data.draw_epoch(self.generator)
+        if order is None:
+            order = self.data.draw_epoch(self.generator)
         return run_epoch(rows, order, self.nodes, self.leaves, self.leaf_classes, counts, settings, visits)
-
-
-def _quantile_bins(targets: NumberArray) -> IntArray:
-    """Return each value's bin. These are the classes by which a regression tree is first shaped."""
-    values = targets.astype(np.float64)
-    n_bins = min(16, 2 + len(values) // 50)
-    edges = np.quantile(values, np.linspace(0, 1, n_bins + 1)[1:-1])
-    _, bins = np.unique(np.searchsorted(edges, values), return_inverse=True)
-    return bins
 
 
 def _training_rows(X: Matrix, targets: NumberArray, labels: IntArray) -> TrainingRows:

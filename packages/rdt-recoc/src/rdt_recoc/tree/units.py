@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from rdt_recoc.arrays import Float32Array, Int32Array, Int64Array, Matrix
-from rdt_recoc.compiled import inlined
+from rdt_recoc.compiled import inlined, inner_kernel
 
 # The columns of ``Units.block_table``.
 _KEY = 0
@@ -110,6 +110,18 @@ def _find(table: Int64Array, key: int) -> int:
     while table[place, _KEY] != key and table[place, _KEY] >= 0:
         place = (place + 1) & mask
     return place
+
+
+@inner_kernel
+def add_blocks(units: Units, keys: Int64Array, blocks: Float32Array) -> None:
+    """Give sparse units a block of weights for each of these new keys, while there is room."""
+    for number in range(min(len(keys), len(units.blocks) - units.used[0])):
+        place = _find(units.block_table, keys[number])
+        units.block_table[place, _KEY] = keys[number]
+        units.block_table[place, _BLOCK] = units.used[0]
+        for output in range(blocks.shape[1]):
+            units.blocks[units.used[0], output] = blocks[number, output]
+        units.used[0] += 1
 
 
 @inlined

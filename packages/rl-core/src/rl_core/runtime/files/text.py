@@ -84,14 +84,15 @@ class Lines:
 
     The text is UTF-8, unless a byte-order mark or else ``encoding`` says otherwise. On a pipe, ``peek``,
     ``take`` and ``batches`` stop at a pause, so that what has come can be answered before more is awaited.
+    Lines that are not ``live`` have no pauses, for a reader that answers nothing until the end.
     """
 
-    def __init__(self, path: StrPath, encoding: str | None = None) -> None:
+    def __init__(self, path: StrPath, encoding: str | None = None, live: bool = True) -> None:
         self.path = path
         self._encoding = encoding
         self._decoder = _decoder_for(encoding or "utf-8")
         self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        self._blocks = read_blocks(path)
+        self._blocks = read_blocks(path) if live else filter(None, read_blocks(path))
         self._complete: deque[str] = deque()
         self._unfinished = ""
         self._lines_decoded = 0

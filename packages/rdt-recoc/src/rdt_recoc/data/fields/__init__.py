@@ -1,0 +1,1 @@
+"""How each kind of column becomes features: numbers, categories, dates and text."""
