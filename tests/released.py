@@ -118,7 +118,7 @@ MODELS = {
     "parser-tagger": (backtrack_parser, parser(machine="tagger")),
 }
 # These also keep the checkpoint from before their last round.
-CHECKPOINTS = ["ppo", "dqn", "bhnn", "rdt", "recoc", "actor", "parser"]
+CHECKPOINTS = ["ppo", "dqn", "bhnn", "rdt", "rdt-text", "recoc", "actor", "parser"]
 
 
 def answers(name, model, folder):

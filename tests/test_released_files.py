@@ -50,7 +50,7 @@ def test_a_model_keeps_its_answers_also_when_saved_again(name, tmp_path):
     assert_same_answers(name, package.load(tmp_path / "again"))
 
 
-@pytest.mark.parametrize("name", ["rdt", "recoc", "actor", "parser"])
+@pytest.mark.parametrize("name", ["rdt", "rdt-text", "recoc", "actor", "parser"])
 def test_a_checkpoint_needs_only_its_last_round(name, tmp_path, monkeypatch):
     # Any round before the last would save the checkpoint again.
     monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)

@@ -10,7 +10,6 @@ from harness import PLAIN_PLOT, Case, as_png, kept, plain_plot, script
 from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file, make_classification
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -176,9 +175,6 @@ def methods(fitted, sizes, saved, folder):
 
 
 def files(fitted, tables, sizes, saved, folder):
-    def tf_idf(path):
-        return TfidfVectorizer().fit_transform(pd.read_csv(path, sep="\t", header=None)[1])
-
     def score(rows):
         frame = pd.read_csv(rows.csv)
         return log_loss(frame.pop("label"), mlp.predict_proba(frame.values), labels=mlp.classes_)
@@ -187,7 +183,7 @@ def files(fitted, tables, sizes, saved, folder):
         ("CSV", "csv", "pandas", pd.read_csv),
         ("svmlight", "svm", "scikit-learn's reader", lambda path: load_svmlight_file(str(path))),
         ("npz", "npz", "numpy's reader", lambda path: dict(np.load(path))),
-        ("labelled text", "tsv", "pandas and TF-IDF", tf_idf),
+        ("labelled text", "tsv", "pandas", lambda path: pd.read_csv(path, sep="\t", header=None)),
     ):
         yield Case(
             f"Reading {title}",

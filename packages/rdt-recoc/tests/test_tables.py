@@ -145,9 +145,17 @@ def test_an_unknown_header_over_texts_is_not_a_class(write):
 @pytest.mark.parametrize("repeats", [1, 10])
 def test_a_label_in_doubt_is_asked_for(write, repeats):
     content = "product,aisle\n" + "green tea,12\nblack tea,12\nrye bread,30\nwhite bread,30\n" * repeats
-    with pytest.raises(InputError, match=r"with --label\. The columns are product, aisle"):
+    with pytest.raises(InputError, match=r"with --label; the columns are product, aisle"):
         fitted(write(content))
     assert fitted(write(content, label="aisle")).predict(["mint tea"]).tolist() == ["12"]
+
+
+@pytest.mark.parametrize("names", ["age,town,x,y", "town,age,x,bought"])
+def test_a_lone_category_is_not_taken_for_the_label_beside_a_likelier_one(write, names):
+    frame = pd.DataFrame({"age": [31, 45, 27] * 4, "town": ["Ayr", "Ely"] * 6, "x": 2.5, "y": 1.5})
+    frame["bought"] = [0, 1, 1] * 4
+    with pytest.raises(InputError, match="with --label"):
+        read_training(write(frame[names.split(",")].to_csv(index=False)))
 
 
 def test_each_column_gets_its_role(write):

@@ -19,6 +19,7 @@ _OTHER_COMMON_NAMES = ("id", "category", "kind", "type", "intent", "topic", "tag
 # A header may follow titles and notes, among this many records.
 MAX_HEADER_PLACE = 12
 _COMPARED_ROWS = 5
+_LISTED_NAMES = 16
 _MAX_NAME_WORDS = 3
 _YEARS = range(1900, 2100)
 # Where fewer of a column's values than this occur only once, a first one that never recurs stands out.
@@ -41,9 +42,12 @@ class Header:
             return column
         if str(name).isdecimal() and len(str(name)) < 10 and 1 <= int(name) <= self.width:
             return int(name) - 1
-        listed = ", ".join(self.names[:12]) + ", …" * (len(self.names) > 12)
-        has = f"the columns are {listed}" if self.names else "there is no header"
-        raise InputError(f"no column is named {name!r}; {has}", source.path)
+        raise InputError(f"no column is named {name!r}; {self.description}", source.path)
+
+    @property
+    def description(self) -> str:
+        listed = ", ".join(self.names[:_LISTED_NAMES]) + ", …" * (len(self.names) > _LISTED_NAMES)
+        return f"the columns are {listed}" if self.names else "there is no header"
 
     def first_named(self, names: Iterable[str]) -> int | None:
         keys = list(map(name_key, self.names))
@@ -109,28 +113,23 @@ class _Judge:
 
     def has_expected_names(self, place: int) -> bool:
         row = self.rows[place]
-        keys = set(map(name_key, row))
-        own_names = (
-            {name_key(column.name or "?") for column in self.known.columns.inputs} if self.known else {"?"}
-        )
-        if own_names <= keys and "?" not in own_names:
+        if self._has_requested_names(set(map(name_key, row))):
             return True
         expected = expected_names(self.source.options, self.known)
         named = [column for column, cell in enumerate(row) if name_key(cell) in expected]
-        # A class can be called "text" too, but then it recurs, or stands beside a number or a sentence.
-        is_given = not keys.isdisjoint(
-            name_key(name) for name in self.source.options.named_columns if is_word(name)
-        )
         others = [cell for cell in row if name_key(cell) not in expected]
-        could_be_a_row = any(map(is_number, others)) or (len(row) == 2 and not all(map(_is_name, others)))
-        recurs = any(
-            row[c] == other[c]
-            for other in self.rows[place + 1 :]
-            if other != row
-            for c in named
-            if c < len(other)
-        )
-        return is_given or (len(named) > 0 and not recurs and not could_be_a_row)
+        # A class can be called "text" too, but then it recurs, or stands beside a number or a sentence.
+        below = [other for other in self.rows[place + 1 :] if other != row and len(other) == len(row)]
+        recurs = any(row[column] == other[column] for other in below for column in named)
+        has_sentence = len(row) == 2 and not all(map(_is_name, others))
+        return len(named) > 0 and not (recurs or has_sentence or any(map(is_number, others)))
+
+    def _has_requested_names(self, keys: set[str]) -> bool:
+        """Say whether these are all of the model's columns, or include one that an option names."""
+        inputs = [] if self.known is None else self.known.columns.inputs
+        if inputs and all(column.name and name_key(column.name) in keys for column in inputs):
+            return True
+        return any(name_key(name) in keys for name in self.source.options.named_columns if is_word(name))
 
     def is_header(self, place: int) -> bool:
         """Judge a record that holds no expected name."""

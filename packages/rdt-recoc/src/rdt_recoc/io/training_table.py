@@ -1,18 +1,18 @@
-"""A table for training: which column is the label, and what each of the others is for."""
+"""A table for training: what each of its columns is for."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from rdt_recoc.arrays import FloatArray
-from rdt_recoc.data.roles import ROW_NAMES, TEXT_NAMES, counts_rows, is_id, role_of_strings
+from rdt_recoc.data.roles import ROW_NAMES, counts_rows, is_id, role_of_strings
 from rdt_recoc.data.schema import Conventions
 from rdt_recoc.data.table import Column, Role, Table, name_key
 from rdt_recoc.io.chunk import Chunk, LabelKind, TrainingFile, join_chunks
+from rdt_recoc.io.label_column import Sample, find_label
 from rdt_recoc.io.numerals import holds_numbers
 from rdt_recoc.io.records import Records
-from rdt_recoc.io.source import LABEL_NAMES, Source
+from rdt_recoc.io.source import Source
 from rdt_recoc.io.table import Layout, TableFile
 from rl_core import InputError
 from rl_core.runtime.files.text import Lines
@@ -92,7 +92,10 @@ class _Choice:
         }
         for role, names in flags.items():
             self.given_roles |= dict.fromkeys(map(self._find, names), role)
-        self.are_numbers = list(map(holds_numbers, sample))
+        # With --input text, what follows the label is a text even if it is made of digits.
+        self.are_numbers = [options.format != "text" and holds_numbers(cells) for cells in sample]
+        for column, role in self.given_roles.items():
+            self.are_numbers[column] = role == "number"
 
     def _find(self, name: str) -> int:
         return self.header.find(name, self.file.source)
@@ -112,99 +115,17 @@ class _Choice:
         if options.id is not None:
             unused[self._find(options.id)] = "id"
         candidates = [column for column in range(self.header.width) if column not in unused]
-        label = self._named_label()
-        if label is None:
-            label = self._evident_label(candidates, label_kind)
+        free = [column for column in candidates if self.given_roles.get(column, "text") == "text"]
+        label = find_label(self.file, Sample(self.sample, self.are_numbers), free, label_kind)
         for column, reason in unused.items():
             if column != label:
                 self._leave_out(column, reason)
         features = [column for column in candidates if column != label]
         if not features:
             raise InputError("there is no feature column beside the label", self.path)
-        # With --input text, what follows the label is a text even if it is made of digits.
-        is_labelled_text = options.format == "text"
-        numbers = [
-            column
-            for column in features
-            if self.given_roles.get(
-                column, "number" if self.are_numbers[column] and not is_labelled_text else "text"
-            )
-            == "number"
-        ]
-        return Layout(numbers, sorted(set(features).difference(numbers)), label, None)
-
-    def _named_label(self) -> int | None:
-        if self.file.source.options.label is not None:
-            return self._find(self.file.source.options.label)
-        rivals = [name for name in self.header.names if name_key(name) in LABEL_NAMES]
-        if len(rivals) > 1:
-            cause = f"both {rivals[0]} and {rivals[1]} could be the label; choose with --label"
-            raise InputError(cause, self.path)
-        return self.header.first_named(LABEL_NAMES)
-
-    def _evident_label(self, candidates: list[int], label_kind: LabelKind) -> int:
-        """Return the only column that could be the label, or ask."""
-        label = None
-        if len(candidates) == 2 and (
-            not self.header.names or self.header.first_named(TEXT_NAMES) in candidates
-        ):
-            label = self._label_beside_text(*candidates)
-        if label is None and label_kind == "classes":
-            label = self._only_column_of_classes(candidates)
-        if label is None:
-            cause = "it is not clear which column is the label; give its name or number with --label"
-            listed = ", ".join(self.header.names[:12]) + ", …" * (len(self.header.names) > 12)
-            raise InputError(f"{cause}. The columns are {listed}" if listed else cause, self.path)
-        return label
-
-    def _label_beside_text(self, first: int, second: int) -> int | None:
-        """Of two columns, return the one not named as a text or, in TSV without a header, the first."""
-        if self.header.names:
-            return first if self.header.first_named(TEXT_NAMES) == second else second
-        if self.file.cells.delimiter != "\t" or (
-            self.are_numbers[second] and self.file.source.options.format != "text"
-        ):
-            return None
-        pairs = zip(self.sample[first], self.sample[second], strict=True)
-        if all(len(right.split()) == 1 < len(left.split()) for left, right in pairs if left):
-            cause = "the texts seem to come before the labels; say which column is the label with --label"
-            raise InputError(cause, self.path)
-        return first
-
-    def _only_column_of_classes(self, candidates: list[int]) -> int | None:
-        """Return a column whose cells recur, if all the others hold measurements, dates or texts."""
-        roles = {
-            column: role_of_strings(self.sample[column])
-            for column in candidates
-            if not self.are_numbers[column] and any(self.sample[column]) and column not in self.given_roles
-        }
-        if not roles:
-            truths = [
-                c for c in candidates if set(map(str.lower, self.sample[c])) - {""} == {"true", "false"}
-            ]
-            return truths[0] if len(truths) == 1 else None
-        of_categories = [column for column, role in roles.items() if role == "category"]
-        # With many classes, a sample shows few of them twice.
-        of_words = [
-            c for c, role in roles.items() if role == "text" and len(roles) == 1 and len(candidates) > 2
-        ]
-        if len(of_categories + of_words) != 1:
-            return None
-        [label] = of_categories + of_words
-        others = [
-            column for column in candidates if self.are_numbers[column] and column not in self.given_roles
-        ]
-        is_doubtful = any(self._is_code_of(column, label) for column in others) and len(others) < 3
-        has_sentences = label in of_words and any(len(cell.split()) > 3 for cell in self.sample[label])
-        return None if is_doubtful or has_sentences else label
-
-    def _is_code_of(self, column: int, other: int) -> bool:
-        """Say whether a column holds whole numbers that recur, and that follow from the other's cells."""
-        codes = self.sample[column]
-        counts = Counter(codes)
-        pairs = set(zip(self.sample[other], codes, strict=True))
-        are_whole = all(code.isdecimal() for code in counts if code)
-        return are_whole and 1 < len(counts) < len(codes) and len(pairs) == len(set(self.sample[other]))
+        numbers = [column for column in features if self.are_numbers[column]]
+        strings = [column for column in features if not self.are_numbers[column]]
+        return Layout(numbers, strings, label, id=None)
 
     def with_roles(self, rows: Chunk, layout: Layout) -> Table:
         """Return the table with each column's role, and without those that only name the rows."""
@@ -212,15 +133,10 @@ class _Choice:
         assert isinstance(matrix, np.ndarray)
         cells: dict[int, FloatArray | list[str]] = dict(zip(layout.numbers, matrix.T, strict=True))
         for column, strings in zip(layout.strings, rows.table.strings, strict=True):
+            cells[column] = strings
             # The sample may have held nothing but this column's gaps.
-            is_late_numbers = (
-                not any(self.sample[column]) and column not in self.given_roles and holds_numbers(strings)
-            )
-            cells[column] = (
-                self.file.cells.to_numbers({column: strings}, rows.lines)[:, 0]
-                if is_late_numbers
-                else strings
-            )
+            if not any(self.sample[column]) and column not in self.given_roles and holds_numbers(strings):
+                cells[column] = self.file.cells.to_numbers({column: strings}, rows.lines)[:, 0]
         kept = [
             column for column in sorted(cells) if len(cells) == 1 or self._is_feature(column, cells[column])
         ]
