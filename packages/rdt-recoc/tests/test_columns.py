@@ -104,7 +104,10 @@ def test_gaps_and_wild_values_by_hand():
 def test_ordinary_columns_are_left_alone():
     draw = np.random.default_rng(0)
     pixels = np.where(draw.random(3000) < 0.98, 0, draw.integers(256, size=3000))
-    X = np.c_[draw.normal(size=3000), draw.exponential(size=3000), pixels, draw.integers(2, size=3000)]
+    corner = np.r_[np.zeros(2997), 2, 3, 254]
+    X = np.c_[
+        corner, draw.normal(size=3000), draw.exponential(size=3000), pixels, draw.integers(2, size=3000)
+    ]
     assert NumberFields.fit(X, np.ones(3000)).repairs == []
 
 

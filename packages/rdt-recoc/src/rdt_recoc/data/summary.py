@@ -13,8 +13,9 @@ from rdt_recoc.arrays import Float32Array, Float64Array, IntArray, Matrix, Numbe
 from rdt_recoc.data.dataset import Dataset, chunks_of, group_means, ranks_in_groups, stack_rows
 
 _GROUP_ROWS = 16
-# The groups are made larger if their means would hold more numbers than this.
-_MAX_NUMBERS = 2**19
+# The groups are made larger if their means would hold more numbers than these.
+_MAX_DENSE_NUMBERS = 2**17
+_MAX_SPARSE_NUMBERS = 2**19
 # Rows are compared in this many random directions.
 _DIRECTIONS = 32
 _DISTINCT_DIRECTIONS = 8191
@@ -46,10 +47,12 @@ class Summary:
     def of(cls, data: Dataset, labels: IntArray, generator: np.random.Generator) -> "Summary":
         """Summarise rows, without joining any whose ``labels`` differ."""
         X = data.X
-        row_size = (
-            data.n_features if isinstance(X, np.ndarray) else _FEATURES_PER_ROW_FEATURE * X.nnz / len(data)
-        )
-        group_rows = max(_GROUP_ROWS, math.ceil(2 * len(data) * row_size / _MAX_NUMBERS))
+        if isinstance(X, np.ndarray):
+            excess = X.size / _MAX_DENSE_NUMBERS
+        else:
+            excess = _FEATURES_PER_ROW_FEATURE * X.nnz / _MAX_SPARSE_NUMBERS
+        # Halving leaves groups of between half this size and all of it.
+        group_rows = max(_GROUP_ROWS, math.ceil(2 * excess))
         groups = _group(X, labels, group_rows, generator)
         n_groups = int(groups.max()) + 1
         _, first_rows = np.unique(groups, return_index=True)

@@ -19,6 +19,9 @@ _WILD_JUMP = 8.0
 _MAX_WILD_SHARE = 0.02
 _MAX_WILD_IN_ANY_COLUMN = 3
 _MIN_MARKED_SHARE = 0.01
+# A column that is constant but for fewer rows than both of these, as an image's corner is, shows no shape.
+_MIN_VARYING_ROWS = 100
+_MIN_VARYING_SHARE = 0.03
 # A column has heavy tails if its range is this many times that of its middle half.
 _HEAVY_RANGE = 15.0
 _MIN_VALUES_FOR_TAILS = 8
@@ -87,10 +90,9 @@ class NumberFields:
     def fit(cls, X: FloatArray, weights: Float64Array) -> "NumberFields":
         medians = []
         repairs = []
-        is_weighted = np.ptp(weights) > 0
         for column in range(X.shape[1]):
             values = np.ascontiguousarray(X[:, column])
-            median, repair = _study(column, values, weights if is_weighted else None)
+            median, repair = _study(column, values, weights)
             medians.append(median)
             if repair != Repair(column):
                 repairs.append(repair)
@@ -129,31 +131,39 @@ def check_magnitudes(X: FloatArray) -> None:
         raise row_error(f"the value {X[row, column]:g} is infinite or too large; the limit is 1e300", row)
 
 
-def _study(column: int, values: FloatArray, weights: Float64Array | None) -> tuple[float, Repair]:
+def _study(column: int, values: FloatArray, weights: Float64Array) -> tuple[float, Repair]:
     """Return a column's median, and what it needs."""
-    ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    ordered, weight_before = _sort(values, weights)
     if not len(ordered):
         return 0.0, Repair(column)
-    distinct = ordered[np.r_[True, ordered[1:] != ordered[:-1]]].astype(np.float64)
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    distinct = ordered[starts].astype(np.float64)
+    counts = np.diff(weight_before[np.r_[starts, len(ordered)]])
     tame = _tame_range(distinct)
-    low, high = tame or (-np.inf, np.inf)
-    n_distinct = len(distinct)
-    distinct = distinct[(distinct >= low) & (distinct <= high)]
-    if weights is None:
-        tame_values = ordered[
-            np.searchsorted(ordered, distinct[0]) : np.searchsorted(ordered, distinct[-1], "right")
-        ]
-        median = tame_values[(len(tame_values) - 1) // 2]
-        wild_share = (len(ordered) - len(tame_values)) / len(values)
-    else:
-        is_tame = (values >= distinct[0]) & (values <= distinct[-1])
-        median = np.quantile(values[is_tame], 0.5, method="inverted_cdf", weights=weights[is_tame])
-        wild_share = np.average(~is_tame & ~np.isnan(values), weights=weights)
+    is_tame = (distinct >= tame[0]) & (distinct <= tame[1]) if tame else np.ones(len(distinct), bool)
+    tame_counts = counts[is_tame]
+    has_gaps = len(ordered) < len(values)
+    n_varying = tame_counts.sum() - tame_counts.max()
+    if n_varying < min(_MIN_VARYING_ROWS, _MIN_VARYING_SHARE * counts.sum()):
+        return _median(distinct, counts), Repair(column, has_gaps)
     # One rare value is a code or a slip. Several may be what marks a rare class.
-    marks_wild = bool(n_distinct - len(distinct) > 1 or wild_share >= _MIN_MARKED_SHARE)
+    wild_counts = counts[~is_tame]
+    marks_wild = bool(len(wild_counts) > 1 or wild_counts.sum() >= _MIN_MARKED_SHARE * counts.sum())
+    distinct = distinct[is_tame]
     knots, scores = _normal_scores(distinct) if _has_heavy_tails(distinct) else (None, None)
-    return float(median), Repair(column, len(ordered) < len(values), tame, marks_wild, knots, scores)
+    return _median(distinct, tame_counts), Repair(column, has_gaps, tame, marks_wild, knots, scores)
+
+
+def _sort(values: FloatArray, weights: Float64Array) -> tuple[FloatArray, Float64Array]:
+    """Return the values in order and without gaps, and the weight that comes before each place."""
+    ordered = np.sort(values)
+    # Sorting the values alone is many times as fast.
+    in_order = weights if weights.min() == weights.max() else weights[np.argsort(values)]
+    return ordered[: np.searchsorted(ordered, np.nan)], np.r_[0, in_order.cumsum()]
+
+
+def _median(distinct: Float64Array, counts: Float64Array) -> float:
+    return float(distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)])
 
 
 def _tame_range(distinct: Float64Array) -> tuple[float, float] | None:
