@@ -33,11 +33,13 @@ def test_sparse_stand_ins_have_their_groups_features_as_often():
     np.testing.assert_allclose(rows.mean(0), [2, 1.5, 0], atol=0.2)
 
 
-@pytest.mark.parametrize("classes", [20, 300])
-def test_new_classes_and_words_are_added_to_a_saved_text_model(sentences, tmp_path, classes):
+@pytest.mark.parametrize(("classes", "width"), [(20, None), (100, 4)])
+def test_new_classes_and_words_are_added_to_a_saved_text_model(sentences, tmp_path, classes, width):
     (texts, y), (test, y_test) = sentences(classes, 20), sentences(classes, 5, seed=1)
     texts, is_new = np.array(texts), y % 10 == 0
-    RDTClassifier(epochs=8, random_state=0).fit(texts[~is_new], y[~is_new]).save(tmp_path / "model")
+    RDTClassifier(width=width, epochs=8, random_state=0).fit(texts[~is_new], y[~is_new]).save(
+        tmp_path / "model"
+    )
     model = load(tmp_path / "model").partial_fit(texts[is_new], y[is_new])
     is_right = model.predict(test) == y_test
     assert min(is_right.mean(), is_right[y_test % 10 == 0].mean()) > 0.95

@@ -27,12 +27,15 @@ _MAX_SPARSE_WIDTH = 128
 _PAPER_PATHS = 4
 # Up to this many classes, scoring them all on a sparse row costs about as much as a node and a leaf do.
 _MAX_CLASSES_FOR_ONE_LEAF = 256
+# Rows of many features, such as texts, gain enough by one leaf to pay for more.
+_MAX_CLASSES_FOR_ONE_LEAF_OF_LONG_ROWS = 512
+_MAX_WEIGHTS_IN_ONE_LEAF = 2**27
 # A sparse leaf has more weights than rows, and these two keep it from leaning on a few of a row's features.
 _MARGIN = 8.0
 _DROPOUT = 0.5
 _MIN_DROPOUT = 0.1
 # Dropping half of a row with fewer features would too often leave nothing that tells its class.
-_MIN_FEATURES_FOR_FULL_DROPOUT = 30
+_LONG_ROW_FEATURES = 30
 _RARE_FEATURE_SHARE = 0.02
 
 
@@ -151,7 +154,7 @@ def _default_dropout(X: sparse.csr_array) -> float:
     squares = np.square(X.data, dtype=np.float64)
     rare_share = squares[is_rare[X.indices]].sum() / (squares.sum() + 1e-300)
     for_rarity = np.clip(2 * rare_share, _MIN_DROPOUT / _DROPOUT, 1)
-    return float(_DROPOUT * for_rarity * min(1.0, X.nnz / n_rows / _MIN_FEATURES_FOR_FULL_DROPOUT))
+    return float(_DROPOUT * for_rarity * min(1.0, X.nnz / n_rows / _LONG_ROW_FEATURES))
 
 
 def _default_epochs(leaf: Leaf, data: Dataset, depth: int) -> int:
@@ -171,7 +174,7 @@ def _default_epochs(leaf: Leaf, data: Dataset, depth: int) -> int:
 def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: int) -> tuple[int, int, int]:
     """Return the width, the depth and the most classes that a leaf holds."""
     is_left_open = not (settings.depth or settings.width or settings.leaf_size or settings.preset == "paper")
-    if is_left_open and leaf == "linear" and data.is_sparse and 0 < n_classes <= _MAX_CLASSES_FOR_ONE_LEAF:
+    if is_left_open and leaf == "linear" and _suits_one_leaf(data, n_classes):
         return 2, 0, n_classes
     if leaf == "random":
         leaf_size = 1
@@ -196,6 +199,15 @@ def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: 
             raise InputError(f"{n_leaves} leaves of {leaf_size} classes cannot hold all {n_classes}")
         leaf_size = min(n_classes, math.ceil(n_classes / (_LOAD_FACTOR * n_leaves)))
     return width, depth, leaf_size
+
+
+def _suits_one_leaf(data: Dataset, n_classes: int) -> bool:
+    if isinstance(data.X, np.ndarray):
+        return False
+    has_long_rows = data.X.nnz >= _LONG_ROW_FEATURES * len(data)
+    max_classes = _MAX_CLASSES_FOR_ONE_LEAF_OF_LONG_ROWS if has_long_rows else _MAX_CLASSES_FOR_ONE_LEAF
+    n_weights = n_classes * min(data.n_features, data.X.nnz)
+    return 0 < n_classes <= max_classes and n_weights <= _MAX_WEIGHTS_IN_ONE_LEAF
 
 
 def _width_and_depth(settings: TreeSettings, wanted_leaves: float, wide: bool) -> tuple[int, int]:
