@@ -18,7 +18,7 @@ from bhnn.sensing.layout import Channel
 from bhnn.sensing.readings import Sense, free_row, reader_of, whole_row
 from bhnn.sensing.task import SensingTask
 from bhnn.sensing.users_controller import ControllerSource, check_controller
-from bhnn.settings import Settings
+from bhnn.settings import Settings, steps_to_train
 from rl_core import Diverged, InputError
 from rl_core.agents.keywords import check_keywords, explaining_arguments
 from rl_core.agents.stored import StoredAgent
@@ -170,6 +170,7 @@ class BHNN:
         **options: Any,
     ) -> Self:
         """Train for about ``steps`` more steps. The keywords are those of rl-core's ``learn``."""
+        steps = steps_to_train(steps, options.get("minutes"), self.task.has_controller)
         if options.get("resume") and options.get("checkpoint") is not None:
             self._settle_as_the_run_did(options["checkpoint"])
 

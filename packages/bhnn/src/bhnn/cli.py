@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
 
-from bhnn.settings import Kind, Settings, steps_to_train
+from bhnn.settings import Kind, Settings
 from rl_core.runtime.cli import (
     FLAGS,
     Device,
@@ -166,7 +166,7 @@ def train(
         else:
             agent = BHNN(env, **world.keywords(), **chosen)
         return agent.learn(
-            steps_to_train(steps, minutes, agent.task.has_controller),
+            steps,
             minutes=minutes,
             log=log,
             checkpoint=checkpoint,

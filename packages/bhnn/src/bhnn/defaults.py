@@ -25,13 +25,16 @@ def resolved(settings: Settings, task: SensingTask) -> Settings:
     widest = max(channel.width for channel in layout_of(task, settings).channels)
     sees_only_paid = task.has_images or is_paper or task.sensor_parts
     prediction = _default_prediction(is_paper, task) if settings.prediction is None else settings.prediction
+    has_learned_gate = settings.agent in ("bhnn", "discrete")
     defaults = {
         "algorithm": algorithm,
         "critic": "paid" if sees_only_paid else "state",
         "option_memory": _default_option_memory(settings, task),
         "hidden": _default_hidden(widest, task),
         "prediction": prediction,
-        "uncertainty": 0.1 if prediction and settings.agent in ("bhnn", "discrete") else 0.0,
+        "uncertainty": _default_uncertainty(task) if prediction and has_learned_gate else 0.0,
+        # A forecast serves every budget, but a policy learned from scratch must be shared among them.
+        "budget_spread": 8.0 if task.has_controller else 3.0,
         "entropy_weight": 0.01,
         "minibatches": 2,
     }
@@ -69,7 +72,13 @@ def _default_hidden(widest_reading: int, task: SensingTask) -> int:
 
 
 def _default_prediction(is_paper: bool, task: SensingTask) -> float:
-    return 0.0 if task.has_images or (is_paper and not task.has_controller) else 1.0
+    if task.has_controller:
+        return 1.0
+    return 0.0 if task.has_images or is_paper else 3.0
+
+
+def _default_uncertainty(task: SensingTask) -> float:
+    return 0.1 if task.has_controller else 0.2
 
 
 def _training_defaults(algorithm: str, task: SensingTask) -> dict[str, float]:

@@ -30,7 +30,7 @@ def migrate(file: ModelFile) -> None:
     if file.format_version == 1:
         _fix_pixel_scales(file, settings)
     migrate_agent(file)
-    settings.update(prices={}, uncertainty=0.0, minibatches=2)
+    settings.update(prices={}, uncertainty=0.0, minibatches=2, budget_spread=3.0)
     stored_task(file)["has_controller"] = False
     for name in list(file.arrays):
         module, _, rest = name.partition(".")

@@ -72,7 +72,7 @@ class Settings:
     """A price for each Dict key that is not free, each of which is then a sensor with its own gate."""
     burst: Annotated[float, Meta(ge=2, le=1000)] = 5.0
     """How many looks the agent may save up, and so by how many any stretch of steps may pass its budget."""
-    budget_spread: Annotated[float, Meta(ge=1, le=100)] = 3.0
+    budget_spread: Annotated[float, Meta(ge=1, le=100)] | None = None
     """Training also covers budgets this many times smaller and larger, which can be set afterwards."""
     uncertainty: Annotated[float, Meta(ge=0, le=1000)] | None = None
     """The weight of learning how wrong the prediction will be, which the gate then sees."""

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from bhnn.agent import BHNN
-from bhnn.settings import Kind, Settings, steps_to_train
+from bhnn.settings import Kind, steps_to_train
 from rl_core.envs.making import EnvSource
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.parallel.jobs import in_order
@@ -82,7 +82,8 @@ def _covering(budgets: Sequence[float]) -> dict[str, Any]:
     for budget in budgets:
         check_number("budget", budget, 1e-4, 1)
     spread = math.sqrt(max(budgets) / min(budgets))
-    return {"budget": min(budgets) * spread, "budget_spread": max(spread, Settings.budget_spread)}
+    # Few copies are at the ends of the spread, so it reaches past the budgets that will be scored.
+    return {"budget": min(budgets) * spread, "budget_spread": min(2 * spread, 100.0)}
 
 
 def _environment_of(identity: list[Any]) -> str:

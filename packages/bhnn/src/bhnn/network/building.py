@@ -70,4 +70,5 @@ def _make_wallet(settings: Settings) -> Wallet:
     if not settings.has_bucket:
         return NoLimit()
     assert settings.budget is not None
+    assert settings.budget_spread is not None
     return Bucket(settings.budget, settings.burst, settings.budget_spread, feedback_of(settings.agent))

@@ -24,10 +24,9 @@ def export(trainer: Trainer, path: StrPath) -> None:
         raise InputError("exporting needs bhnn's extra onnx: pip install onnxscript onnxruntime") from error
     step = _Step(trainer).eval()
     inputs = step.example_inputs()
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    # The exporter reports on its own internals, about which a user can do nothing.
-    logger.setLevel(logging.ERROR)
+    muted = logging.root.manager.disable
+    # The exporter's libraries report on their own internals, about which a user can do nothing.
+    logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
@@ -39,7 +38,7 @@ def export(trainer: Trainer, path: StrPath) -> None:
                 verbose=False,
             )
     finally:
-        logger.setLevel(level)
+        logging.disable(muted)
     assert program is not None
     graph = program.model_proto
     # These hold stack traces, with the paths of the machine that exported.
