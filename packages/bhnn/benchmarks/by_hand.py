@@ -85,6 +85,16 @@ def never_looking(name):
     return sum(vector.step(actions)[1].mean() for _ in range(STEPS))
 
 
+def affordable_periods(name, budget):
+    """Yield each way to share an episode's budget among the sensors, as their periods."""
+    tokens = budget * STEPS
+    cheapest, *dearer = (cost for _, _, cost in SENSORS[name])
+    for counts in itertools.product(range(1, STEPS), repeat=len(dearer)):
+        left = tokens - sum(count * cost for count, cost in zip(counts, dearer, strict=True))
+        if (first_count := math.floor(left / cheapest + 1e-9)) >= 1:
+            yield tuple(math.ceil(STEPS / count) for count in (first_count, *counts))
+
+
 def tuned(name, budget, listens, reckons):
     sensors = len(SENSORS[name])
     if listens:
@@ -92,7 +102,7 @@ def tuned(name, budget, listens, reckons):
         periods += [(20, 100), (20, 300), (8, 150), (8, 300)] if sensors == 2 else []
         thresholds = list(itertools.product((2, 2.6, 2.9, 3.3), repeat=sensors))
     else:
-        periods = [(34,)] if sensors == 1 else [(34, 34), (16, 43), (10, 50), (7, 75), (5, 150)]
+        periods = list(affordable_periods(name, budget))
         thresholds = [(math.inf,) * sensors]
     gains = (1,) if reckons else (0.01, 0.02, 0.03, 0.05, 0.1, 0.2)
     rules = [Rule(*choice, reckons) for choice in itertools.product(periods, thresholds, gains)]

@@ -107,12 +107,16 @@ def over_seeds(results):
     return f"{spread(result['return'] for result in results)} at {rate:.1%}"
 
 
+def by_rule(case, budget, **options):
+    total, rate = by_hand.tuned(case.name, budget, **options)
+    return f"{total:.1f} at {rate:.1%}"
+
+
 def hints(_):
     """The learned gate beside its controls, on the tasks with a free hint."""
 
     def written(case, **options):
-        total, rate = by_hand.tuned(case.name, case.budget, **options)
-        return f"{total:.1f} at {rate:.1%}"
+        return by_rule(case, case.budget, **options)
 
     rows = {
         "Never looking": lambda case: f"{by_hand.never_looking(case.name):.1f}",
@@ -146,15 +150,16 @@ def looks_needed(_):
 
     def rows():
         for case in HINTED:
-            for budget in (0.02, 0.03, 0.05):
+            for budget in (0.03, 0.05):
                 gate = controlled(case, f"--budget {budget}")
                 period = controlled(case, f"--budget {4 * budget:g} --agent periodic")
-                yield case.name, over_seeds(gate), over_seeds(period)
+                exact = by_rule(case, 4 * budget, listens=False, reckons=True)
+                yield case.name, over_seeds(gate), over_seeds(period), exact
         for case in (CASES[1], CASES[3]):
             period = runs(case, f"--budget {1.5 * case.budget:g} --agent periodic", case.steps)
-            yield case.name, over_seeds(runs(case, case.on_budget, case.steps)), over_seeds(period)
+            yield case.name, over_seeds(runs(case, case.on_budget, case.steps)), over_seeds(period), ""
 
-    print_table(["Task", "Learned gate", "Fixed period"], rows())
+    print_table(["Task", "Learned gate", "Fixed period", "Fixed period, with the task's equations"], rows())
 
 
 def one_model(_):
