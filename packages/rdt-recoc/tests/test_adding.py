@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from scipy import sparse
 
 from rdt_recoc import RDTClassifier, RDTRegressor, RECOCClassifier, load
@@ -87,3 +88,11 @@ def test_init_and_the_reports_on_the_command_line(run_tool, write, tmp_path):
     assert answers.stdout == "cook\nlocks\n\n"
     report = run_tool("rdt-recoc", "evaluate", tmp_path / "first", new, "--per-class").stdout
     assert all(word in report for word in ("calibration error", "min score", "weakest classes", "locks"))
+
+
+def test_a_saved_model_holds_no_copy_of_a_lone_row(tmp_path):
+    X = np.random.default_rng(0).normal(size=(41, 6)).astype(np.float32)
+    RDTClassifier(random_state=0).fit(X, [0] * 20 + [1] * 20 + [2]).save(tmp_path / "model")
+    means = load_file(tmp_path / "model")["summary/means"].astype(np.float32)
+    assert means.shape[1] == 6
+    assert abs(means - X[-1]).max(1).min() > 0.1

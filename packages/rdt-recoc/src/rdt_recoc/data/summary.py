@@ -23,6 +23,10 @@ _DISTINCT_DIRECTIONS = 8191
 _FEATURES_PER_ROW_FEATURE = 4
 _MAX_STAND_INS = 200_000
 _SPREAD_SAMPLE = 4096
+# The mean of fewer rows than this would give them away, so it is blurred.
+_LEAST_ROWS = 3
+# As a share of each feature's deviation among the groups.
+_LEAST_BLUR = 0.25
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Summary:
         targets = first + np.bincount(groups, data.targets - first[groups]) / sizes
         if isinstance(X, np.ndarray):
             means, spread = _dense_groups(X, groups, data.repeats, n_groups)
+            _blur_small_groups(means, spread, sizes, generator)
         else:
             means, spread = _sparse_groups(X, groups, data.repeats, n_groups)
         return cls(means, spread, targets, sizes, np.bincount(groups, data.repeats).astype(np.float64))
@@ -90,7 +95,7 @@ class Summary:
         groups = np.repeat(np.arange(len(counts)), counts)
         X = self.means[groups]
         if isinstance(X, np.ndarray):
-            # The mean of a group of one is its row.
+            # A group of one has no spread of its own.
             deviations = np.sqrt(1 - 1 / self.sizes)[groups, None] * self.spread
             X = X + deviations * generator.standard_normal(X.shape, np.float32)
         else:
@@ -154,6 +159,18 @@ def _dense_groups(
     sample = slice(_SPREAD_SAMPLE)
     # The mean absolute deviation cannot overflow. This factor makes it a normal's deviation.
     return means, 1.25 * abs(X[sample] - means[groups[sample]]).mean(0, dtype=np.float64)
+
+
+def _blur_small_groups(
+    means: np.ndarray, spread: Float64Array, sizes: Float64Array, generator: np.random.Generator
+) -> None:
+    """Add noise in place, so that a model file holds no copy of a training row."""
+    small = np.flatnonzero(sizes < _LEAST_ROWS)
+    if len(small):
+        # Percentiles, since one wild value would make a deviation drown the rest.
+        low, high = np.percentile(means.astype(np.float64), [16, 84], axis=0)
+        blur = np.maximum(spread, _LEAST_BLUR * (high - low) / 2)
+        means[small] += blur * generator.standard_normal((len(small), len(blur)))
 
 
 def _sparse_groups(
