@@ -10,6 +10,11 @@ from rl_core import A3C, WorkerError
 from rl_core.workers import run_workers
 
 
+def living_workers():
+    # joblib keeps its pool alive after other tests, for reuse.
+    return [child for child in multiprocessing.active_children() if not child.name.startswith("Loky")]
+
+
 def test_a3c_workers_train_the_shared_weights(quiz, tmp_path):
     def grade(coin, action):
         (tmp_path / str(os.getpid())).touch()
@@ -20,13 +25,13 @@ def test_a3c_workers_train_the_shared_weights(quiz, tmp_path):
     assert not (tmp_path / str(os.getpid())).exists()
     assert len(list(tmp_path.iterdir())) == 2
     assert [agent.predict(coin) for coin in (0, 1)] == [0, 1]
-    assert not multiprocessing.active_children()
+    assert not living_workers()
 
 
 def test_a_dead_worker_is_an_error(quiz):
     with pytest.raises(WorkerError, match="died with exit code 7"):
         A3C(quiz(grade=lambda coin, action: os._exit(7)), workers=1).learn(10**8)
-    assert not multiprocessing.active_children()
+    assert not living_workers()
 
 
 def test_a_workers_exception_reaches_the_parent():
