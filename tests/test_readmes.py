@@ -37,7 +37,7 @@ def test_the_examples_run(package, samples, tmp_path):
     blocks = dict(
         re.findall(r"```(\w+)\n(.*?)```", (PACKAGES / package / "README.md").read_text("utf-8"), re.S)
     )
-    for name in ("train", "dev", "test", "new"):
+    for name in ("train", "dev", "test", "new", "more"):
         shutil.copy(samples / "table.csv", tmp_path / f"{name}.csv")
         shutil.copy(samples / "trees.conllu", tmp_path / f"{name}.conllu")
     (tmp_path / "notes.txt").write_text("It rains.")
