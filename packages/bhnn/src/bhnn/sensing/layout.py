@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rl_core import InputError
 from rl_core.envs.observations import Numbers, Part, flatten_observations
@@ -155,3 +156,8 @@ def with_free_parts(layout: Layout, reading: Any, free: Any) -> Any:
     whole[layout.free_columns] = np.ravel(free)
     whole[~is_free] = values
     return whole
+
+
+def reading_columns(layout: Layout, width: int) -> NDArray[np.intp]:
+    """Return where the sensors' readings, side by side, lie in a flat observation of this width."""
+    return np.concatenate([np.arange(width)[channel.columns] for channel in layout.channels])

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from bhnn.sensing.layout import Layout
+from bhnn.sensing.layout import Layout, reading_columns
 from rl_core import InputError
 from rl_core.envs.actions import Actions
 from rl_core.envs.making import Vector, autoreset_mode
@@ -38,9 +38,7 @@ class Estimates:
         self._is_sensed = bool(sensor_parts)
         self._parts = sensor_parts or parts
         self._width = sum(part.width for part in self._parts)
-        self._columns = np.concatenate(
-            [np.arange(self._width)[channel.columns] for channel in layout.channels]
-        )
+        self._columns = reading_columns(layout, self._width)
 
     def free_rows(self, batch: Any) -> Numbers:
         """Return the flat free parts of the environment's observations."""

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from bhnn.budget.bucket import Bucket
+from bhnn.sensing.layout import reading_columns
 from bhnn.training.trainer import Trainer
 from rl_core import InputError
 from rl_core.envs.observations import Part
@@ -153,9 +154,7 @@ class _Step(nn.Module):
 
     def _estimates(self, choices: Tensor, costly: Tensor) -> list[Tensor]:
         """Return the observation for the user's controller: the estimate, with the true free parts."""
-        columns = np.concatenate(
-            [np.arange(costly.shape[1])[channel.columns] for channel in self.layout.channels]
-        )
+        columns = reading_columns(self.layout, costly.shape[1])
         is_costly = np.array(self.layout.is_costly)
         estimated = choices[0, np.flatnonzero(is_costly).tolist()].to(costly.dtype)
         whole = costly[0].index_copy(0, torch.tensor(columns[is_costly].tolist()), estimated)
