@@ -16,8 +16,7 @@ from backtrack_parser.model.layout import Layout
 from backtrack_parser.model.migration import migrate
 from backtrack_parser.model.model import Description, Model, Weights
 from backtrack_parser.settings import MAX_BACKS, PACKAGE, Lookahead, Machine, Reach
-from backtrack_parser.text.segmenter import Segmenter
-from backtrack_parser.text.spans import TABLE_SIZE
+from backtrack_parser.text.stored import read_segmenter, segmenter_arrays, segmenter_metadata
 from backtrack_parser.transitions import N_MARKERS, make_rules
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import ModelFile, find_model, open_model, save_model
@@ -25,8 +24,6 @@ from rl_core.runtime.settings import Share
 
 # Beyond this, sums could overflow, and a beam cannot rank what is not a number.
 _MAX_WEIGHT = 10_000
-# Text that neither begins nor ends with white space.
-_Word = Annotated[str, Meta(pattern=r"(?s)\A\S(.*\S)?\Z")]
 
 
 class _StoredRules(Struct):
@@ -38,23 +35,13 @@ class _StoredRules(Struct):
     back_bias: Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
-class _StoredSegmenter(Struct):
-    signs: str
-    unspaced: tuple[int, ...]
-    spaced: bool
-    multiwords: dict[str, Annotated[list[_Word], Meta(min_length=2)]]
-    endings: tuple[_Word, ...]
-    threshold: float
-
-
-class _Metadata(Struct, omit_defaults=True):
+class _Metadata(Struct):
     rules: _StoredRules
     features: tuple[str, ...]
     tags: Annotated[tuple[str, ...], Meta(min_length=1)]
     labels: tuple[str, ...]
     lifts: tuple[str, ...]
     root_label: str
-    segmenter: _StoredSegmenter | None = None
 
 
 def half_precision(array: Floats) -> Floats:
@@ -73,14 +60,14 @@ def write_model(model: Model, path: StrPath) -> None:
         features=layout.features,
         **asdict(layout.inventory),
     )
-    if model.segmenter:
-        arrays["segmenter"] = model.segmenter.weights.astype(np.float16)
-        metadata.segmenter = msgspec.convert(model.segmenter, _StoredSegmenter, from_attributes=True)
     values = {
         **asdict(model.description),
         **msgspec.to_builtins(metadata),
         "encoder": model.encoder.to_metadata(),
     }
+    if model.segmenter:
+        arrays |= segmenter_arrays(model.segmenter)
+        values["segmenter"] = segmenter_metadata(model.segmenter)
     save_model(path, PACKAGE, model.machine, arrays, values)
 
 
@@ -98,7 +85,7 @@ def read_model(path: StrPath) -> Model:
             encoder=WordPartEncoder.from_file(file, width=weights.markers.shape[1]),
             weights=weights,
             calibration=file.array("calibration", np.float32, (2, 2)),
-            segmenter=_read_segmenter(file, metadata.segmenter) if metadata.segmenter else None,
+            segmenter=read_segmenter(file) if "segmenter" in file.metadata else None,
             description=file.checked(Description),
         )
 
@@ -136,8 +123,3 @@ def _read_weights(file: ModelFile, layout: Layout) -> Weights:
         output=join_rows("output", np.float32, layout.output_sizes, (hidden,)),
         bias=join_rows("bias", np.float32, layout.output_sizes, ()),
     )
-
-
-def _read_segmenter(file: ModelFile, stored: _StoredSegmenter) -> Segmenter:
-    weights = file.array("segmenter", np.float16, (TABLE_SIZE,))
-    return Segmenter(weights.astype(np.float32), **msgspec.structs.asdict(stored))
