@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import accumulate, count, pairwise, repeat
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from backtrack_parser.arrays import Indices
@@ -17,6 +17,7 @@ MAX_WORDS = 20_000
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC, N_COLUMNS = range(11)
 NO_SPACE = "SpaceAfter=No"
 _SEPARATORS_TO_SPACES = str.maketrans("\t\r\n", "   ")
+_PARSE_COMMENT = re.compile(r"#\s*(confidence|reread|rank|probability)\s*=")
 _LINE_BREAKS = re.compile(r"\s\s+|[\t-\r\x1c-\x1f\x85\u2028\u2029]")
 
 
@@ -79,6 +80,12 @@ class Sentence:
         backs: How many of those were BACKs.
         source: Its lines, if it was read from CoNLL-U.
         placement: Where it stood, if it was found in a text.
+        lemmas: Each word's LEMMA, as in CoNLL-U; so are ``xpos`` and ``feats``.
+        confidence: The estimated probability that the whole analysis is right.
+        reread: Whether the second reader read it.
+        rank: Its place among the best parses, from 1, if several were asked for.
+        probability: The probability of this parse among those.
+        alternatives: The other parses, best first.
     """
 
     words: list[str]
@@ -91,6 +98,23 @@ class Sentence:
     backs: int = field(default=0, repr=False, compare=False)
     source: Source | None = field(default=None, repr=False, compare=False)
     placement: Placement | None = field(default=None, repr=False, compare=False)
+    lemmas: list[str] | None = None
+    xpos: list[str] | None = None
+    feats: list[str] | None = None
+    confidence: float | None = field(default=None, repr=False, compare=False)
+    reread: bool = field(default=False, repr=False, compare=False)
+    rank: int | None = field(default=None, repr=False, compare=False)
+    probability: float | None = field(default=None, repr=False, compare=False)
+    alternatives: list["Sentence"] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def given_heads(self) -> list[int | None]:
+        """Each word's head as far as it is known, with ``None`` for a blank."""
+        if self.heads is not None:
+            return list(self.heads)
+        if self.source:
+            return [None if head == "_" else int(head) for head in self.source.column(HEAD)]
+        return [None] * len(self.words)
 
     @property
     def text(self) -> str:
@@ -117,17 +141,12 @@ class Sentence:
         """Return CoNLL-U, ending in a blank line. All else that the input held is kept as it was.
 
         Args:
-            confidence: Also write ``UposConfidence`` and ``ArcConfidence`` in the MISC column.
+            confidence: Also write ``UposConfidence`` and ``ArcConfidence`` in the MISC column, and the
+                sentence's ``confidence`` in a comment.
         """
-        misc = self._misc_column(confidence)
-        if self.source:
-            return self._fill_in_source(self.source, misc)
-        if self.placement:
-            return self._conllu_of_text(self.placement, misc)
         if not self.words:
             return ""
-        forms = [word.translate(_SEPARATORS_TO_SPACES) or "_" for word in self.words]
-        return "".join(self._word_lines(forms, misc)) + "\n"
+        return "".join([parse._conllu(confidence) for parse in (self, *self.alternatives)])
 
     def to_dict(self) -> dict[str, Any]:
         """Return what is known of the sentence, as JSON values."""
@@ -135,13 +154,21 @@ class Sentence:
             "text": self.text,
             "words": self.words,
             "spans": self.spans,
+            "lemmas": self.lemmas,
             "upos": self.upos,
+            "xpos": self.xpos,
+            "feats": self.feats,
             "heads": self.heads,
             "deprels": self.deprels,
             "upos_confidence": self.upos_confidence,
             "arc_confidence": self.arc_confidence,
             "actions": self.actions,
             "backs": self.backs,
+            "confidence": self.confidence,
+            "reread": self.reread or None,
+            "rank": self.rank,
+            "probability": self.probability,
+            "alternatives": [parse.to_dict() for parse in self.alternatives] or None,
         }
         return {name: value for name, value in values.items() if value is not None}
 
@@ -183,35 +210,64 @@ class Sentence:
             misc = _with_attribute(misc, "ArcConfidence", self.arc_confidence)
         return misc
 
-    def _fill_in_source(self, source: Source, misc: list[str]) -> str:
-        tags = source.column(UPOS) if self.upos is None else self.upos
-        heads = source.column(HEAD) if self.heads is None else self.heads
-        labels = source.column(DEPREL) if self.deprels is None else self.deprels
-        lines = source.lines.copy()
-        words = zip(source.word_lines, source.columns, tags, heads, labels, misc, strict=True)
-        for index, row, tag, head, label, note in words:
-            lines[index] = (
-                f"{row[ID]}\t{row[FORM]}\t{row[LEMMA]}\t{tag}\t{row[XPOS]}\t{row[FEATS]}\t"
-                f"{head}\t{label}\t{row[DEPS]}\t{note}"
-            )
+    def _conllu(self, confidence: bool) -> str:
+        """Return this parse without its alternatives."""
+        misc = self._misc_column(confidence)
+        if self.source:
+            lines = self._fill_in_source(self.source, misc)
+        elif self.placement:
+            lines = self._lines_of_text(self.placement, misc)
+        else:
+            forms = [word.translate(_SEPARATORS_TO_SPACES) or "_" for word in self.words]
+            lines = self._word_lines(forms, misc)
+        n_comments = next(index for index, line in enumerate(lines) if line[0] != "#")
+        lines[:n_comments] = self._comments(lines[:n_comments], confidence)
         return "\n".join(lines) + "\n\n"
 
-    def _conllu_of_text(self, placement: Placement, misc: list[str]) -> str:
+    def _comments(self, given: list[str], confidence: bool) -> list[str]:
+        added = []
+        if confidence and self.confidence is not None:
+            added.append(f"# confidence = {self.confidence:.3f}")
+        if self.reread:
+            added.append("# reread = yes")
+        if self.rank is not None:
+            added.append(f"# rank = {self.rank}")
+        if self.probability is not None:
+            added.append(f"# probability = {self.probability:.4g}")
+        if added or self.upos_confidence or self.arc_confidence:
+            given = [line for line in given if not _PARSE_COMMENT.match(line)]
+        if self.rank and self.rank > 1:
+            given = [line for line in given if not line.startswith(("# newpar", "# newdoc"))]
+            given = [f"{line}-alt{self.rank}" if line.startswith("# sent_id") else line for line in given]
+        return given + added
+
+    def _fill_in_source(self, source: Source, misc: list[str]) -> list[str]:
+        ours = {LEMMA: self.lemmas, UPOS: self.upos, XPOS: self.xpos, FEATS: self.feats, DEPREL: self.deprels}
+        ours |= {HEAD: self._head_column(), MISC: misc}
+        columns = [ours.get(index) or source.column(index) for index in range(N_COLUMNS)]
+        lines = source.lines.copy()
+        for index, row in zip(source.word_lines, zip(*columns, strict=True), strict=True):
+            lines[index] = "\t".join(row)
+        return lines
+
+    def _lines_of_text(self, placement: Placement, misc: list[str]) -> list[str]:
         lines = self._word_lines(self.words, misc)
         for first, length, form, spacing in placement.multiwords:
             token_line = f"{first + 1}-{first + length}\t{form}\t_\t_\t_\t_\t_\t_\t_\t{spacing}\n"
             lines[first] = token_line + lines[first]
-        newpar = "# newpar\n" if placement.begins_paragraph else ""
+        newpar = ["# newpar"] if placement.begins_paragraph else []
         text = _LINE_BREAKS.sub(" ", placement.text)
-        return f"{newpar}# sent_id = {placement.number}\n# text = {text}\n{''.join(lines)}\n"
+        return [*newpar, f"# sent_id = {placement.number}", f"# text = {text}", *lines]
 
     def _word_lines(self, forms: list[str], misc: list[str]) -> list[str]:
-        blanks = repeat("_")
-        words = zip(count(1), forms, self.upos or blanks, self.heads or blanks, self.deprels or blanks, misc)
-        return [
-            f"{number}\t{form}\t_\t{tag}\t_\t_\t{head}\t{label}\t_\t{note}\n"
-            for number, form, tag, head, label, note in words
-        ]
+        blanks = ["_"] * len(forms)
+        ours = (self.lemmas, self.upos, self.xpos, self.feats, self._head_column(), self.deprels)
+        numbers = map(str, range(1, len(forms) + 1))
+        rows = zip(numbers, forms, *(column or blanks for column in ours), blanks, misc, strict=True)
+        return list(map("\t".join, rows))
+
+    def _head_column(self) -> list[str]:
+        return ["_" if head is None else str(head) for head in self.given_heads]
 
 
 def _with_attribute(misc: list[str], name: str, values: list[float]) -> list[str]:

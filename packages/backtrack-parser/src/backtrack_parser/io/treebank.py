@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, cast
 
 from backtrack_parser.sentence import (
     DEPREL,
+    FEATS,
     FORM,
     HEAD,
     ID,
+    LEMMA,
     MAX_WORDS,
     N_COLUMNS,
     UPOS,
+    XPOS,
     Sentence,
     Source,
     word_error,
@@ -100,7 +103,10 @@ def _read_sentence(lines: list[str], path: StrPath | None, first_line: int) -> S
         raise InputError("the sentence has no words", path, first_line)
     columns = list(zip(*rows, strict=True))
     sentence = Sentence(list(columns[FORM]), source=Source(path, first_line, lines, word_lines, rows))
+    sentence.lemmas = _unless_blank(columns[LEMMA])
     sentence.upos = _unless_blank(columns[UPOS])
+    sentence.xpos = _unless_blank(columns[XPOS])
+    sentence.feats = _unless_blank(columns[FEATS])
     sentence.deprels = _unless_blank(columns[DEPREL])
     sentence.heads = _read_heads(sentence, columns[HEAD])
     return sentence

@@ -127,6 +127,9 @@ def annotate(model: Model, sentences: Sequence[Sentence], batch: Batch, result: 
         sentences, spans, result.actions.tolist(), result.backs.tolist(), strict=True
     ):
         sentence = Sentence(given.words, given.upos, given.heads, given.deprels)
+        sentence.lemmas = given.lemmas
+        sentence.xpos = given.xpos
+        sentence.feats = given.feats
         sentence.source = given.source
         sentence.placement = given.placement
         sentence.actions = actions
