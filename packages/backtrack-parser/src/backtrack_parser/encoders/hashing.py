@@ -14,9 +14,9 @@ from backtrack_parser.kernel import int64, kernel, subroutine
 _N_SUFFIXES = 5
 _N_PREFIXES = 4
 # The columns of a word's keys.
-FORM, _BARE_FORM, _SHAPE, _FIRST_SUFFIX = range(4)
-_FIRST_PREFIX = _FIRST_SUFFIX + _N_SUFFIXES
-N_PARTS = _FIRST_PREFIX + _N_PREFIXES
+FORM, _BARE_FORM, SHAPE, _FIRST_SUFFIX = range(4)
+FIRST_PREFIX = _FIRST_SUFFIX + _N_SUFFIXES
+N_PARTS = FIRST_PREFIX + _N_PREFIXES
 
 # A shape has one character for each of a word's first runs of capitals, small letters, digits or a sign.
 _MAX_SHAPE_RUNS = 4
@@ -81,7 +81,7 @@ def _fill_word_keys(cased: Integers, lowered: Integers, keys: Hashes) -> None:
             character = _ZERO
         keys[_BARE_FORM] = _mix(keys[_BARE_FORM], character)
         if length < _N_PREFIXES:
-            keys[_FIRST_PREFIX + length] = keys[_BARE_FORM] + 1
+            keys[FIRST_PREFIX + length] = keys[_BARE_FORM] + 1
         length += 1
 
         shape_class = character
@@ -92,7 +92,7 @@ def _fill_word_keys(cased: Integers, lowered: Integers, keys: Hashes) -> None:
         ):
             shape_class = _LOWER_A
         if shape_class != last_class and n_runs < _MAX_SHAPE_RUNS:
-            keys[_SHAPE] = _mix(keys[_SHAPE], shape_class)
+            keys[SHAPE] = _mix(keys[SHAPE], shape_class)
             last_class = shape_class
             n_runs += 1
 

@@ -11,6 +11,7 @@ from backtrack_parser.arrays import Flags
 from backtrack_parser.evaluation.backs import back_statistics
 from backtrack_parser.io.annotations import Sentences, read_annotated
 from backtrack_parser.model import relation
+from backtrack_parser.morphology.scoring import score_morphology
 from backtrack_parser.parser import Parser
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.text.scoring import score_segmenter
@@ -24,8 +25,9 @@ def evaluate(
     """Score a model on a CoNLL-U file or on annotated sentences.
 
     Returns:
-        Percentages for what the model predicts (``upos``; ``uas``, ``las``, ``las_with_subtypes``), what it
-        spent, the F1 of its segmentation ``from_text``, and ``back_statistics`` if it can go back.
+        Percentages for what the model predicts (``upos``; ``uas``, ``las``, ``las_with_subtypes``;
+        ``lemmas``, ``xpos``, ``ufeats``), what it spent, the F1 of its segmentation ``from_text``, and
+        ``back_statistics`` if it can go back.
     """
     model = parser.model
     rules = model.layout.rules
@@ -39,6 +41,7 @@ def evaluate(
 
     results: dict[str, Any] = {
         **accuracies(parsed, sentences),
+        **score_morphology(model.morphology, parsed, sentences),
         "sentences": len(sentences),
         "words": n_words,
         "backs": sum(sentence.backs for sentence in parsed),

@@ -3,9 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from backtrack_parser.arrays import Flags
 from backtrack_parser.evaluation.scores import correct_words
 from backtrack_parser.io.annotations import Sentences, read_annotated
+from backtrack_parser.morphology.scoring import correct_morphology
 from backtrack_parser.parser import Parser
+from backtrack_parser.sentence import Sentence
 from rl_core.runtime.errors import InputError
 
 
@@ -19,8 +22,13 @@ def compare(
     """
     trees = "tagger" not in (parser.machine, baseline.machine)
     sentences = read_annotated(gold, tags=True, trees=trees, encoding=encoding)
-    ours = correct_words(parser.parse(sentences, beam=beam), sentences, trees)
-    theirs = correct_words(baseline.parse(sentences), sentences, trees)
+
+    def judge(one: Parser, parsed: list[Sentence]) -> dict[str, Flags]:
+        correct = correct_words(parsed, sentences, trees).items()
+        return dict(correct, **correct_morphology(one.model.morphology, parsed, sentences))
+
+    ours = judge(parser, parser.parse(sentences, beam=beam))
+    theirs = judge(baseline, baseline.parse(sentences))
     shared_measures = [measure for measure in ours if measure in theirs]
     if not shared_measures:
         raise InputError("a tagger and a parser predict nothing in common, so they cannot be compared")

@@ -15,6 +15,7 @@ from backtrack_parser.model.inventory import Inventory
 from backtrack_parser.model.layout import Layout
 from backtrack_parser.model.migration import migrate
 from backtrack_parser.model.model import Description, Model, Weights
+from backtrack_parser.morphology.stored import morphology_arrays, morphology_metadata, read_morphology
 from backtrack_parser.settings import MAX_BACKS, PACKAGE, Lookahead, Machine, Reach
 from backtrack_parser.text.stored import read_segmenter, segmenter_arrays, segmenter_metadata
 from backtrack_parser.transitions import N_MARKERS, make_rules
@@ -68,6 +69,9 @@ def write_model(model: Model, path: StrPath) -> None:
     if model.segmenter:
         arrays |= segmenter_arrays(model.segmenter)
         values["segmenter"] = segmenter_metadata(model.segmenter)
+    if model.morphology:
+        arrays |= morphology_arrays(model.morphology)
+        values["morphology"] = morphology_metadata(model.morphology)
     save_model(path, PACKAGE, model.machine, arrays, values)
 
 
@@ -87,6 +91,7 @@ def read_model(path: StrPath) -> Model:
             calibration=file.array("calibration", np.float32, (2, 2)),
             segmenter=read_segmenter(file) if "segmenter" in file.metadata else None,
             description=file.checked(Description),
+            morphology=read_morphology(file) if "morphology" in file.metadata else None,
         )
 
 

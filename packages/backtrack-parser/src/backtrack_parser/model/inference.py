@@ -68,7 +68,10 @@ def parse_batch(
         from backtrack_parser.beam import search
 
         result = search(batch, model.layout.rules, policy, beam)
-    return annotate(model, sentences, batch, result)
+    parsed = annotate(model, sentences, batch, result)
+    if model.morphology:
+        model.morphology.annotate(parsed)
+    return parsed
 
 
 def prepare(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from backtrack_parser.arrays import Floats
 from backtrack_parser.encoders import Encoder
 from backtrack_parser.model.layout import Layout
+from backtrack_parser.morphology import Morphology
 from backtrack_parser.settings import Machine
 from backtrack_parser.text.segmenter import Segmenter
 
@@ -76,6 +77,7 @@ class Model:
         calibration: The slope and the intercept that turn the `logit` of a probability into that of a
             confidence. The first row is for tags, and the second for arcs.
         segmenter: Turns text into words. Without one, the model must be given words.
+        morphology: Predicts LEMMA, XPOS and FEATS, if the treebank had any.
     """
 
     layout: Layout
@@ -84,6 +86,7 @@ class Model:
     calibration: Floats = field(default_factory=_uncalibrated)
     segmenter: Segmenter | None = None
     description: Description = field(default_factory=Description)
+    morphology: Morphology | None = None
 
     @property
     def machine(self) -> Machine:

@@ -11,6 +11,8 @@ from backtrack_parser.io.annotations import Sentences, read_annotated
 from backtrack_parser.io.vectors import read_vectors
 from backtrack_parser.model import Description, Model, lay_out
 from backtrack_parser.model.layout import DECISIVE_BIAS
+from backtrack_parser.morphology import learn_morphology
+from backtrack_parser.morphology.scoring import score_morphology
 from backtrack_parser.parser import Parser, load
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.settings import Regime, Settings, resolve
@@ -71,14 +73,18 @@ def train(
     learner = learner_type(encode_corpus(sentences, layout), layout, resolved, base, pretrained, device)
     run = Run(learner, held_out, base, pretrained, checkpoint, resume)
     segmenter = learn_segmenter(sentences, held_out, resolved.seed, base.segmenter if base else None)
+    morphology = learn_morphology(
+        sentences, held_out, resolved.seed, base.morphology if base else None, trees=layout.rules.parsing
+    )
 
     def finished(model: Model, description: Description) -> Parser:
-        return Parser(replace(model, segmenter=segmenter, description=description))
+        return Parser(replace(model, segmenter=segmenter, morphology=morphology, description=description))
 
     with keeping_last_good(lambda: finished(run.latest_model(), Description(asdict(resolved)))):
         model, scores = run.fit(show_progress)
     model = calibrate(model, held_out)
     scores |= {f"{name}_f1": f1 for name, f1 in score_segmenter(segmenter, held_out).items()}
+    scores |= score_morphology(morphology, finished(model, Description()).parse(held_out), held_out)
 
     trained_on: dict[str, object] = {}
     if isinstance(treebank, str | os.PathLike):
