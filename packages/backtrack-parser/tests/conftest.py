@@ -34,6 +34,12 @@ def parser(treebank, small):
 
 
 @pytest.fixture(scope="session")
+def incremental(treebank, small):
+    """A model of reading: it sees no word ahead, and may go back at any word."""
+    return train(treebank, settings=small(back_to="least-certain"))
+
+
+@pytest.fixture(scope="session")
 def random_tree():
     def make(rng, length, projective=True):
         order, heads = rng.permutation(length), np.zeros(length, int)

@@ -3,19 +3,37 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from backtrack_parser.arrays import Integers
+import numpy as np
+
+from backtrack_parser.arrays import Floats, Integers, Records
 from backtrack_parser.decoding.greedy import Choice, choose
-from backtrack_parser.decoding.policy import TEMPERATURE, Policy, new_workspace, reset_sums
+from backtrack_parser.decoding.policy import TEMPERATURE, Policy, Workspace, new_workspace, reset_sums
+from backtrack_parser.kernel import int64, kernel
 from backtrack_parser.model import Layout, Model
 from backtrack_parser.model.inference import parse_batch, prepare
 from backtrack_parser.sentence import Sentence
-from backtrack_parser.tracing.steps import PartialAnalysis, Step, Trace
-from backtrack_parser.transitions import BACK, DONE, LEFT, RIGHT, apply, is_legal, new_state, start
+from backtrack_parser.tracing.steps import PartialAnalysis, Step
+from backtrack_parser.tracing.trace import Trace
+from backtrack_parser.transitions import (
+    BACK,
+    DONE,
+    LEFT,
+    RIGHT,
+    Rules,
+    State,
+    apply,
+    is_legal,
+    new_state,
+    start,
+)
 from rl_core.runtime.errors import InputError
 
 # Each step keeps the whole analysis, so a trace grows with the square of a sentence's length.
 MAX_TRACED_WORDS = 200
 MAX_TRACED_TOTAL = 2000
+# An action, and the registers as they were when it was chosen.
+_DECISION = np.dtype([(name, "i4") for name in ("position", "top", "front", "target", "action")])
+_DECISIONS_AT_ONCE = 256
 
 
 class Stepper:
@@ -43,6 +61,11 @@ class Stepper:
         return int(self._registers["position"])
 
     @property
+    def front(self) -> int:
+        """The word that the next action acts on."""
+        return int(self._registers["front"])
+
+    @property
     def seen(self) -> int:
         """The last word that the next decision may look at."""
         return int(self._registers["seen"])
@@ -67,6 +90,25 @@ class Stepper:
         self._n_actions += 1
         if action == BACK:
             self._n_backs += 1
+
+    def run(self) -> tuple[Records, Floats]:
+        """Take all the remaining actions at the decoder's own speed.
+
+        Returns:
+            Each action with its ``position``, ``top``, ``front`` and ``target``; and the scores among which
+            it was chosen, ``[steps, actions]``, with minus infinity for an action that was not considered.
+        """
+        all_decisions = [np.empty(0, _DECISION)]
+        all_scores = [np.empty((0, self._policy.n_actions), np.float32)]
+        while not self.is_done:
+            decisions = np.empty(_DECISIONS_AT_ONCE, _DECISION)
+            scores = np.full((_DECISIONS_AT_ONCE, self._policy.n_actions), -np.inf, np.float32)
+            count = _run(self._state, self._layout.rules, self._policy, self._work, decisions, scores)
+            self._n_actions += count
+            self._n_backs += int(np.count_nonzero(decisions["action"][:count] == BACK))
+            all_decisions.append(decisions[:count])
+            all_scores.append(scores[:count])
+        return np.concatenate(all_decisions), np.concatenate(all_scores)
 
     def analysis(self, words: list[str]) -> PartialAnalysis:
         """Return what has been decided about these words, with which the sentence begins."""
@@ -98,6 +140,32 @@ class Stepper:
         return stack[::-1]
 
 
+@kernel
+def _run(
+    state: State, rules: Rules, policy: Policy, work: Workspace, decisions: Records, scores: Floats
+) -> int:
+    """Act until the sentence ends or ``decisions`` is full, and return the number of actions."""
+    now = state.registers[0]
+    count = 0
+    while now.phase != DONE and count < len(decisions):
+        action, label, lift, probability, label_probability, decided = choose(
+            state, rules, policy, work, int64(0)
+        )
+        decision = decisions[count]
+        decision.position = now.position
+        decision.top = now.top
+        decision.front = now.front
+        decision.target = now.target
+        decision.action = action
+        scores[count, action] = 0
+        for other in range(policy.n_actions):
+            if decided and is_legal(state, other):
+                scores[count, other] = work.scores[other]
+        apply(state, rules, action, label, lift, probability, label_probability)
+        count += 1
+    return count
+
+
 def trace_sentences(model: Model, given: Iterable[Sentence]) -> list[Trace]:
     """Return the trace of each sentence that has words."""
     sentences = list(islice(given, MAX_TRACED_TOTAL + 1))
@@ -117,12 +185,13 @@ def _trace_sentence(model: Model, sentence: Sentence) -> Trace:
     steps = []
     while not stepper.is_done:
         position = stepper.position
+        front = stepper.front
         choice = stepper.choose()
         q_values = stepper.q_values() if choice.decided else {}
         stepper.take(choice)
         name = model.layout.action_names[choice.action]
         if choice.action in (LEFT, RIGHT):
             name += f" {model.layout.inventory.label_names[choice.label]}"
-        steps.append(Step(position, name, q_values, stepper.analysis(sentence.words)))
+        steps.append(Step(position, name, q_values, stepper.analysis(sentence.words), front))
     [parsed] = parse_batch(model, [sentence])
     return Trace(parsed, steps)

@@ -1,27 +1,24 @@
-"""Dependency trees as SVG. All lengths are in pixels."""
+"""Dependency trees as SVG, in rows that fit a printed page. All lengths are in pixels."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from backtrack_parser.trees.layout import LABEL_SIZE, WORD_SIZE, Arc, Link, Row, Word, lay_out_row, text_width
+
 if TYPE_CHECKING:
     import jinja2
 
-_LETTER_WIDTH = 8.5
-_WORD_GAP = 18
-_MIN_WORD_WIDTH = 62
-_LEVEL_HEIGHT = 24
-# An arc leaves its head this far to the side, clear of the arrow that comes in.
-_ARC_SHIFT = 7
-_ROOT_TOP = 12
-_LEFT_MARGIN = 8
-_RIGHT_MARGIN = 60
-_TOP_MARGIN = 14
+# At a text width of 16 cm, a label in a picture this wide is 7 points high.
+PAGE_WIDTH = 700
 _WORD_AND_TAG_HEIGHT = 46
+_LINE_HEIGHT = 16
+_NAMED_DEPENDENTS = 4
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_MULTIWORD_LINE = re.compile(r"^(\d+)-(\d+)\t([^\t]*)", re.MULTILINE)
 
 
 class Tree(Protocol):
@@ -32,48 +29,38 @@ class Tree(Protocol):
     heads: list[int] | None
     deprels: list[str] | None
 
-
-class Arc(NamedTuple):
-    """An arc between words that count from 1. The root's head is 0."""
-
-    dependent: int
-    head: int
-    label: str
+    def to_conllu(self) -> str:
+        """Return the sentence with its multiword tokens."""
 
 
-class PlacedWord(NamedTuple):
-    """A word and its tag, centred on ``x``."""
+class Token(NamedTuple):
+    """What was written for the words from ``first`` to ``last``, such as "du" for "de le"."""
 
-    x: float
+    first: int
+    last: int
     form: str
-    tag: str
 
 
-class PlacedArc(NamedTuple):
-    """An arc that rises at ``start``, runs at the height ``top`` and comes down at ``end``."""
+class _Line(NamedTuple):
+    """A row of a tree, which begins after ``offset`` words. A tree in several rows ``is_numbered``."""
 
-    label: str
-    start: float
-    end: float
-    top: float
-    is_root: bool
+    row: Row
+    offset: int
+    tags: Sequence[str]
+    tokens: list[Token]
+    is_numbered: bool
 
-
-class Picture(NamedTuple):
-    """What the template ``tree.svg`` draws. The arcs stand on the line ``base``, above the words."""
-
-    words: list[PlacedWord]
-    arcs: list[PlacedArc]
-    base: float
-    width: float
-    height: float
+    @property
+    def height(self) -> float:
+        return self.row.base + _WORD_AND_TAG_HEIGHT + _LINE_HEIGHT * (self.is_numbered + bool(self.tokens))
 
 
 def trees_svg(trees: Iterable[Tree]) -> str:
-    """Return a picture of the trees, one under another."""
-    pictures = [lay_out_tree(tree.words, tree.upos, arcs_of(tree.heads, tree.deprels)) for tree in trees]
-    tops = list(accumulate((picture.height for picture in pictures), initial=0))
-    return template("trees.svg").render(trees=pictures, tops=tops)
+    """Return a picture of the trees, one under another. A long one goes on in further rows."""
+    lines = [line for tree in trees for line in _TreeLines(tree)]
+    tops = list(accumulate((line.height for line in lines), initial=0))
+    width = max((line.row.width for line in lines), default=0)
+    return template("trees.svg").render(lines=lines, tops=tops, width=width)
 
 
 def arcs_of(heads: Sequence[int | None] | None, labels: Sequence[str | None] | None) -> list[Arc]:
@@ -84,49 +71,76 @@ def arcs_of(heads: Sequence[int | None] | None, labels: Sequence[str | None] | N
     return [Arc(word, head, label or "") for word, (head, label) in words if head is not None]
 
 
-def lay_out_tree(words: Sequence[str], tags: Sequence[str] | None, arcs: Sequence[Arc]) -> Picture:
-    """Place the words in a row, and each arc just above those that it spans."""
-    placed_words = []
-    right_edge: float = _LEFT_MARGIN
-    for word, tag in zip(words, tags or [""] * len(words), strict=True):
-        width = _word_width(word)
-        right_edge += width
-        placed_words.append(PlacedWord(round(right_edge - width / 2, 1), word, tag))
-
-    levels = _arc_levels(arcs, len(words))
-    base = _TOP_MARGIN + _LEVEL_HEIGHT * (max(levels.values(), default=0) + 1)
-    placed_arcs = []
-    for arc in arcs:
-        end = placed_words[arc.dependent - 1].x
-        if arc.head == 0:
-            placed_arcs.append(PlacedArc(arc.label, end, end, _ROOT_TOP, is_root=True))
-            continue
-        shift = _ARC_SHIFT if arc.dependent > arc.head else -_ARC_SHIFT
-        start = placed_words[arc.head - 1].x + shift
-        top = base - _LEVEL_HEIGHT * levels[_span(arc)]
-        placed_arcs.append(PlacedArc(arc.label, start, end, top, is_root=False))
-    return Picture(placed_words, placed_arcs, base, right_edge + _RIGHT_MARGIN, base + _WORD_AND_TAG_HEIGHT)
+def multiword_tokens(tree: Tree) -> list[Token]:
+    """Return the tokens that stand for several words, whether they came from a text or from CoNLL-U."""
+    lines = _MULTIWORD_LINE.findall(tree.to_conllu())
+    # Each of a sentence's other parses repeats them.
+    tokens = [Token(int(first), int(last), form) for first, last, form in dict.fromkeys(lines)]
+    return [token for token in tokens if 0 < token.first <= token.last <= len(tree.words)]
 
 
-def _word_width(word: str) -> float:
-    n_columns = sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in word)
-    return max(_LETTER_WIDTH * n_columns + _WORD_GAP, _MIN_WORD_WIDTH)
+class _TreeLines:
+    """Iterates over the rows of one tree, each as full as the page allows."""
 
+    def __init__(self, tree: Tree) -> None:
+        self._tags = tree.upos or [""] * len(tree.words)
+        self._words = [
+            Word(form, text_width(tag, LABEL_SIZE)) for form, tag in zip(tree.words, self._tags, strict=True)
+        ]
+        self._tokens = {token.first: token for token in multiword_tokens(tree)}
+        self._arcs_at = defaultdict(list)
+        for arc in arcs_of(tree.heads, tree.deprels):
+            for word in {arc.dependent, arc.head}:
+                self._arcs_at[word].append(arc)
 
-def _span(arc: Arc) -> tuple[int, int]:
-    return min(arc.dependent, arc.head), max(arc.dependent, arc.head)
+    def __iter__(self) -> Iterator[_Line]:
+        offset = 0
+        while offset < len(self._words):
+            for last in reversed(self._possible_ends(offset)):
+                row = lay_out_row(self._words[offset:last], self._links(offset, last))
+                if row.width <= PAGE_WIDTH:
+                    break
+            tokens = [self._tokens[word] for word in range(offset + 1, last + 1) if word in self._tokens]
+            yield _Line(row, offset, self._tags[offset:last], tokens, last - offset < len(self._words))
+            offset = last
 
+    def _possible_ends(self, offset: int) -> list[int]:
+        """Return the words at which a row may end if its labels take no room. A token is never cut."""
+        ends: list[int] = []
+        last = offset
+        width = 0.0
+        while last < len(self._words):
+            first = last + 1
+            last = self._tokens[first].last if first in self._tokens else first
+            for form, note_width in self._words[first - 1 : last]:
+                width += max(text_width(form, WORD_SIZE), note_width) + WORD_SIZE / 2
+            if ends and width > PAGE_WIDTH:
+                break
+            ends.append(last)
+        return ends
 
-def _arc_levels(arcs: Sequence[Arc], n_words: int) -> dict[tuple[int, int], int]:
-    """Give the span of each arc a level, from 1, above those of the shorter spans that it overlaps."""
-    spans = dict.fromkeys(_span(arc) for arc in arcs if arc.head)
-    highest_after_word = [0] * (n_words + 1)
-    levels = {}
-    for first, last in sorted(spans, key=lambda span: span[1] - span[0]):
-        level = 1 + max(highest_after_word[first:last])
-        highest_after_word[first:last] = [level] * (last - first)
-        levels[first, last] = level
-    return levels
+    def _links(self, offset: int, last: int) -> list[Link]:
+        """Return the arcs of a row. One that leaves it runs to the edge, and names its other end."""
+        right_edge = last - offset + 1
+        links = []
+        leaving = defaultdict(list)
+        for word in range(offset + 1, last + 1):
+            for dependent, head, label in self._arcs_at[word]:
+                if dependent != word:
+                    if not offset < dependent <= last:
+                        edge = 0 if dependent < word else right_edge
+                        leaving[word - offset, edge].append(str(dependent))
+                elif head == 0:
+                    links.append(Link(word - offset, None, label))
+                elif offset < head <= last:
+                    links.append(Link(word - offset, head - offset, label))
+                else:
+                    links.append(Link(word - offset, 0 if head < word else right_edge, f"{label} of {head}"))
+        for (column, edge), dependents in leaving.items():
+            if len(dependents) > _NAMED_DEPENDENTS:
+                dependents[_NAMED_DEPENDENTS - 1 : -1] = ["…"]
+            links.append(Link(edge, column, "to " + ", ".join(dependents)))
+        return links
 
 
 def printable(text: str) -> str:
