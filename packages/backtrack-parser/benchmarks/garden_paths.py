@@ -1,4 +1,4 @@
-"""Whether BACK fires where people slow down: SAP's garden paths, and the slides' French pairs."""
+"""Whether the parser labours where people slow down: SAP's garden paths, and the slides' French pairs."""
 
 import csv
 from pathlib import Path
@@ -12,6 +12,7 @@ from benchmarking import print_table
 # Fixed before any of these sentences was parsed.
 INCREMENTAL = {"lookahead": 0, "back_to": "least-certain", "epochs": 8}
 REGION, RESAMPLES = 3, 10_000
+GRADED = ("go_past_actions", "tag_entropy", "attachment_entropy", "back_probability")
 FRENCH = (
     "Cette nouvelle menace la paix.",
     "Cette nouvelle menace est inquiétante.",
@@ -40,62 +41,62 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return np.corrcoef(first, second)[0, 1] if first.std() and second.std() else np.nan
 
 
-def english(data: Path) -> None:
-    trained = run(data / "ud" / "en_ewt", **INCREMENTAL)
-    parser, items = backtrack_parser.load(trained["model"]), _rows(data / "reading/sap/items_ClassicGP.csv")
-    print(
-        f"Test LAS {trained['las']:.2f}, {100 * trained['backs'] / trained['words']:.1f} BACKs in 100 words\n"
-    )
+class _Pairs:
+    """SAP's pairs, with the model's readings and people's extra time in the region, ``[pairs, words]``."""
 
-    def region(column, position, measure):
-        words = backtrack_parser.read(parser, [item[column] for item in items])
-        starts = [int(item[position]) - 1 for item in items]
-        return np.array(
-            [
-                [getattr(word, measure) for word in own[at : at + REGION]]
-                for own, at in zip(words, starts, strict=True)
-            ]
+    def __init__(self, parser: backtrack_parser.Parser, folder: Path) -> None:
+        items = _rows(folder / "items_ClassicGP.csv")
+        self.kinds = np.array([item["condition"].split("_")[0] for item in items])
+        self.numbers = np.array([int(item["item"]) for item in items])
+        self.garden = _regions(parser, items, "ambiguous", "disambPositionAmb")
+        self.control = _regions(parser, items, "unambiguous", "disambPositionUnamb")
+        effects = {
+            (int(row["item"]), row["coef"], int(row["ROI"])): float(row["mean"])
+            for row in _rows(folder / "effects_ClassicGP_by_item.csv")
+        }
+        pairs = zip(self.numbers, self.kinds, strict=True)
+        self.people = np.array([[effects[n, f"GPE_{kind}", at] for at in range(REGION)] for n, kind in pairs])
+
+    def compare(self, measure: str, kind: str | None = None, n_words: int = REGION) -> list[str]:
+        """Return a row of the table: one measure, summed over the first words of the region."""
+        rows = self.kinds == kind if kind else np.ones(len(self.kinds), bool)
+        garden, control = (
+            np.array([sum(getattr(word, measure) for word in region[:n_words]) for region in side])[rows]
+            for side in (self.garden, self.control)
         )
-
-    garden, control = (
-        region(*side, "backs_launched")
-        for side in (("ambiguous", "disambPositionAmb"), ("unambiguous", "disambPositionUnamb"))
-    )
-    kinds, numbers = (
-        np.array([item["condition"].split("_")[0] for item in items]),
-        np.array([int(item["item"]) for item in items]),
-    )
-    effects = {
-        (int(row["item"]), row["coef"], int(row["ROI"])): float(row["mean"])
-        for row in _rows(data / "reading/sap/effects_ClassicGP_by_item.csv")
-    }
-    human = np.array(
-        [
-            [effects[n, f"GPE_{kind}", roi] for roi in range(REGION)]
-            for n, kind in zip(numbers, kinds, strict=True)
-        ]
-    )
-
-    def row(name, rows, words):
-        ours, theirs, people = (table[rows][:, words].sum(1) for table in (garden, control, human))
-        extra = ours - theirs
-        return (
-            name,
-            f"{ours.mean():.2f}",
-            f"{theirs.mean():.2f}",
-            _interval(lambda drawn: extra[drawn].mean(), numbers[rows], "+.2f"),
+        extra = garden - control
+        people = self.people[rows, :n_words].sum(1)
+        return [
+            f"{garden.mean():.2f}",
+            f"{control.mean():.2f}",
+            _interval(lambda drawn: extra[drawn].mean(), self.numbers[rows], "+.2f"),
             f"{people.mean():.0f}",
-            _interval(lambda drawn: _correlation(extra[drawn], people[drawn]), numbers[rows], "+.2f"),
-        )
+            _interval(lambda drawn: _correlation(extra[drawn], people[drawn]), self.numbers[rows], "+.2f"),
+        ]
 
-    everything = np.ones(len(items), bool)
-    rows = [
-        row("All 72", everything, slice(None)),
-        *(row(kind, kinds == kind, slice(None)) for kind in ("NPS", "NPZ", "MVRR")),
-    ]
-    rows.append(row("All 72, the disambiguating word alone", everything, slice(1)))
+
+def _regions(parser: backtrack_parser.Parser, items: list[dict], column: str, position: str) -> list[list]:
+    """Return the readings of each sentence's disambiguating word and those just after it."""
+    readings = backtrack_parser.read(parser, [item[column] for item in items])
+    starts = [int(item[position]) - 1 for item in items]
+    return [words[start : start + REGION] for words, start in zip(readings, starts, strict=True)]
+
+
+def english(data: Path, model: str = "en_incremental") -> None:
+    parser = backtrack_parser.load(model)
+    test = list(backtrack_parser.read_conllu(data / "ud/en_ewt/test.conllu.xz"))
+    scores = backtrack_parser.evaluate(parser, test)
+    print(f"Test LAS {scores['las']:.2f}, {100 * scores['backs'] / scores['words']:.1f} BACKs in 100 words\n")
+
+    pairs = _Pairs(parser, data / "reading/sap")
+    rows = []
+    for measure in ("backs_launched", *GRADED):
+        name = f"`{measure}`"
+        rows.append([name, "All 72", *pairs.compare(measure)])
+        rows += [[name, kind, *pairs.compare(measure, kind)] for kind in ("NPS", "NPZ", "MVRR")]
+        rows.append([name, "All 72, the disambiguating word alone", *pairs.compare(measure, n_words=1)])
     print_table(
-        ["Pairs", "BACKs, garden path", "BACKs, control", "Difference", "People, ms", "Pearson's r"], rows
+        ["Measure", "Pairs", "Garden path", "Control", "Difference", "People, ms", "Pearson's r"], rows
     )
 
 

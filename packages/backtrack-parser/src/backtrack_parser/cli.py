@@ -1,6 +1,7 @@
 """The ``backtrack-parser`` command. Commands import what they need, so that help is instant."""
 
 import gc
+import json
 import sys
 from dataclasses import asdict
 from functools import partial
@@ -41,10 +42,6 @@ _DEMO = {
     "en": ["She didn't think the old plan would work.", "The book that you lent me is on John's desk."],
     "fr": ["Le chat du voisin n'aime pas la pluie.", "Nous irons au marché s'il fait beau."],
 }
-_NOT_INCREMENTAL = (
-    "this model looks ahead, or waits before it goes back, so its counts miss the word that caused them. "
-    "For a model of reading, train with --lookahead 0 --back-to least-certain"
-)
 
 
 def _model_file(name: Path) -> Path:
@@ -149,15 +146,21 @@ def trace(
     html: OutputFile | None = None,
     svg: OutputFile | None = None,
     encoding: Encoding = None,
+    as_json: JsonFlag = False,
 ) -> None:
-    """Show each action on a text, with the stack and the Q-values.
+    """Show each action on a text, with the stack and the Q-values, and what each BACK changed.
 
     Args:
         text: The text itself, or - to read it or CoNLL-U from standard input.
         kind: As for parse.
         html: Also write a page that steps through the tree and the reading path.
         svg: Also write a picture of the final trees.
+        as_json: Print a line of JSON for each sentence instead of the table.
     """
+    # A page or a picture on standard output takes the place of the table.
+    prints_picture = any(descriptor_named(path) == 1 for path in (html, svg) if path)
+    if as_json and prints_picture:
+        raise InputError("--json takes standard output, so give --html and --svg a file")
     claim_files(reads=[_model_file(model), "-" if text == "-" else None], streams=[html, svg])
     from backtrack_parser.drawing import trace_html, trace_lines
     from backtrack_parser.files import read_input
@@ -180,40 +183,59 @@ def trace(
     if svg:
         with writing(svg) as file:
             file.write(trees_svg(one.sentence for one in traces))
-    # A page or a picture on standard output takes the place of the table.
-    if all(descriptor_named(path) != 1 for path in (html, svg) if path):
+    if as_json:
+        with writing(None) as file:
+            file.writelines(json.dumps(one.to_dict(), ensure_ascii=False) + "\n" for one in traces)
+    elif not prints_picture:
         print("\n\n".join("\n".join(trace_lines(one)) for one in traces))
 
 
 @app.command
 def read(
-    model: ModelName,
+    model: Annotated[Path, Parameter(help="A model file, or en_incremental, for which en is short here.")],
     file: Path,
     /,
     *,
     column: str | None = None,
+    item: list[str] | None = None,
+    position: str | None = None,
     out: OutputFile | None = None,
     encoding: Encoding = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a CSV row for each displayed word: its actions, BACKs, revisions and confidence.
+    """Write a CSV row for each displayed word: its actions, BACKs, revisions and entropies.
 
     Args:
-        file: A table of items, whose columns pass through, or a text with an item on each line.
-        column: The table's column of texts, if it is not named sentence or text.
+        file: A table with an item or a word on each row, whose columns pass through; or a text with an
+            item on each line.
+        column: The table's column of texts or of words, if it is not named sentence, text or word.
+        item: With a word on each row, the column that says which item it is in. Repeat this if it takes
+            several, as in --item item --item condition.
+        position: The column that numbers the words of an item. Without --item, it says which word of the
+            row's whole text to measure, from 1.
         out: Write here instead of to standard output.
         as_json: Write a line of JSON for each word, in which every cell is exactly as it was given.
     """
+    model = _reading_model(model)
     claim_files(reads=[_model_file(model), file], streams=[out])
     from backtrack_parser.parser import load
+    from backtrack_parser.reading.measures import NOT_INCREMENTAL, is_incremental
     from backtrack_parser.reading.table import read_file
 
     parser = load(model)
-    rules = parser.model.layout.rules
-    if rules.lookahead or rules.waits:
-        print(_NOT_INCREMENTAL, file=sys.stderr)
+    if not is_incremental(parser):
+        print(NOT_INCREMENTAL, file=sys.stderr)
     with writing(out) as output:
-        read_file(parser, file, output, column, encoding, as_json)
+        read_file(parser, file, output, column, encoding, as_json, item=item or (), position=position)
+
+
+def _reading_model(name: Path) -> Path:
+    """For the name of an included model, return that of the language's incremental one, if it has one."""
+    incremental = Path(f"{name}_incremental")
+    if _model_file(name) == name or _model_file(incremental) == incremental:
+        return name
+    print(f"reading with {incremental}, which sees no word ahead", file=sys.stderr)
+    return incremental
 
 
 @app.command
