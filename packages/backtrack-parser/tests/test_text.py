@@ -45,6 +45,10 @@ def rebuilt(conllu):
     return text
 
 
+def composed(text):
+    return unicodedata.normalize("NFC", text)
+
+
 PIECES = [
     "du",
     "Au",
@@ -76,8 +80,9 @@ def test_any_text_can_be_rebuilt_and_every_span_is_its_word(french, text, split,
         patch.setattr(splitting, "BLOCK_CHARACTERS", block)
         sentences = french.parse(text, split=split)
     output = "".join(sentence.to_conllu(confidence=True) for sentence in sentences)
-    assert rebuilt(output) == (text if text.strip() else "")
-    assert [s.words for s in read_sentences(output.split("\n"), None)] == [s.words for s in sentences]
+    assert composed(rebuilt(output)) == composed(text if text.strip() else "")
+    written = [s.words for s in read_sentences(output.split("\n"), None)]
+    assert written == [list(map(composed, s.words)) for s in sentences]
     for sentence in sentences:
         assert sentence.text == text[sentence.spans[0][0] : sentence.spans[-1][1]]
         for word, span in zip(sentence.words, sentence.spans, strict=True):
@@ -90,7 +95,7 @@ def test_a_text_with_a_pause_after_every_line_can_be_rebuilt(french, lines, spli
     lines = [line + "\n" for line in [*lines, "Fin"]]
     sentences = french.parse(french.segment([piece for line in lines for piece in (line, Pause())], split))
     text = "".join(lines)
-    assert rebuilt("".join(sentence.to_conllu() for sentence in sentences)) == text
+    assert composed(rebuilt("".join(sentence.to_conllu() for sentence in sentences))) == composed(text)
     assert all(sentence.text == text[sentence.spans[0][0] : sentence.spans[-1][1]] for sentence in sentences)
 
 

@@ -29,7 +29,9 @@ def saved(tmp_path, text, encoding="utf-8"):
 
 def without_predictions(text):
     rows = [line.split("\t") for line in text.split("\n")]
-    return [row[:3] + row[4:6] + row[8:] if row[0].isdecimal() else row for row in rows]
+    # The enhanced graph goes with the old tree: DEPS, and the empty nodes.
+    rows = [row for row in rows if row[0].startswith("#") or "." not in row[0]]
+    return [row[:3] + row[4:6] + row[9:] if row[0].isdecimal() else row for row in rows]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ from .io.treebank import read_conllu as read_conllu
 from .parser import Parser as Parser
 from .parser import load as load
 from .reading import read as read
+from .sentence import Phrase as Phrase
 from .sentence import Sentence as Sentence
+from .sentence import Word as Word
 from .settings import Settings as Settings
 from .training import train as train

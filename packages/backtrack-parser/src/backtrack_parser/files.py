@@ -1,6 +1,7 @@
 """From a file of text or CoNLL-U to a file of analyses."""
 
 import json
+import os
 from dataclasses import dataclass
 from itertools import chain
 from typing import TextIO
@@ -47,7 +48,13 @@ def parse_file(parser: Parser, path: StrPath, out: TextIO, options: ParseOptions
         if options.output == "json":
             out.write(encode(sentence.to_dict()) + "\n")
         else:
+            sentence.document = _document_name(path)
             out.write(sentence.to_conllu(confidence=options.confidence))
+
+
+def _document_name(path: StrPath) -> str | None:
+    """Return what begins each ``sent_id``, so that the outputs of several files can be joined."""
+    return None if os.fspath(path) == "-" else os.path.basename(path)  # noqa: PTH119 (a Path is slow to make)
 
 
 def load_and_parse_file(

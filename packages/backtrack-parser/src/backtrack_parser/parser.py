@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, get_args
 
 from backtrack_parser.io.treebank import SentenceLike, as_sentence
@@ -97,6 +97,24 @@ class Parser:
         if self.model.segmenter is None:
             raise InputError("this model cannot split text: train it again, or give it words already split")
         return SentenceStream(split_text(pieces, self.model.segmenter, by_line=split == "lines"))
+
+    def parse_texts(
+        self, texts: Iterable[str], *, split: Split = "text", **options: Any
+    ) -> list[list[Sentence]]:
+        """Return each text's sentences. The texts share batches, and take the options of `parse`."""
+        if isinstance(texts, str):
+            raise InputError("parse_texts takes a list of texts; give one text to parse")
+        documents = []
+        for text in texts:
+            if not isinstance(text, str):
+                raise InputError(f"text {len(documents) + 1} is {text!r:.40}, which is not a string")
+            documents.append(list(self.segment(text, split)))
+        stream = self.stream(chain.from_iterable(documents), **options)
+        parsed = [list(islice(stream, len(sentences))) for sentences in documents]
+        for number, sentences in enumerate(parsed, 1):
+            for sentence in sentences:
+                sentence.document = str(number)
+        return parsed
 
     def trace(self, text: str | Iterable[SentenceLike], split: Split = "text") -> "list[Trace]":
         """Return each sentence's analysis with every action that led to it."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, cast
 
 from backtrack_parser.sentence import (
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 # A sentence may also be given as a list of words, or as a conllu.TokenList, which is a list of mappings.
 SentenceLike = Sentence | Iterable[str] | Iterable[Mapping[str, object]]
 _MAX_DIGITS = 9
+# The IDs of a sentence of usual length that has only words.
+_NUMERALS = [str(number) for number in range(1, 200)]
 # The ID of a multiword token or of an empty node.
 _OTHER_ID = re.compile(rf"[0-9]{{1,{_MAX_DIGITS}}}[-.][0-9]{{1,{_MAX_DIGITS}}}")
 
@@ -52,13 +55,13 @@ def _sentences_and_pauses(lines: Iterable[str | Pause], path: StrPath | None) ->
             yield line
             continue
         number += 1
-        if line.strip():
+        if line and not line.isspace():
             if not block:
                 first_line = number
             block.append(line.rstrip("\n"))
             if not has_words and line[0] != "#":
                 has_words = True
-                _split_columns(block[-1], path, number)  # A file of another kind is refused at once.
+                _check_columns(block[-1], path, number)  # A file of another kind is refused at once.
             if len(block) > MAX_WORDS:
                 cause = f"the sentence has over {MAX_WORDS:,} lines; end each sentence with a blank line"
                 raise InputError(cause, path, first_line)
@@ -75,45 +78,60 @@ def _sentences_and_pauses(lines: Iterable[str | Pause], path: StrPath | None) ->
         raise InputError("the file ends with comments that no sentence follows", path, first_line)
 
 
-def _split_columns(line: str, path: StrPath | None, number: int) -> list[str]:
-    """Split a line, forgiving the tabs and spaces that an editor leaves at its end."""
+def _check_columns(line: str, path: StrPath | None, number: int) -> None:
+    """Refuse a line that lacks a column, forgiving the tabs and spaces that an editor leaves at its end."""
     columns = line.rstrip("\t ").split("\t")
     if len(columns) != N_COLUMNS:
         cause = f"a CoNLL-U line has {N_COLUMNS} columns separated by tabs, but this one has {len(columns)}"
         raise InputError(cause, path, number)
-    return columns
+    if "" in columns:
+        raise InputError(f"column {columns.index('') + 1} is empty; write _ there", path, number)
 
 
 def _read_sentence(lines: list[str], path: StrPath | None, first_line: int) -> Sentence:
-    rows: list[list[str]] = []
-    word_lines = []
-    for index, line in enumerate(lines):
-        if line[0] == "#":
-            continue
-        row = _split_columns(line, path, first_line + index)
-        if "" in row:
-            raise InputError(f"column {row.index('') + 1} is empty; write _ there", path, first_line + index)
-        if row[ID] == str(len(rows) + 1):
-            rows.append(row)
-            word_lines.append(index)
-        elif not _OTHER_ID.fullmatch(row[ID]):
-            hint = "; is a blank line missing before it?" if row[ID] == "1" else ""
-            raise InputError(f"the ID is {row[ID]!r}, not {len(rows) + 1}{hint}", path, first_line + index)
-    if not rows:
+    # The lines are split all at once, and looked at singly only to find where something is unusual.
+    indices = [index for index, line in enumerate(lines) if line[0] != "#"]
+    rows = [lines[index].rstrip("\t ") for index in indices]
+    joined = "\t".join(rows)
+    if set(map(str.count, rows, repeat("\t"))) != {N_COLUMNS - 1} or "\t\t" in joined or joined[0] == "\t":
+        for index, row in zip(indices, rows, strict=True):
+            _check_columns(row, path, first_line + index)
+    cells = joined.split("\t")
+    ids = cells[ID::N_COLUMNS]
+    if ids != _NUMERALS[: len(ids)]:
+        others = _other_rows(ids, [first_line + index for index in indices], path)
+        for row_index in reversed(others):
+            del indices[row_index]
+            del cells[N_COLUMNS * row_index : N_COLUMNS * (row_index + 1)]
+    if not indices:
         raise InputError("the sentence has no words", path, first_line)
-    columns = list(zip(*rows, strict=True))
-    sentence = Sentence(list(columns[FORM]), source=Source(path, first_line, lines, word_lines, rows))
-    sentence.lemmas = _unless_blank(columns[LEMMA])
-    sentence.upos = _unless_blank(columns[UPOS])
-    sentence.xpos = _unless_blank(columns[XPOS])
-    sentence.feats = _unless_blank(columns[FEATS])
-    sentence.deprels = _unless_blank(columns[DEPREL])
-    sentence.heads = _read_heads(sentence, columns[HEAD])
+    source = Source(path, first_line, lines, indices, cells)
+    sentence = Sentence(source.column(FORM), source=source)
+    sentence.lemmas = _unless_blank(source.column(LEMMA))
+    sentence.upos = _unless_blank(source.column(UPOS))
+    sentence.xpos = _unless_blank(source.column(XPOS))
+    sentence.feats = _unless_blank(source.column(FEATS))
+    sentence.deprels = _unless_blank(source.column(DEPREL))
+    sentence.heads = _read_heads(sentence, source.column(HEAD))
     return sentence
 
 
-def _unless_blank(column: Sequence[str]) -> list[str] | None:
-    return None if column.count("_") == len(column) else list(column)
+def _other_rows(ids: list[str], line_numbers: list[int], path: StrPath | None) -> list[int]:
+    """Return which rows are multiword tokens or empty nodes, and check that the words count from 1."""
+    others: list[int] = []
+    for row_index, found in enumerate(ids):
+        expected = str(row_index - len(others) + 1)
+        if found == expected:
+            continue
+        if not _OTHER_ID.fullmatch(found):
+            hint = "; is a blank line missing before it?" if found == "1" else ""
+            raise InputError(f"the ID is {found!r}, not {expected}{hint}", path, line_numbers[row_index])
+        others.append(row_index)
+    return others
+
+
+def _unless_blank(column: list[str]) -> list[str] | None:
+    return None if column[0] == "_" and column.count("_") == len(column) else column
 
 
 def _read_heads(sentence: Sentence, column: Sequence[str]) -> list[int] | None:

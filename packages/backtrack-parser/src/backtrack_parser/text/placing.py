@@ -65,6 +65,9 @@ def _spacing(text: str, tokens: Segmentation, n_tokens: int) -> list[str]:
     is_one_space = (gaps == 1) & (code_points(text + " ")[ends] == ord(" "))
     for token in np.flatnonzero((gaps > 0) & ~is_one_space).tolist():
         misc[token] = f"SpacesAfter={_escaped(text[ends[token] : next_starts[token]])}"
+    if n_tokens == len(tokens.starts) and not gaps[-1]:
+        # At the end of a text, SpaceAfter=No would forbid that another text follows in the same file.
+        misc[-1] = "SpacesAfter="
     if tokens.starts[0]:
         before = f"SpacesBefore={_escaped(text[: tokens.starts[0]])}"
         misc[0] = before if misc[0] == "_" else f"{misc[0]}|{before}"
