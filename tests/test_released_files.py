@@ -50,7 +50,7 @@ def test_a_model_keeps_its_answers_also_when_saved_again(name, tmp_path):
     assert_same_answers(name, package.load(tmp_path / "again"))
 
 
-@pytest.mark.parametrize("name", ["rdt", "rdt-text", "recoc", "actor", "parser"])
+@pytest.mark.parametrize("name", ["rdt", "rdt-text", "recoc", "actor"])
 def test_a_checkpoint_needs_only_its_last_round(name, tmp_path, monkeypatch):
     # Any round before the last would save the checkpoint again.
     monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
@@ -58,6 +58,20 @@ def test_a_checkpoint_needs_only_its_last_round(name, tmp_path, monkeypatch):
     copy = Path(shutil.copy(saved, tmp_path))
     _, train = RELEASED["MODELS"][name]
     assert_same_answers(name, train(FOLDER, checkpoint=copy, resume=True))
+    assert copy.read_bytes() == saved.read_bytes()
+
+
+def test_a_parsers_checkpoint_needs_only_its_last_round(tmp_path, monkeypatch):
+    """The segmenter is learned afresh, so it is the network that must match the released model's."""
+    monkeypatch.setattr("rl_core.runtime.checkpoint.SECONDS_APART", 0)
+    saved = FOLDER / "parser.checkpoint"
+    copy = Path(shutil.copy(saved, tmp_path))
+    package, train = RELEASED["MODELS"]["parser"]
+    resumed = train(FOLDER, checkpoint=copy, resume=True).model
+    released = package.load(FOLDER / "parser.safetensors").model
+    for ours, theirs in zip(resumed.weights, released.weights, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=0.002)
+    np.testing.assert_allclose(resumed.encoder.embeddings, released.encoder.embeddings, atol=0.01)
     assert copy.read_bytes() == saved.read_bytes()
 
 

@@ -59,3 +59,28 @@ def is_tree():
         return heads.count(0) == 1 and len(reached) == len(heads) + 1
 
     return check
+
+
+@pytest.fixture(scope="session")
+def breaches():
+    """Counts second subjects, second objects, and the children of punctuation."""
+
+    def count(sentence):
+        relations = [label.partition(":")[0] for label in sentence.deprels if not label.endswith(":outer")]
+        heads = [
+            head
+            for head, label in zip(sentence.heads, sentence.deprels, strict=True)
+            if not label.endswith(":outer")
+        ]
+        roles = [{"csubj": "nsubj"}.get(relation, relation) for relation in relations]
+        arguments = [arc for arc in zip(heads, roles, strict=True) if arc[1] in ("nsubj", "obj")]
+        repeated = len(arguments) - len(set(arguments))
+        if set(sentence.upos) == {"PUNCT"}:
+            return repeated
+        is_sign = [
+            tag == "PUNCT" or label == "punct"
+            for tag, label in zip(sentence.upos, sentence.deprels, strict=True)
+        ]
+        return repeated + sum(is_sign[head - 1] for head in sentence.heads if head)
+
+    return count

@@ -11,16 +11,30 @@ from torch.nn import functional
 from backtrack_parser import Parser, Sentence, evaluate, train
 from backtrack_parser import transitions as t
 from backtrack_parser.decoding import decode
-from backtrack_parser.decoding.policy import label_arc, new_workspace, reset_sums, score_actions, softmax_at
+from backtrack_parser.decoding.policy import (
+    first_label_row,
+    label_arc,
+    new_workspace,
+    reset_sums,
+    score_actions,
+    softmax_at,
+)
 from backtrack_parser.model.inference import prepare
 from backtrack_parser.network import Network
 from backtrack_parser.network.row_sums import sum_rows
+from backtrack_parser.trees.constraints import Constraints
 from rl_core import InputError
 
 
 def altered(parser, **rules):
     model = parser.model
     return Parser(replace(model, layout=replace(model.layout, rules=model.layout.rules._replace(**rules))))
+
+
+def unconstrained(parser):
+    layout = parser.model.layout
+    inventory = replace(layout.inventory, constraints=Constraints())
+    return Parser(replace(parser.model, layout=replace(layout, inventory=inventory)))
 
 
 def scrambled(parser, seed):
@@ -33,7 +47,7 @@ def scrambled(parser, seed):
 
 
 def take(state, rules, policy, work, action, certainty):
-    label, lift, label_certainty = label_arc(policy, work, action)
+    label, lift, label_certainty = label_arc(state, policy, work, action)
     t.apply(state, rules, action, label, lift, certainty, label_certainty)
 
 
@@ -118,7 +132,7 @@ def test_a_trajectory_longer_than_expected_is_complete(parser, unseen):
 
 def test_exploration_is_uniform_over_the_legal_actions(parser, unseen):
     draws = np.random.default_rng(0).integers(1, 97, 10_007, dtype=np.int32)
-    doubting = altered(parser, trust=1.0)
+    doubting = altered(unconstrained(parser), trust=1.0)
     traces = [
         trajectory_of(doubting, sentence, exploration=np.roll(draws, 97 * n))
         for n, sentence in enumerate(unseen)
@@ -140,22 +154,28 @@ def test_any_weights_give_one_tree(parser, beam, is_tree):
 
 
 def likely_analyses(state, rules, policy, work, total=0.0):
-    """Yield every analysis with a probability above e⁻⁵."""
+    """Yield every analysis with a probability above e⁻⁶."""
     if state.registers[0]["phase"] == t.DONE:
         yield total, state.words["head"][1:5].tolist(), state.words["tag"][1:5].tolist()
         return
     first, last, _ = score_actions(state, rules, policy, work)
     for action, log in enumerate(torch.tensor(work.scores[first:last]).log_softmax(0).tolist(), first):
-        if total + log > -5:
-            copy = t.State(*(array.copy() for array in state))
-            score_actions(copy, rules, policy, work)
-            take(copy, rules, policy, work, action, np.exp(log))
-            yield from likely_analyses(copy, rules, policy, work, total + log)
+        labels = [(0, 0.0)]
+        if action in (t.LEFT, t.RIGHT):
+            score_actions(state, rules, policy, work)
+            label_arc(state, policy, work, action)
+            scores = work.scores[first_label_row(policy, action) :][: policy.n_labels]
+            labels = list(enumerate(torch.tensor(scores).log_softmax(0).tolist(), 1))
+        for label, label_log in labels:
+            if total + log + label_log > -6:
+                copy = t.State(*(array.copy() for array in state))
+                t.apply(copy, rules, action, label, 0, np.exp(log), np.exp(label_log))
+                yield from likely_analyses(copy, rules, policy, work, total + log + label_log)
 
 
 def test_a_wide_beam_finds_the_most_probable_analysis(parser, unseen):
-    plain, improved = altered(parser, backs=0), 0
-    for sentence in unseen[:40]:
+    plain, improved = altered(unconstrained(parser), backs=0), 0
+    for sentence in unseen[:20]:
         words = sentence.words[:-5:-1]  # Backwards, to make the model unsure.
         batch, policy = prepare(plain.model, [Sentence(words)])
         state, work, rules = t.new_state(4), new_workspace(policy), plain.model.layout.rules

@@ -4,6 +4,7 @@ import numpy as np
 
 from backtrack_parser import Sentence, evaluate, train
 from backtrack_parser.decoding import ANALYSIS
+from backtrack_parser.trees.constraints import Constraints
 from backtrack_parser.trees.projective import lift, lower
 
 
@@ -28,7 +29,8 @@ def test_lowering_keeps_a_tree_whatever_the_marks(random_tree, is_tree):
         words = np.zeros(length, ANALYSIS)
         words["head"] = heads = random_tree(rng, length)
         words["label"], words["lift"] = rng.integers(1, 3, length), rng.integers(0, 3, length)
-        lower(words, np.array([0, length], np.int32), np.arange(3, dtype=np.int32))
+        tables = Constraints().tables(["_"], ["root", "a", "b"])
+        lower(words, np.array([0, length], np.int32), np.arange(3, dtype=np.int32), tables)
         assert is_tree(words["head"].tolist())
         moved += words["head"].tolist() != heads
     assert moved > 50

@@ -1,9 +1,10 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
-from rl_core.budget import net_rewards, ramped_price, steered_price
+from rl_core.budget import clearing_price, net_rewards, ramped_price, steered_price
 from rl_core.schedules import linear_schedule
 
 
@@ -28,3 +29,9 @@ def test_an_unreachable_target_does_not_wind_the_price_up():
         price = steered_price(price, 0.9, 0.1, (0.1, 5.0))
     assert price == 5
     assert steered_price(price, 0.0, 0.1, (0.1, 5.0), gain=0.5) == pytest.approx(5 / math.sqrt(math.e))
+
+
+@pytest.mark.parametrize(("share", "price"), [(0.1, 3), (0.5, 2), (0.6, -1), (1, -1)])
+def test_the_clearing_price_is_the_rate_of_the_offer_that_reaches_the_share(share, price):
+    # The rates are 2, -1 and 3. From the best down, the costs add up to 20%, 50% and 100%.
+    assert clearing_price(np.array([6.0, -5, 6]), np.array([3, 5, 2]), share) == pytest.approx(price)

@@ -6,30 +6,36 @@ from typing import NamedTuple
 import numpy as np
 
 from backtrack_parser.arrays import Doubles, Integers, Records
-from backtrack_parser.decoding.batch import Batch, Result, new_result, write_analysis
+from backtrack_parser.decoding.batch import ANALYSIS, Batch, Result, begin_sentence, write_analysis
+from backtrack_parser.decoding.constrained import allows_label
+from backtrack_parser.decoding.greedy import Choice
 from backtrack_parser.decoding.policy import (
     Policy,
     Workspace,
+    first_label_row,
     label_arc,
     new_workspace,
-    reset_sums,
     score_actions,
     softmax_at,
 )
 from backtrack_parser.kernel import int64, kernel, subroutine
-from backtrack_parser.transitions import DONE, LEFT, RIGHT, WINDOW, Rules, State, apply, new_state, start
+from backtrack_parser.transitions import DONE, WINDOW, Rules, State, apply, new_state
 from rl_core.runtime.errors import InputError
 
 # A hypothesis that branches is copied whole, so time grows with the square of a sentence's length.
 MAX_BEAM_WORDS = 1_000
 # An action this unlikely is not followed, even where the beam has room for it.
 _LEAST_PROBABILITY = 1e-3
+_LEAST_RANKED_PROBABILITY = 1e-9
 _CANDIDATE = np.dtype(
     [
         ("score", "f8"),  # The log-probability of the hypothesis together with the action.
         ("probability", "f8"),  # The probability of the action alone.
+        ("label_probability", "f8"),
         ("slot", "i4"),
         ("action", "i4"),
+        ("label", "i4"),
+        ("lift", "i4"),
     ],
     align=True,
 )
@@ -48,10 +54,30 @@ class _Beam(NamedTuple):
     scores: Doubles
     n_extensions: Integers
     candidates: Records
+    least_probability: float
 
 
-def search(batch: Batch, rules: Rules, policy: Policy, width: int) -> Result:
-    """Keep the ``width`` most probable sequences of actions at each step, and return the best."""
+class Ranking(NamedTuple):
+    """The best sequences of actions for each sentence. Different ones can give the same analysis.
+
+    Attributes:
+        analyses: `ANALYSIS` rows, ``[ranks, words]``.
+        scores: Log-probabilities, ``[ranks, sentences]``. Where no more were found, this is minus infinity
+            and the analysis repeats the best.
+        actions: How many actions each sentence's search took.
+    """
+
+    analyses: Records
+    scores: Doubles
+    actions: Integers
+
+    def result(self, rank: int) -> Result:
+        """Return every sentence's analysis of this rank, counting from 0."""
+        return Result(self.analyses[rank], self.actions, backs=np.zeros_like(self.actions))
+
+
+def search(batch: Batch, rules: Rules, policy: Policy, width: int, n_ranks: int = 1) -> Ranking:
+    """Keep the ``width`` most probable sequences of actions at each step, and return the best ``n_ranks``."""
     longest = batch.longest()
     if longest > MAX_BEAM_WORDS:
         raise InputError(f"a sentence has {longest:,} words; with a beam the limit is {MAX_BEAM_WORDS:,}")
@@ -60,30 +86,47 @@ def search(batch: Batch, rules: Rules, policy: Policy, width: int) -> Result:
         scores=np.zeros(width),
         n_extensions=np.zeros(width, np.int32),
         candidates=np.zeros(width, _CANDIDATE),
+        least_probability=_LEAST_PROBABILITY if n_ranks == 1 else _LEAST_RANKED_PROBABILITY,
     )
-    result = new_result(batch)
+    n_sentences = len(batch.bounds) - 1
+    ranking = Ranking(
+        analyses=np.zeros((n_ranks, len(batch.tokens)), ANALYSIS),
+        scores=np.full((n_ranks, n_sentences), -np.inf),
+        actions=np.zeros(n_sentences, np.int32),
+    )
+    work = new_workspace(policy, batch.n_given())
     # With every decision trusted, BACK is never offered.
-    _search(batch, rules._replace(trust=-1.0), policy, new_workspace(policy), beam, result)
-    return result
+    _search(batch, rules._replace(trust=-1.0), policy, work, beam, ranking)
+    return ranking
 
 
 @kernel
-def _search(batch: Batch, rules: Rules, policy: Policy, work: Workspace, beam: _Beam, result: Result) -> None:
+def _search(
+    batch: Batch, rules: Rules, policy: Policy, work: Workspace, beam: _Beam, ranking: Ranking
+) -> None:
+    n_ranks = len(ranking.scores)
     for sentence in range(len(batch.bounds) - 1):
-        begin = batch.bounds[sentence]
-        end = batch.bounds[sentence + 1]
-        beam.scores[0] = 0
-        for slot in range(1, len(beam.scores)):
-            beam.scores[slot] = -np.inf
-        best = _hypothesis(beam, int64(0))
-        start(best, rules, batch.tokens[begin:end], batch.tags[begin:end])
-        reset_sums(policy, work)
-        # A sequence only loses probability, so once the best one is complete no other can overtake it.
-        while best.registers[0].phase != DONE:
+        for slot in range(len(beam.scores)):
+            beam.scores[slot] = beam.candidates[slot].score = 0 if slot == 0 else -np.inf
+        beam.candidates[0].slot = 0
+        begin_sentence(batch, sentence, _hypothesis(beam, int64(0)), rules, policy, work)
+        # A sequence only loses probability, so once the best ones are complete no other can overtake them.
+        while not _are_complete(beam, n_ranks):
             _find_candidates(beam, rules, policy, work)
-            result.actions[sentence] += _extend(beam, rules, policy, work)
-            best = _hypothesis(beam, int64(beam.candidates[0].slot))
-        write_analysis(best, result.analysis[begin:end])
+            ranking.actions[sentence] += _extend(beam, rules)
+        for rank in range(n_ranks):
+            score = ranking.scores[rank, sentence] = beam.candidates[rank].score
+            slot = int64(beam.candidates[rank if score > -np.inf else 0].slot)
+            analysis = ranking.analyses[rank, batch.bounds[sentence] : batch.bounds[sentence + 1]]
+            write_analysis(_hypothesis(beam, slot), analysis)
+
+
+@subroutine
+def _are_complete(beam: _Beam, n_ranks: int) -> bool:
+    for candidate in beam.candidates[:n_ranks]:
+        if candidate.score > -np.inf and beam.states.registers[candidate.slot].phase != DONE:
+            return False
+    return True
 
 
 @subroutine
@@ -111,18 +154,41 @@ def _find_candidates(beam: _Beam, rules: Rules, policy: Policy, work: Workspace)
         if score <= beam.candidates[-1].score:
             continue
         if state.registers[0].phase == DONE:
-            _insert(beam.candidates, score, 1.0, slot, int64(0))
+            _insert(beam.candidates, score, slot, Choice(int64(0), int64(0), int64(0), 1.0, 1.0, False))
             continue
         first, stop, best = score_actions(state, rules, policy, work)
         best_probability = softmax_at(work.scores, first, stop, best)
         for action in range(first, stop):
             probability = best_probability * math.exp(work.scores[action] - work.scores[best])
-            if probability > _LEAST_PROBABILITY or action == best:
-                _insert(beam.candidates, score + math.log(probability), probability, slot, action)
+            if probability > beam.least_probability or action == best:
+                _insert_action(beam, policy, work, slot, action, probability)
 
 
 @subroutine
-def _insert(candidates: Records, score: float, probability: float, slot: int, action: int) -> None:
+def _insert_action(
+    beam: _Beam, policy: Policy, work: Workspace, slot: int, action: int, probability: float
+) -> None:
+    """Offer an action as a candidate: once for each likely label, if it makes an arc."""
+    score = beam.scores[slot] + math.log(probability)
+    if score <= beam.candidates[-1].score:
+        return
+    state = _hypothesis(beam, slot)
+    best, lift, best_probability = label_arc(state, policy, work, action)
+    choice = Choice(action, best, lift, probability, best_probability, True)
+    _insert(beam.candidates, score + math.log(best_probability), slot, choice)
+    if not best:
+        return
+    label_scores = work.scores[first_label_row(policy, action) - 1 :]
+    for label in range(1, policy.n_labels + 1):
+        label_probability = best_probability * math.exp(min(label_scores[label] - label_scores[best], 0))
+        is_likely = label != best and label_probability > beam.least_probability
+        if is_likely and allows_label(state, policy.constraints, work.given, action, label):
+            choice = Choice(action, label, lift, probability, label_probability, True)
+            _insert(beam.candidates, score + math.log(label_probability), slot, choice)
+
+
+@subroutine
+def _insert(candidates: Records, score: float, slot: int, choice: Choice) -> None:
     """Put a candidate at its rank, which drops the worst one."""
     rank = len(candidates)
     while rank and candidates[rank - 1].score < score:
@@ -132,13 +198,16 @@ def _insert(candidates: Records, score: float, probability: float, slot: int, ac
     if rank < len(candidates):
         candidate = candidates[rank]
         candidate.score = score
-        candidate.probability = probability
         candidate.slot = slot
-        candidate.action = action
+        candidate.action = choice.action
+        candidate.label = choice.label
+        candidate.lift = choice.lift
+        candidate.probability = choice.probability
+        candidate.label_probability = choice.label_probability
 
 
 @subroutine
-def _extend(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> int:
+def _extend(beam: _Beam, rules: Rules) -> int:
     """Apply the candidates, and return how many actions that took."""
     for slot in range(len(beam.scores)):
         beam.n_extensions[slot] = 0
@@ -164,10 +233,9 @@ def _extend(beam: _Beam, rules: Rules, policy: Policy, work: Workspace) -> int:
         state = _hypothesis(beam, slot)
         if state.registers[0].phase != DONE:
             action = int64(candidate.action)
-            if LEFT <= action <= RIGHT:
-                score_actions(state, rules, policy, work)  # The label needs this decision's hidden layer.
-            label, lift, label_probability = label_arc(policy, work, action)
-            apply(state, rules, action, label, lift, candidate.probability, label_probability)
+            label = int64(candidate.label)
+            lift = int64(candidate.lift)
+            apply(state, rules, action, label, lift, candidate.probability, candidate.label_probability)
             n_actions += 1
     return n_actions
 

@@ -28,7 +28,7 @@ from rl_core.runtime.cli import (
     thread_count,
 )
 from rl_core.runtime.errors import InputError
-from rl_core.runtime.files.output import writing
+from rl_core.runtime.files.output import check_picture, save_picture, writing
 from rl_core.runtime.files.paths import descriptor_named
 from rl_core.runtime.training import train_to
 
@@ -36,7 +36,15 @@ if TYPE_CHECKING:
     from backtrack_parser.parser import Parser
 
 app = make_app(PACKAGE, "A tagger and dependency parser that learns when to go back.")
-ModelName = Annotated[Path, Parameter(help="A model file, or en or fr for one that is included.")]
+ModelName = Annotated[
+    Path, Parameter(help="A model file, or one that is included: en, fr or en_incremental.")
+]
+Budget = Annotated[
+    float, Parameter(help="The share of the words, from 0 to 1, that the second reader may read again.")
+]
+EncoderFolder = Annotated[
+    Path | None, Parameter(help="A copy of the second reader's encoder, so that nothing is downloaded.")
+]
 InputKind = Annotated[Input, Parameter(name="--input")]
 _DEMO = {
     "en": ["She didn't think the old plan would work.", "The book that you lent me is on John's desk."],
@@ -60,19 +68,23 @@ def train(
     dev: Path | None = None,
     init: Path | None = None,
     vectors: Path | None = None,
+    encoder: str | None = None,
+    unlabelled: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, negative=())] = (),
     settings: Annotated[Settings | None, FLAGS] = None,
     resume: Resume = False,
     device: Device = "cpu",
     encoding: Encoding = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train a model on a CoNLL-U file.
+    """Train a model on a CoNLL-U file, in which any annotation may be blank.
 
     Args:
         out: The model file, written when training completes.
         dev: Chooses the epoch that is kept. Without it, a part of the treebank is held out.
         init: A model to fine-tune, or en or fr. It keeps its machine, sizes, look-ahead and BACK.
         vectors: Pretrained word vectors, in the text format of word2vec, GloVe or fastText.
+        encoder: Add a second reader on this BERT-like model: a name on the Hugging Face hub, or a folder.
+        unlabelled: Files of prose, which the second reader labels for the first to learn from.
     """
 
     def learn(checkpoint: Path) -> "Parser":
@@ -84,6 +96,8 @@ def train(
             settings,
             init=init,
             vectors=vectors,
+            encoder=encoder,
+            unlabelled=unlabelled,
             encoding=encoding,
             checkpoint=checkpoint,
             resume=resume,
@@ -91,7 +105,7 @@ def train(
         )
 
     init_file = _model_file(init) if init else None
-    parser = train_to(out, [treebank, dev, init_file, vectors], learn)
+    parser = train_to(out, [treebank, dev, init_file, vectors, *unlabelled], learn)
     if parser:
         print_results({"dev": parser.info["dev_scores"], **parser.info["trained_on"]}, as_json)
 
@@ -104,14 +118,18 @@ def parse(
     out: OutputFileOrFolder | None = None,
     kind: InputKind = "auto",
     output: Output = "conllu",
+    budget: Budget = 0,
+    encoder: EncoderFolder = None,
+    keep: bool = False,
     beam: int = 1,
+    alternatives: int = 1,
     confidence: bool = False,
     jobs: Jobs = 1,
     ray: Ray = None,
     encoding: Encoding = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Tag and parse text. In a CoNLL-U file, fill in UPOS, HEAD and DEPREL, and keep all else as it is.
+    """Tag and parse text. In a CoNLL-U file, replace the columns that the model predicts.
 
     Args:
         files: One, or - for standard input; or several, with a folder for --out.
@@ -120,7 +138,9 @@ def parse(
             the file's name and start decide between text and CoNLL-U.
         output: CoNLL-U, or a line of JSON for each sentence.
         beam: Above 1, search with a beam of this width instead of going back.
-        confidence: Add UposConfidence and ArcConfidence to the MISC column.
+        alternatives: Write this many of the best parses of each sentence.
+        keep: Fill only the blanks of a CoNLL-U file, and build each tree around the arcs that it gives.
+        confidence: Write each sentence's confidence, and each word's in the MISC column.
         as_json: Short for --output json.
     """
     # Parsing makes a list for each word and no cycles, so searching for them is lost time.
@@ -130,7 +150,17 @@ def parse(
     from backtrack_parser.files import ParseOptions, load_and_parse_file
     from rl_core.runtime.parallel.shards import convert_files
 
-    options = ParseOptions(kind, "json" if as_json else output, beam, confidence, encoding)
+    options = ParseOptions(
+        kind=kind,
+        output="json" if as_json else output,
+        beam=beam,
+        confidence=confidence,
+        encoding=encoding,
+        budget=budget,
+        keep=keep,
+        alternatives=alternatives,
+        encoder=str(encoder.resolve()) if encoder else None,
+    )
     suffix = ".jsonl" if options.output == "json" else ".conllu"
     convert = partial(load_and_parse_file, model_file, options=options, threads=thread_count())
     convert_files(convert, files, out, suffix, model_file, asdict(options), jobs, ray)
@@ -143,6 +173,8 @@ def trace(
     /,
     *,
     kind: InputKind = "auto",
+    budget: Budget = 0,
+    encoder: EncoderFolder = None,
     html: OutputFile | None = None,
     svg: OutputFile | None = None,
     encoding: Encoding = None,
@@ -167,16 +199,16 @@ def trace(
     from backtrack_parser.parser import load
     from backtrack_parser.trees.svg import trees_svg
 
-    parser = load(model)
+    parser = load(model, encoder)
     if text == "-":
-        traces = parser.trace(read_input(parser, "-", kind, encoding))
+        traces = parser.trace(read_input(parser, "-", kind, encoding), budget=budget)
     elif kind == "conllu":
         raise InputError("CoNLL-U must come from standard input: give - in place of the text")
     elif any("\ud800" <= character <= "\udfff" for character in text):
         # Python keeps each byte of an argument that it cannot decode as a surrogate.
         raise InputError("the text is not valid UTF-8; send it to standard input (-), with --encoding")
     else:
-        traces = parser.trace(text, "text" if kind == "auto" else kind)
+        traces = parser.trace(text, "text" if kind == "auto" else kind, budget=budget)
     if html:
         with writing(html) as file:
             file.write(trace_html(traces))
@@ -245,6 +277,9 @@ def evaluate(
     /,
     *,
     against: Path | None = None,
+    budget: Budget = 0,
+    encoder: EncoderFolder = None,
+    plot: OutputFile | None = None,
     beam: int = 1,
     encoding: Encoding = None,
     as_json: JsonFlag = False,
@@ -253,19 +288,28 @@ def evaluate(
 
     Args:
         against: Another model: add the gains over it, with paired bootstrap p-values.
+        plot: Score five budgets, and draw accuracy against time in this .png, .svg or .pdf file.
         beam: Above 1, search with a beam of this width instead of going back.
     """
-    claim_files(reads=[_model_file(model), gold, _model_file(against) if against else None])
+    claim_files(reads=[_model_file(model), gold, _model_file(against) if against else None], writes=[plot])
+    if plot:
+        check_picture(plot)
     from backtrack_parser import evaluation
     from backtrack_parser.io.annotations import read_annotated
     from backtrack_parser.parser import load
 
-    parser = load(model)
+    parser = load(model, encoder)
     baseline = load(against) if against else None
     sentences = read_annotated(gold, tags=True, trees=parser.machine != "tagger", encoding=encoding)
-    results = evaluation.evaluate(parser, sentences, beam=beam)
+    results = evaluation.evaluate(parser, sentences, beam=beam, budget=budget)
     if baseline:
-        results["against"] = evaluation.compare(parser, baseline, sentences, beam=beam)
+        results["against"] = evaluation.compare(parser, baseline, sentences, beam=beam, budget=budget)
+    if plot:
+        from backtrack_parser.evaluation.budgets import budget_curve, plot_budget_curve
+
+        points = budget_curve(parser, sentences)
+        save_picture(plot_budget_curve(points), plot)
+        results["budgets"] = {f"{point.budget:g}": point._asdict() for point in points}
     print_results(results, as_json)
 
 

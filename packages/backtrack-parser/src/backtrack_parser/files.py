@@ -24,6 +24,10 @@ class ParseOptions:
     beam: int = 1
     confidence: bool = False
     encoding: str | None = None
+    budget: float = 0
+    keep: bool = False
+    alternatives: int = 1
+    encoder: str | None = None
 
 
 def read_input(
@@ -44,7 +48,15 @@ def parse_file(parser: Parser, path: StrPath, out: TextIO, options: ParseOptions
     """Write a file's analyses as CoNLL-U, or as a line of JSON each."""
     sentences = read_input(parser, path, options.kind, options.encoding)
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    for sentence in parser.stream(sentences, beam=options.beam, threads=threads):
+    parsed = parser.stream(
+        sentences,
+        budget=options.budget,
+        keep=options.keep,
+        beam=options.beam,
+        alternatives=options.alternatives,
+        threads=threads,
+    )
+    for sentence in parsed:
         if options.output == "json":
             out.write(encode(sentence.to_dict()) + "\n")
         else:
@@ -61,4 +73,4 @@ def load_and_parse_file(
     model: StrPath, path: StrPath, out: TextIO, options: ParseOptions, threads: int
 ) -> None:
     """Do as `parse_file`, in a process that has only the model's name."""
-    parse_file(load(model), path, out, options, threads)
+    parse_file(load(model, options.encoder), path, out, options, threads)

@@ -19,9 +19,12 @@ from backtrack_parser.transitions import (
     State,
     is_legal,
 )
+from backtrack_parser.trees.projective import UNKNOWN_HEAD
 
 # The right analysis has one such row a word. Its heads form a projective tree, and the root's head is 0.
+# Where it is only partly known, a tag or a label is 0 and a head is UNKNOWN_HEAD.
 GOLD = np.dtype([("tag", "i4"), ("head", "i4"), ("label", "i4"), ("lift", "i4")], align=True)
+NO_GOLD = np.zeros(0, GOLD)
 
 
 class Oracle(NamedTuple):
@@ -48,13 +51,13 @@ def fill_costs(state: State, oracle: Oracle, costs: Floats) -> None:
     """Write each action's cost, which is minus its reward. A forbidden action's cost is infinite."""
     now = state.registers[0]
     if now.phase == ATTACHING:
-        _fill_move_costs(state, oracle.gold, costs)
+        fill_move_costs(state, oracle.gold, costs)
     for action in range(len(costs)):
         if not is_legal(state, action):
             costs[action] = np.inf
         elif action >= FIRST_TAG:
-            tag = action - FIRST_TAG + 1
-            costs[action] = 0 if tag == oracle.gold[now.front - 1].tag else 1
+            gold_tag = oracle.gold[now.front - 1].tag
+            costs[action] = gold_tag != 0 and gold_tag != action - FIRST_TAG + 1
         elif action == NO_BACK:
             costs[action] = 0
         elif action == BACK:
@@ -74,8 +77,8 @@ def record_cost(state: State, oracle: Oracle, action: int, cost: float) -> None:
         oracle.errors[now.position] += cost
 
 
-@subroutine
-def _fill_move_costs(state: State, gold: Records, costs: Floats) -> None:
+@kernel
+def fill_move_costs(state: State, gold: Records, costs: Floats) -> None:
     """Count the gold arcs that each move puts out of reach.
 
     The counts are exact while words are being read. At the end of the sentence they cover only the
@@ -88,7 +91,7 @@ def _fill_move_costs(state: State, gold: Records, costs: Floats) -> None:
     if now.position > now.length:
         last_in_buffer = now.front
         front_head_comes_later = front_head == 0
-        top_head_comes_later = top_head == 0 or words[top_head].on_stack == 1
+        top_head_comes_later = top_head == 0 or _is_on_stack(state, top_head)
     else:
         last_in_buffer = now.length
         front_head_comes_later = front_head == 0 or front_head > now.front
@@ -106,9 +109,14 @@ def _fill_move_costs(state: State, gold: Records, costs: Floats) -> None:
         children_in_buffer += gold[index - 1].head == now.top
 
     # A move also costs one if it parts a word from a gold head that it could still have had.
-    shift_loses_head = words[front_head].on_stack == 1
+    shift_loses_head = _is_on_stack(state, front_head)
     right_loses_head = front_head_comes_later or (shift_loses_head and front_head != now.top)
     costs[SHIFT] = children_on_stack + shift_loses_head
     costs[RIGHT] = children_on_stack + right_loses_head
     costs[LEFT] = children_in_buffer + top_head_comes_later
     costs[REDUCE] = children_in_buffer
+
+
+@subroutine
+def _is_on_stack(state: State, head: int) -> bool:
+    return head != UNKNOWN_HEAD and state.words[head].on_stack == 1

@@ -19,6 +19,8 @@ Split = Literal["text", "lines", "words"]
 Input = Literal["auto", "conllu", "text", "lines", "words"]
 Output = Literal["conllu", "json"]
 
+BATCH_WORDS = 250
+_FARTHEST_MOVE = 0.004
 # A model file is held to the same limits.
 MAX_BACKS = 8
 Lookahead = Annotated[int, Meta(ge=0, le=3)]
@@ -50,7 +52,9 @@ class Settings:
         hidden: Units in the hidden layer.
         embedding: Width of a word's vector.
         dropout: The share of each word's vector that is dropped in training.
-        learning_rate: AdamW's highest rate. By default 0.003, or 0.001 to fine-tune.
+        learning_rate: AdamW's highest rate. By default 0.003, and far less to fine-tune.
+        encoder_epochs: The second reader's passes over the treebank. By default 24, and fewer for a huge one.
+        labelled_words: How many words of the unlabelled prose the second reader labels, at most.
         seed: Seeds every random choice.
     """
 
@@ -73,6 +77,8 @@ class Settings:
     embedding: Annotated[int, Meta(ge=1, le=1024)] = 64
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.35
     learning_rate: Annotated[float, Meta(ge=1e-6, le=1)] | None = None
+    encoder_epochs: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    labelled_words: Annotated[int, Meta(ge=100, le=20_000_000)] = 600_000
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
 
     def __post_init__(self) -> None:
@@ -104,6 +110,8 @@ class ResolvedSettings:
     embedding: int
     dropout: float
     learning_rate: float
+    encoder_epochs: int
+    labelled_words: int
     seed: int
 
 
@@ -111,10 +119,12 @@ def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) 
     """Fill in the settings that are left at ``None``, from the preset and the size of the treebank."""
     preset = _preset(settings.preset)
     back_to = settings.back_to or preset.back_to
+    epochs = settings.epochs or _default_epochs(25, 5_000_000, training_words, fine_tuning)
     defaults = Settings(
         reach=64 if back_to == "first-doubt" else 4,
-        epochs=_default_epochs(training_words, fine_tuning),
-        learning_rate=0.001 if fine_tuning else 0.003,
+        epochs=epochs,
+        learning_rate=gentle_rate(epochs * training_words / BATCH_WORDS) if fine_tuning else 0.003,
+        encoder_epochs=_default_epochs(24, 2_500_000, training_words, fine_tuning),
     )
     return ResolvedSettings(**(_given(defaults) | _given(preset) | _given(settings)))
 
@@ -148,11 +158,19 @@ def _given(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value is not None}
 
 
-def _default_epochs(training_words: int, fine_tuning: bool) -> int:
-    usual = 8 if fine_tuning else 25
-    # A huge treebank is read for about five million words in all, but at least five times.
-    most = max(5, round(5_000_000 / training_words))
+def _default_epochs(usual: int, most_words: int, training_words: int, fine_tuning: bool) -> int:
+    # A huge treebank is read for about `most_words` in all, but at least five times.
+    most = max(5, round(most_words / training_words))
+    if fine_tuning:
+        return min(8, most)
     # A tiny one is read until enough words have been seen, but at most a hundred times.
-    enough_words = 30_000 if fine_tuning else 100_000
-    least = min(100, enough_words // training_words)
+    least = min(100, 100_000 // training_words)
     return max(min(usual, most), least)
+
+
+def gentle_rate(n_steps: float) -> float:
+    """Return the learning rate for fine-tuning in so many steps.
+
+    A step moves a weight by about the rate at most. So this bounds how far the model can stray.
+    """
+    return min(max(_FARTHEST_MOVE / n_steps, 1e-6), 1e-4)

@@ -8,6 +8,7 @@ from .agents.tabular import TabularQ as TabularQ
 from .baselines import leave_one_out as leave_one_out
 from .baselines import moving_average as moving_average
 from .baselines import value_loss as value_loss
+from .budget import clearing_price as clearing_price
 from .budget import net_rewards as net_rewards
 from .budget import ramped_price as ramped_price
 from .budget import steered_price as steered_price

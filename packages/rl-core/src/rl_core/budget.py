@@ -1,14 +1,19 @@
-"""Paying for what an agent uses: a price λ, and two ways to set it (thesis, section 4.2.4)."""
+"""Paying for what an agent uses: a price λ, and three ways to set it (thesis, section 4.2.4)."""
 
 import math
+from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rl_core.schedules import linear_schedule
 from rl_core.shapes import check_same_shape
 
+Values = TypeVar("Values", Tensor, NDArray[Any])
 
-def net_rewards(rewards: Tensor, costs: Tensor, price: float | Tensor) -> Tensor:
+
+def net_rewards(rewards: Values, costs: Values, price: float | Values) -> Values:
     """Return r − λ·cost."""
     check_same_shape(rewards=rewards, costs=costs)
     return rewards - price * costs
@@ -29,3 +34,18 @@ def steered_price(
     """
     ratio = min(max(rate / target, 1 / math.e), math.e)
     return min(max(price * ratio**gain, bounds[0]), bounds[1])
+
+
+def clearing_price(rewards: NDArray[Any], costs: NDArray[Any], share: float) -> float:
+    """Return the λ at which the offers that are worth their cost add up to ``share`` of all the costs.
+
+    The offer that would pass that share is the last one to be worth it. Costs must be positive.
+    """
+    check_same_shape(rewards=rewards, costs=costs)
+    if not len(costs):
+        return 0.0
+    rates = rewards / costs
+    order = np.argsort(-rates)
+    last = min(int(np.searchsorted(np.cumsum(costs[order]), share * costs.sum())), len(costs) - 1)
+    # Rounding must not make that offer a loss.
+    return float(rates[order[last]]) - 1e-9

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from backtrack_parser.arrays import Integers, Records
+from backtrack_parser.decoding.policy import Policy, Workspace, reset_sums
 from backtrack_parser.kernel import kernel
-from backtrack_parser.oracle import GOLD
-from backtrack_parser.transitions import FIRST_TAG, LEFT, RIGHT, State
+from backtrack_parser.oracle import GOLD, NO_GOLD
+from backtrack_parser.transitions import FIRST_TAG, LEFT, RIGHT, Rules, State, start
 
 ANALYSIS = np.dtype([*GOLD.descr, ("tag_probability", "f4"), ("arc_probability", "f4")], align=True)
 
@@ -19,15 +20,21 @@ class Batch(NamedTuple):
         bounds: Where each sentence starts, and the last one ends.
         tokens: Which vector each word has.
         tags: Each word's given tag. A machine that tags does not read them.
+        given: The `GOLD` rows of what the analyses must keep, or none.
     """
 
     bounds: Integers
     tokens: Integers
     tags: Integers
+    given: Records = NO_GOLD
 
     def longest(self) -> int:
         """Return the number of words in the longest sentence."""
         return int((self.bounds[1:] - self.bounds[:-1]).max())
+
+    def n_given(self) -> int:
+        """Return how many words' given annotations a workspace needs room for."""
+        return self.longest() if len(self.given) else 0
 
 
 class Result(NamedTuple):
@@ -46,6 +53,20 @@ def new_result(batch: Batch) -> Result:
         actions=np.zeros(n_sentences, np.int32),
         backs=np.zeros(n_sentences, np.int32),
     )
+
+
+@kernel
+def begin_sentence(
+    batch: Batch, sentence: int, state: State, rules: Rules, policy: Policy, work: Workspace
+) -> None:
+    """Make a configuration and a workspace ready for one sentence of a batch."""
+    begin = batch.bounds[sentence]
+    end = batch.bounds[sentence + 1]
+    start(state, rules, batch.tokens[begin:end], batch.tags[begin:end])
+    reset_sums(policy, work)
+    given = batch.given[begin:end]
+    for index in range(len(given)):
+        work.given[index] = given[index]
 
 
 @kernel

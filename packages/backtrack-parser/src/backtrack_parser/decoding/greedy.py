@@ -5,28 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from backtrack_parser.arrays import Floats, Indices, Integers, Records
-from backtrack_parser.decoding.batch import Batch, Result, new_result, write_analysis
+from backtrack_parser.decoding.batch import Batch, Result, begin_sentence, new_result, write_analysis
+from backtrack_parser.decoding.constrained import allows_label, puts_word_under_leaf
 from backtrack_parser.decoding.policy import (
     Policy,
     Workspace,
     label_arc,
     new_workspace,
-    reset_sums,
     score_actions,
     softmax_at,
 )
 from backtrack_parser.kernel import int64, kernel, subroutine
-from backtrack_parser.oracle import GOLD, Oracle, fill_costs, new_oracle, record_cost
+from backtrack_parser.oracle import NO_GOLD, Oracle, fill_costs, new_oracle, record_cost
 from backtrack_parser.transitions import (
     BACK,
     DONE,
+    LEFT,
     NO_BACK,
+    RIGHT,
     Rules,
     State,
     apply,
     can_replay,
     new_state,
-    start,
 )
 
 _STEP = np.dtype(
@@ -37,14 +38,10 @@ _STEP = np.dtype(
         ("front", "i4"),
         ("target", "i4"),
         ("action", "i4"),
-        (
-            "decided",
-            "i4",
-        ),  # Whether the network chose the action, which was then neither forced nor replayed.
+        ("decided", "i4"),  # Whether the network chose the action: it was neither forced nor replayed.
     ]
 )
 _USUAL_ACTIONS_PER_WORD = 12
-_NO_GOLD = np.zeros(0, GOLD)
 _NO_EXPLORATION = np.zeros(0, np.int32)
 
 
@@ -81,7 +78,7 @@ def decode(
     batch: Batch,
     rules: Rules,
     policy: Policy,
-    gold: Records = _NO_GOLD,
+    gold: Records = NO_GOLD,
     back_price: float = 1.0,
     exploration: Integers = _NO_EXPLORATION,
 ) -> tuple[Result, Trajectory]:
@@ -104,7 +101,7 @@ def decode(
             costs=np.empty((capacity, policy.n_actions), np.float32),
         )
         state = new_state(longest)
-        work = new_workspace(policy)
+        work = new_workspace(policy, batch.n_given())
         n_steps = _decode(batch, rules, policy, state, work, oracle, exploration, result, trajectory)
         if capacity == 0 or n_steps <= capacity:
             return result, trajectory.select(slice(n_steps))
@@ -130,8 +127,7 @@ def _decode(
     for sentence in range(len(batch.bounds) - 1):
         begin = batch.bounds[sentence]
         end = batch.bounds[sentence + 1]
-        start(state, rules, batch.tokens[begin:end], batch.tags[begin:end])
-        reset_sums(policy, work)
+        begin_sentence(batch, sentence, state, rules, policy, work)
         while now.phase != DONE:
             draw = exploration[n_steps % len(exploration)] if len(exploration) else 0
             action, label, lift, probability, label_probability, decided = choose(
@@ -154,20 +150,31 @@ def _decode(
 @kernel
 def choose(state: State, rules: Rules, policy: Policy, work: Workspace, draw: int) -> Choice:
     """Repeat a trusted action of an earlier reading, or else ask the network. A ``draw`` of 0 is greedy."""
-    if can_replay(state):
+    # What kept to the given annotations on an earlier reading may not do so now.
+    if can_replay(state) and not len(work.given):
         step = state.undone[state.registers[0].replay]
         probability = np.float64(step.probability)
         label_probability = np.float64(step.label_probability)
-        if step.action != NO_BACK and probability * label_probability > rules.trust:
+        is_trusted = step.action != NO_BACK and probability * label_probability > rules.trust
+        if is_trusted and _is_allowed(state, policy, work, int64(step.action), int64(step.label)):
             return Choice(
                 int64(step.action), int64(step.label), int64(step.lift), probability, label_probability, False
             )
     first, stop, action = score_actions(state, rules, policy, work)
     if draw:
         action = _drawn_action(work.scores, first, stop, draw)
-    label, lift, label_probability = label_arc(policy, work, action)
+    label, lift, label_probability = label_arc(state, policy, work, action)
     probability = softmax_at(work.scores, first, stop, action)
     return Choice(action, label, lift, probability, label_probability, stop - first > 1)
+
+
+@subroutine
+def _is_allowed(state: State, policy: Policy, work: Workspace, action: int, label: int) -> bool:
+    if not LEFT <= action <= RIGHT:
+        return True
+    if puts_word_under_leaf(state, policy.constraints, action):
+        return False
+    return allows_label(state, policy.constraints, work.given, action, label)
 
 
 @subroutine

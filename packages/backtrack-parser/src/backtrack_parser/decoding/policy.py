@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from backtrack_parser.arrays import Floats, Integers, Records
+from backtrack_parser.decoding.constrained import allows_label, forbid_actions
 from backtrack_parser.features import FEATURE_VALUES, FEATURES, extract
-from backtrack_parser.kernel import kernel, vector_kernel
+from backtrack_parser.kernel import kernel, subroutine, vector_kernel
+from backtrack_parser.oracle import GOLD
 from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, RIGHT, Rules, State, is_legal
+from backtrack_parser.trees.constraints import ConstraintTables
 
 # An action's score is the logit of its being the oracle's choice; times this, it is its Q-value.
 TEMPERATURE = 0.2
@@ -38,6 +41,7 @@ class Policy(NamedTuple):
     bias: Floats
     n_actions: int
     n_labels: int
+    constraints: ConstraintTables
 
 
 class Workspace(NamedTuple):
@@ -50,6 +54,8 @@ class Workspace(NamedTuple):
         swaps: The new and the old row of each feature that has changed.
         sums: The hidden units' gates and then their inputs, ``[2H]``.
         scores: One for each row of the policy's ``output``. Only those that are needed are computed.
+        given: The `GOLD` rows of what the sentence's analysis must keep. It is empty if nothing is kept.
+        costs: How much of that each move would lose.
     """
 
     features: Records
@@ -59,10 +65,12 @@ class Workspace(NamedTuple):
     sums: Floats
     hidden: Floats
     scores: Floats
+    given: Records
+    costs: Floats
 
 
-def new_workspace(policy: Policy) -> Workspace:
-    """Allocate the memory for this policy's decisions."""
+def new_workspace(policy: Policy, n_given: int = 0) -> Workspace:
+    """Allocate the memory for this policy's decisions, with room to keep what is given of so many words."""
     n_outputs, n_hidden = policy.output.shape
     values = np.zeros(len(FEATURES), np.int32)
     return Workspace(
@@ -73,6 +81,8 @@ def new_workspace(policy: Policy) -> Workspace:
         sums=np.zeros(2 * n_hidden, np.float32),
         hidden=np.zeros(n_hidden, np.float32),
         scores=np.zeros(n_outputs, np.float32),
+        given=np.zeros(n_given, GOLD),
+        costs=np.zeros(RIGHT + 1, np.float32),
     )
 
 
@@ -157,7 +167,7 @@ def softmax_at(scores: Floats, first: int, stop: int, chosen: int) -> float:
 
 @kernel
 def score_actions(state: State, rules: Rules, policy: Policy, work: Workspace) -> tuple[int, int, int]:
-    """Put the legal actions' scores in ``work.scores``, and minus infinity between them.
+    """Put the legal actions' scores in ``work.scores``, and minus infinity for any that is forbidden.
 
     Returns:
         The start and the stop of the range in which the legal actions lie, and the best one.
@@ -179,23 +189,46 @@ def score_actions(state: State, rules: Rules, policy: Policy, work: Workspace) -
     _score_outputs(policy, work, first, stop)
     if first == BACK:
         work.scores[BACK] += rules.back_bias
+    for action in range(FIRST_TAG):
+        if not is_legal(state, action):
+            work.scores[action] = -np.inf
+    forbid_actions(state, policy.constraints, work.given, work.costs, work.scores[:stop])
     best = first
     for action in range(first, stop):
-        if action < FIRST_TAG and not is_legal(state, action):
-            work.scores[action] = -np.inf
-        elif work.scores[action] > work.scores[best]:
+        if work.scores[action] > work.scores[best]:
             best = action
     return first, stop, best
 
 
 @kernel
-def label_arc(policy: Policy, work: Workspace, action: int) -> tuple[int, int, float]:
+def first_label_row(policy: Policy, action: int) -> int:
+    """Return where the scores of the labels of LEFT or of RIGHT begin."""
+    return policy.n_actions if action == LEFT else policy.n_actions + policy.n_labels
+
+
+@subroutine
+def _best_allowed_label(state: State, policy: Policy, work: Workspace, action: int, best: int) -> int:
+    """Return the row of the best label that is allowed, or ``best`` if none is."""
+    first = first_label_row(policy, action)
+    highest = -np.inf
+    for row in range(first, first + policy.n_labels):
+        is_higher = work.scores[row] > highest
+        if is_higher and allows_label(state, policy.constraints, work.given, action, row - first + 1):
+            best = row
+            highest = work.scores[row]
+    return best
+
+
+@kernel
+def label_arc(state: State, policy: Policy, work: Workspace, action: int) -> tuple[int, int, float]:
     """Return the label, the lift and the label's probability for the arc of the decision just scored."""
     if not LEFT <= action <= RIGHT:
         return 0, 0, 1.0
-    first = policy.n_actions if action == LEFT else policy.n_actions + policy.n_labels
+    first = first_label_row(policy, action)
     stop = first + policy.n_labels
     best = _score_outputs(policy, work, first, stop)
+    if not allows_label(state, policy.constraints, work.given, action, best - first + 1):
+        best = _best_allowed_label(state, policy, work, action, best)
     probability = softmax_at(work.scores, first, stop, best)
 
     lift = 0

@@ -1,6 +1,6 @@
 """From words to vectors: one protocol, and the encoders that follow it."""
 
-from backtrack_parser.encoders.protocol import Encoder, Encoding
+from backtrack_parser.encoders.protocol import Encoder, Encoding, StoredEncoder
 from backtrack_parser.encoders.word_parts import WordPartEncoder
 
-__all__ = ["Encoder", "Encoding", "WordPartEncoder"]
+__all__ = ["Encoder", "Encoding", "StoredEncoder", "WordPartEncoder"]

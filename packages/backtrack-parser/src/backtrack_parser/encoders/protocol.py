@@ -30,6 +30,10 @@ class Encoder(Protocol):
     def encode(self, sentences: Sequence[Sequence[str]]) -> Encoding:
         """Return a vector for each word of these sentences, some of which may be empty."""
 
+
+class StoredEncoder(Encoder, Protocol):
+    """An encoder that lies wholly in the model file, as the first reader's does."""
+
     def to_arrays(self) -> dict[str, NDArray[np.generic]]:
         """Return the arrays that a model file keeps of this encoder, by their names there."""
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from backtrack_parser.arrays import Floats, Hashes, Integers
 from backtrack_parser.encoders.hashing import FORM, KeyIndex, part_keys
 from backtrack_parser.encoders.protocol import Encoding
+from backtrack_parser.encoders.quantising import read_matrix, stored_matrix
 from backtrack_parser.kernel import vector_kernel
 from backtrack_parser.text.characters import PLAIN_SIGNS
 from rl_core.runtime.files.model_file import ModelFile
@@ -55,8 +56,8 @@ class WordPartEncoder:
         return Encoding(vectors, np.fromiter(map(row_of_form.__getitem__, words), np.int32, len(words)))
 
     def to_arrays(self) -> dict[str, NDArray[np.generic]]:
-        """Return the keys, and the embeddings in half precision."""
-        return {"keys": self.keys, "embeddings": self.embeddings.astype(np.float16)}
+        """Return the keys and the embeddings."""
+        return {"keys": self.keys, **stored_matrix("embeddings", self.embeddings)}
 
     def to_metadata(self) -> dict[str, object]:
         """Return what `from_file` needs beside the arrays."""
@@ -67,8 +68,7 @@ class WordPartEncoder:
         """Return a model file's encoder, whose vectors must have this width."""
         metadata = msgspec.convert(file.metadata["encoder"], _Metadata)
         keys = file.array("keys", np.int64, (None,))
-        embeddings = file.array("embeddings", np.float16, (len(keys), width))
-        return cls(keys, embeddings.astype(np.float32), metadata.plain_signs)
+        return cls(keys, read_matrix(file, "embeddings", (len(keys), width)), metadata.plain_signs)
 
 
 @vector_kernel

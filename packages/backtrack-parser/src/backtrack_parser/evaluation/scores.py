@@ -10,17 +10,17 @@ import numpy as np
 from backtrack_parser.arrays import Flags
 from backtrack_parser.evaluation.backs import back_statistics
 from backtrack_parser.io.annotations import Sentences, read_annotated
-from backtrack_parser.model import relation
 from backtrack_parser.morphology.scoring import score_morphology
 from backtrack_parser.parser import Parser
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.text.scoring import score_segmenter
+from backtrack_parser.trees.constraints import relation
 
 Measure = Literal["upos", "uas", "las", "las_with_subtypes"]
 
 
 def evaluate(
-    parser: Parser, gold: Sentences, *, beam: int = 1, encoding: str | None = None
+    parser: Parser, gold: Sentences, *, beam: int = 1, budget: float = 0, encoding: str | None = None
 ) -> dict[str, Any]:
     """Score a model on a CoNLL-U file or on annotated sentences.
 
@@ -34,9 +34,9 @@ def evaluate(
     sentences = read_annotated(gold, tags=True, trees=rules.parsing, encoding=encoding)
     n_words = sum(len(sentence.words) for sentence in sentences)
 
-    parser.parse(sentences[:1], beam=beam)  # Loading the kernels is not parsing time.
+    parser.parse(sentences[:1], beam=beam, budget=budget)  # Loading is not parsing time.
     started = time.process_time()
-    parsed = parser.parse(sentences, beam=beam)
+    parsed = parser.parse(sentences, beam=beam, budget=budget)
     seconds = time.process_time() - started
 
     results: dict[str, Any] = {
@@ -48,9 +48,11 @@ def evaluate(
         "actions_per_word": sum(sentence.actions for sentence in parsed) / n_words,
         "words_per_second": n_words / max(seconds, 1e-9),
     }
+    if budget:
+        results["reread"] = sum(len(sentence.words) for sentence in parsed if sentence.reread) / n_words
     if model.segmenter:
         results["from_text"] = score_segmenter(model.segmenter, sentences)
-    if rules.backs and beam == 1:
+    if rules.backs and beam == 1 and not budget:
         results["back_statistics"] = back_statistics(model, sentences)
     return results
 

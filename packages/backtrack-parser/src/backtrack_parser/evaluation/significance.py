@@ -13,12 +13,18 @@ from rl_core.runtime.errors import InputError
 
 
 def compare(
-    parser: Parser, baseline: Parser, gold: Sentences, *, beam: int = 1, encoding: str | None = None
+    parser: Parser,
+    baseline: Parser,
+    gold: Sentences,
+    *,
+    beam: int = 1,
+    budget: float = 0,
+    encoding: str | None = None,
 ) -> dict[str, dict[str, float]]:
     """Return, for each measure that both models have, the first one's ``gain`` and its ``p_value``.
 
     Args:
-        beam: For the first model only, so that a model can be compared with itself.
+        beam: For the first model only, like ``budget``, so that a model can be compared with itself.
     """
     trees = "tagger" not in (parser.machine, baseline.machine)
     sentences = read_annotated(gold, tags=True, trees=trees, encoding=encoding)
@@ -27,7 +33,7 @@ def compare(
         correct = correct_words(parsed, sentences, trees).items()
         return dict(correct, **correct_morphology(one.model.morphology, parsed, sentences))
 
-    ours = judge(parser, parser.parse(sentences, beam=beam))
+    ours = judge(parser, parser.parse(sentences, beam=beam, budget=budget))
     theirs = judge(baseline, baseline.parse(sentences))
     shared_measures = [measure for measure in ours if measure in theirs]
     if not shared_measures:

@@ -47,10 +47,14 @@ def read_vectors(path: StrPath, encoding: str | None = None) -> Vectors:
         words.append(fields[0])
     if not rows:
         raise InputError("there are no word vectors", path)
+    return as_vectors(words, np.array(rows))
 
+
+def as_vectors(words: list[str], rows: Floats) -> Vectors:
+    """Return the vectors of words that are listed from the most frequent down."""
     # Of the forms that differ only in case, the first is the most frequent.
     keys, first_rows = np.unique(part_keys(words)[:, FORM], return_index=True)
-    values = np.array(rows)[first_rows]
+    values = rows[first_rows]
     values -= values.mean(0)
     norms = np.linalg.norm(values, axis=1, keepdims=True) + np.float32(1e-6)
     return Vectors(keys, values / norms * _NORM)

@@ -11,20 +11,28 @@ from numpy.typing import DTypeLike, NDArray
 from backtrack_parser.arrays import Floats
 from backtrack_parser.encoders import WordPartEncoder
 from backtrack_parser.features import FEATURES
+from backtrack_parser.model.analyses import SENTENCES
 from backtrack_parser.model.inventory import Inventory
 from backtrack_parser.model.layout import Layout
 from backtrack_parser.model.migration import migrate
 from backtrack_parser.model.model import Description, Model, Weights
+from backtrack_parser.model.second_reader import (
+    read_second_reader,
+    second_reader_arrays,
+    second_reader_metadata,
+)
 from backtrack_parser.morphology.stored import morphology_arrays, morphology_metadata, read_morphology
 from backtrack_parser.settings import MAX_BACKS, PACKAGE, Lookahead, Machine, Reach
 from backtrack_parser.text.stored import read_segmenter, segmenter_arrays, segmenter_metadata
 from backtrack_parser.transitions import N_MARKERS, make_rules
+from backtrack_parser.trees.constraints import Constraints
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import ModelFile, find_model, open_model, save_model
 from rl_core.runtime.settings import Share
 
 # Beyond this, sums could overflow, and a beam cannot rank what is not a number.
 _MAX_WEIGHT = 10_000
+_Weight = Annotated[float, Meta(ge=-_MAX_WEIGHT, le=_MAX_WEIGHT)]
 
 
 class _StoredRules(Struct):
@@ -43,22 +51,28 @@ class _Metadata(Struct):
     labels: tuple[str, ...]
     lifts: tuple[str, ...]
     root_label: str
+    constraints: Constraints = Constraints()
+    sentence_calibration: tuple[_Weight, _Weight] = (1, 0)
 
 
 def half_precision(array: Floats) -> Floats:
-    """Return a copy that is rounded as the embeddings and the features' weights are in a file."""
+    """Return a copy that is rounded as the features' weights are in a file."""
     return array.astype(np.float16).astype(np.float32)
 
 
 def write_model(model: Model, path: StrPath) -> None:
     """Save a model. An existing file is replaced only by a complete one."""
     layout = model.layout
-    arrays: dict[str, NDArray[np.generic]] = {"calibration": model.calibration, **model.encoder.to_arrays()}
+    arrays: dict[str, NDArray[np.generic]] = {
+        "calibration": model.calibration[:SENTENCES],
+        **model.encoder.to_arrays(),
+    }
     for name, block in model.weights.blocks(layout).items():
         arrays[name] = block.astype(np.float16) if name.startswith("feature/") else block
     metadata = _Metadata(
         rules=msgspec.convert(layout.rules._asdict(), _StoredRules),
         features=layout.features,
+        sentence_calibration=tuple(model.calibration[SENTENCES].tolist()),
         **asdict(layout.inventory),
     )
     values = {
@@ -72,6 +86,9 @@ def write_model(model: Model, path: StrPath) -> None:
     if model.morphology:
         arrays |= morphology_arrays(model.morphology)
         values["morphology"] = morphology_metadata(model.morphology)
+    if model.second_reader:
+        arrays |= second_reader_arrays(model.second_reader)
+        values["second_reader"] = second_reader_metadata(model.second_reader)
     save_model(path, PACKAGE, model.machine, arrays, values)
 
 
@@ -84,14 +101,16 @@ def read_model(path: StrPath) -> Model:
                 raise ValueError(f"a weight is larger than {_MAX_WEIGHT:,}")
         layout = _read_layout(file.kind, metadata)
         weights = _read_weights(file, layout)
+        word_calibration = file.array("calibration", np.float32, (2, 2))
         return Model(
             layout=layout,
             encoder=WordPartEncoder.from_file(file, width=weights.markers.shape[1]),
             weights=weights,
-            calibration=file.array("calibration", np.float32, (2, 2)),
+            calibration=np.vstack([word_calibration, metadata.sentence_calibration], dtype=np.float32),
             segmenter=read_segmenter(file) if "segmenter" in file.metadata else None,
             description=file.checked(Description),
             morphology=read_morphology(file) if "morphology" in file.metadata else None,
+            second_reader=read_second_reader(file) if "second_reader" in file.metadata else None,
         )
 
 
@@ -105,7 +124,9 @@ def _read_layout(machine: str, metadata: _Metadata) -> Layout:
         raise ValueError(f"the feature {min(unknown)} is unknown; a newer {PACKAGE} may have it")
     if len(features) < len(metadata.features):
         raise ValueError("a feature is listed twice")
-    inventory = Inventory(metadata.tags, metadata.labels, metadata.lifts, metadata.root_label)
+    inventory = Inventory(
+        metadata.tags, metadata.labels, metadata.lifts, metadata.root_label, metadata.constraints
+    )
     return Layout(rules, inventory, metadata.features)
 
 

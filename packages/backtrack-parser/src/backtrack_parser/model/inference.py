@@ -2,19 +2,21 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
+from typing import NamedTuple
 
 import numpy as np
 
-from backtrack_parser.arrays import Floats, Integers
+from backtrack_parser.arrays import Doubles, Floats, Integers, Records
 from backtrack_parser.decoding import Batch, Result, decode
 from backtrack_parser.decoding.policy import Policy
-from backtrack_parser.io.annotations import check_column
-from backtrack_parser.model.model import Model, logit
+from backtrack_parser.io.annotations import check_column, check_partial
+from backtrack_parser.model.analyses import Analyses, as_sentences
+from backtrack_parser.model.keeping import given_heads, restore_given
+from backtrack_parser.model.model import Model
 from backtrack_parser.sentence import MAX_WORDS, Sentence
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.trees.projective import lower
-from rl_core.nn.logistic import sigmoid
 from rl_core.runtime.errors import InputError
 
 _NOT_A_STRING = "every word must be a string"
@@ -56,22 +58,61 @@ def in_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
         yield batch
 
 
-def parse_batch(
-    model: Model, sentences: Sequence[Sentence], beam: int = 1, memory: TableMemory | None = None
-) -> list[Sentence]:
-    """Return the sentences with their analyses, found greedily or with a beam of this width."""
-    batch, policy = prepare(model, sentences, memory)
-    if beam == 1:
-        result, _ = decode(batch, model.layout.rules, policy)
-    else:
-        # Only a beam pays for setting up its kernels.
-        from backtrack_parser.beam import search
+class Search(NamedTuple):
+    """How the first reader looks for analyses. `Parser.parse` explains each field."""
 
-        result = search(batch, model.layout.rules, policy, beam)
-    parsed = annotate(model, sentences, batch, result)
-    if model.morphology:
-        model.morphology.annotate(parsed)
-    return parsed
+    beam: int = 1
+    alternatives: int = 1
+    keep: bool = False
+
+
+GREEDY = Search()
+
+
+def parse_batch(
+    model: Model, sentences: Sequence[Sentence], search: Search = GREEDY, memory: TableMemory | None = None
+) -> list[Sentence]:
+    """Return the sentences with their first readings."""
+    batch, policy = prepare(model, sentences, memory)
+    if search.keep:
+        batch = batch._replace(given=_given_rows(model, sentences))
+    if search.beam > 1:
+        return _parse_with_beam(model, sentences, batch, policy, search)
+    result, _ = decode(batch, model.layout.rules, policy)
+    return annotate(model, sentences, batch, result, search.keep)
+
+
+def _parse_with_beam(
+    model: Model, sentences: Sequence[Sentence], batch: Batch, policy: Policy, search: Search
+) -> list[Sentence]:
+    # Only a beam pays for setting up its kernels.
+    from backtrack_parser import beam
+
+    # Several sequences of actions can give one analysis, so the whole beam is needed to find the best few.
+    n_ranks = search.beam if search.alternatives > 1 else 1
+    ranking = beam.search(batch, model.layout.rules, policy, search.beam, n_ranks)
+    ranks = [annotate(model, sentences, batch, ranking.result(rank), search.keep) for rank in range(n_ranks)]
+    if search.alternatives == 1:
+        return ranks[0]
+    by_sentence = zip(zip(*ranks, strict=True), ranking.scores.T, strict=True)
+    return [_best_with_alternatives(parses, scores, search.alternatives) for parses, scores in by_sentence]
+
+
+def _best_with_alternatives(parses: Sequence[Sentence], scores: Doubles, count: int) -> Sentence:
+    """Merge the parses that are the same, and rank them by their share of the beam's probability."""
+    weights = np.exp(scores - scores.max())
+    distinct: dict[tuple[object, ...], Sentence] = {}
+    for parse, share in zip(parses, (weights / weights.sum()).tolist(), strict=True):
+        if share > 0:
+            kept = distinct.setdefault(
+                (*(parse.upos or ()), *(parse.heads or ()), *(parse.deprels or ())), parse
+            )
+            kept.probability = (kept.probability or 0) + share
+    ranked = sorted(distinct.values(), key=lambda parse: -(parse.probability or 0))[:count]
+    for rank, parse in enumerate(ranked, 1):
+        parse.rank = rank
+    ranked[0].alternatives = ranked[1:]
+    return ranked[0]
 
 
 def prepare(
@@ -110,39 +151,44 @@ def _given_tags(model: Model, sentences: Sequence[Sentence]) -> Integers:
     return model.layout.inventory.encode_tags(sentences)
 
 
-def annotate(model: Model, sentences: Sequence[Sentence], batch: Batch, result: Result) -> list[Sentence]:
+def _given_rows(model: Model, sentences: Sequence[Sentence]) -> Records:
+    inventory = model.layout.inventory
+    trees = model.layout.rules.parsing
+    for sentence in sentences:
+        check_partial(sentence, trees)
+    rows = inventory.encode(sentences, trees)
+    heads = [head for sentence in sentences for head in given_heads(sentence, inventory.root_label)]
+    rows["head"][[head == 0 for head in heads]] = 0
+    return rows
+
+
+def annotate(
+    model: Model, sentences: Sequence[Sentence], batch: Batch, result: Result, keep: bool = False
+) -> list[Sentence]:
     """Return copies of the sentences, with what the model predicts taken from the decoder's result."""
     rules = model.layout.rules
     inventory = model.layout.inventory
     analysis = result.analysis
-    lower(analysis, batch.bounds, inventory.lift_of_label)
-    tags = inventory.tag_names[analysis["tag"]].tolist()
-    heads = analysis["head"].tolist()
-    labels = inventory.label_names[analysis["label"]].tolist()
-    probabilities = np.array([analysis["tag_probability"], analysis["arc_probability"]])
-    slopes = model.calibration[:, :1]
-    intercepts = model.calibration[:, 1:]
-    tag_confidence, arc_confidence = sigmoid(slopes * logit(probabilities) + intercepts).tolist()
-
-    parsed = []
-    spans = pairwise(batch.bounds.tolist())
-    for given, (begin, end), actions, backs in zip(
-        sentences, spans, result.actions.tolist(), result.backs.tolist(), strict=True
-    ):
-        sentence = Sentence(given.words, given.upos, given.heads, given.deprels)
-        sentence.lemmas = given.lemmas
-        sentence.xpos = given.xpos
-        sentence.feats = given.feats
-        sentence.source = given.source
-        sentence.placement = given.placement
+    lower(analysis, batch.bounds, inventory.lift_of_label, inventory.constraint_tables)
+    analyses = Analyses(
+        bounds=batch.bounds,
+        tags=inventory.tag_names[analysis["tag"]].tolist() if rules.tagging else None,
+        heads=analysis["head"].tolist() if rules.parsing else None,
+        labels=inventory.label_names[analysis["label"]].tolist() if rules.parsing else None,
+        probabilities=np.array([analysis["tag_probability"], analysis["arc_probability"]]),
+    )
+    parsed = as_sentences(sentences, analyses, model.calibration)
+    for sentence, actions, backs in zip(parsed, result.actions.tolist(), result.backs.tolist(), strict=True):
         sentence.actions = actions
         sentence.backs = backs
-        if rules.tagging:
-            sentence.upos = tags[begin:end]
-            sentence.upos_confidence = tag_confidence[begin:end]
-        if rules.parsing:
-            sentence.heads = heads[begin:end]
-            sentence.deprels = labels[begin:end]
-            sentence.arc_confidence = arc_confidence[begin:end]
-        parsed.append(sentence)
+    complete(model, parsed, sentences, keep)
     return parsed
+
+
+def complete(model: Model, parsed: Sequence[Sentence], given: Sequence[Sentence], keep: bool) -> None:
+    """Finish either reader's analyses, in place. With ``keep``, they get back all that was given."""
+    if keep:
+        for sentence, original in zip(parsed, given, strict=True):
+            restore_given(sentence, original, model.layout.inventory)
+    if model.morphology:
+        model.morphology.annotate(parsed, keep)

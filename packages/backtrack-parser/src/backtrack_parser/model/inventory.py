@@ -11,12 +11,8 @@ from numpy.typing import NDArray
 from backtrack_parser.arrays import Integers, Records
 from backtrack_parser.oracle import GOLD
 from backtrack_parser.sentence import Sentence
-from backtrack_parser.trees.projective import lift
-
-
-def relation(label: str) -> str:
-    """Return a label without its subtype."""
-    return label.partition(":")[0]
+from backtrack_parser.trees.constraints import Constraints, ConstraintTables, learn_constraints, relation
+from backtrack_parser.trees.projective import UNKNOWN_HEAD, lift
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,7 @@ class Inventory:
     labels: tuple[str, ...] = ()
     lifts: tuple[str, ...] = ()
     root_label: str = "root"
+    constraints: Constraints = Constraints()  # noqa: RUF009
 
     @cached_property
     def tag_names(self) -> NDArray[np.object_]:
@@ -48,9 +45,14 @@ class Inventory:
         numbers = _numbered(self.lifts)
         return np.array([numbers.get(relation(label), 0) for label in self.label_names], np.int32)
 
+    @cached_property
+    def constraint_tables(self) -> ConstraintTables:
+        """The constraints, by the numbers of tags and labels."""
+        return self.constraints.tables(self.tag_names.tolist(), self.label_names.tolist())
+
     def extended(self, sentences: Sequence[Sentence], trees: bool) -> "Inventory":
         """Append the tags that these sentences add and, with ``trees``, their labels and lifts."""
-        tags = {tag for sentence in sentences for tag in sentence.upos or ()}
+        tags = {tag for sentence in sentences for tag in sentence.upos or ()} - {"_"}
         if not trees:
             return replace(self, tags=_appended(self.tags, tags))
         labels = set()
@@ -58,6 +60,8 @@ class Inventory:
         root_labels = Counter[str]()
         for sentence in sentences:
             for head, label, lift_name in _projective_arcs(sentence):
+                if label == "_" or head == UNKNOWN_HEAD:
+                    continue
                 if head:
                     labels.add(label)
                 else:
@@ -69,6 +73,7 @@ class Inventory:
             labels=_appended(self.labels, labels),
             lifts=_appended(self.lifts, lifts),
             root_label=max(sorted(root_labels), key=root_labels.__getitem__, default=self.root_label),
+            constraints=learn_constraints(map(_arcs_with_tags, sentences)),
         )
 
     def encode_tags(self, sentences: Sequence[Sentence]) -> Integers:
@@ -94,12 +99,18 @@ class Inventory:
 
 def _projective_arcs(sentence: Sentence) -> list[tuple[int, str, str | None]]:
     """Return each word's head after lifting, its label and, if it was lifted, its real head's relation."""
-    heads = sentence.heads or []
-    labels = sentence.deprels or []
-    return [
-        (head, label, None if head == real_head else relation(labels[real_head - 1]))
-        for real_head, head, label in zip(heads, lift(heads).tolist(), labels, strict=True)
-    ]
+    heads = [UNKNOWN_HEAD if head is None else head for head in sentence.given_heads]
+    labels = sentence.deprels or ["_"] * len(heads)
+    arcs = []
+    for real_head, head, label in zip(heads, lift(heads).tolist(), labels, strict=True):
+        is_marked = head != real_head and labels[real_head - 1] != "_"
+        arcs.append((head, label, relation(labels[real_head - 1]) if is_marked else None))
+    return arcs
+
+
+def _arcs_with_tags(sentence: Sentence) -> list[tuple[str, int | None, str]]:
+    blanks = ["_"] * len(sentence.words)
+    return list(zip(sentence.upos or blanks, sentence.given_heads, sentence.deprels or blanks, strict=True))
 
 
 def _numbered(names: Sequence[str]) -> dict[str, int]:

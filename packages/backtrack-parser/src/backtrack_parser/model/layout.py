@@ -82,6 +82,7 @@ class Layout:
             bias=bias,
             n_actions=len(self.action_names),
             n_labels=len(self.inventory.labels),
+            constraints=self.inventory.constraint_tables,
         )
 
 
@@ -101,7 +102,9 @@ def lay_out(settings: ResolvedSettings, sentences: Sequence[Sentence], base: Lay
     if len(inventory.tags) > _MAX_TAGS or len(inventory.labels) > _MAX_LABELS:
         found = f"{len(inventory.tags):,} tags and {len(inventory.labels):,} labels"
         raise InputError(f"the treebank has {found}; the limits are {_MAX_TAGS:,} and {_MAX_LABELS:,}")
+    if not inventory.tags:
+        raise InputError("no training word has a UPOS")
     if rules.parsing and not inventory.labels:
-        raise InputError("no training sentence has more than one word, so there are no arcs to learn")
+        raise InputError("no training word has both a head and a label, so there are no arcs to learn")
     features = base.features if base else tuple(choose_features(rules, settings.drafts))
     return Layout(rules, inventory, features)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backtrack_parser.arrays import Floats
-from backtrack_parser.encoders import Encoder
+from backtrack_parser.encoders import StoredEncoder
+from backtrack_parser.model.analyses import uncalibrated
 from backtrack_parser.model.layout import Layout
+from backtrack_parser.model.second_reader import SecondReader
 from backtrack_parser.morphology import Morphology
 from backtrack_parser.settings import Machine
 from backtrack_parser.text.segmenter import Segmenter
@@ -64,29 +65,26 @@ class Description:
     dev_scores: dict[str, float] = field(default_factory=dict)
 
 
-def _uncalibrated() -> Floats:
-    return np.array([[1, 0], [1, 0]], np.float32)
-
-
 @dataclass(frozen=True)
 class Model:
     """All that is needed to parse.
 
     Attributes:
         encoder: Turns words into the vectors that the ``weights`` take.
-        calibration: The slope and the intercept that turn the `logit` of a probability into that of a
-            confidence. The first row is for tags, and the second for arcs.
+        calibration: Turns the probabilities of tags, of arcs and of sentences into confidences.
         segmenter: Turns text into words. Without one, the model must be given words.
         morphology: Predicts LEMMA, XPOS and FEATS, if the treebank had any.
+        second_reader: Reads again, through a pretrained encoder, the sentences that a budget pays for.
     """
 
     layout: Layout
-    encoder: Encoder
+    encoder: StoredEncoder
     weights: Weights
-    calibration: Floats = field(default_factory=_uncalibrated)
+    calibration: Floats = field(default_factory=uncalibrated)
     segmenter: Segmenter | None = None
     description: Description = field(default_factory=Description)
     morphology: Morphology | None = None
+    second_reader: SecondReader | None = None
 
     @property
     def machine(self) -> Machine:
@@ -94,8 +92,3 @@ class Model:
         if not self.layout.rules.parsing:
             return "tagger"
         return "tagparser" if self.layout.rules.tagging else "parser"
-
-
-def logit(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Return the log-odds, which are kept finite at 0 and 1."""
-    return np.log((probabilities + 1e-6) / (1 + 1e-6 - probabilities))

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from backtrack_parser.arrays import Records
+from backtrack_parser.arrays import Flags, Records
 from backtrack_parser.decoding import Trajectory
 from backtrack_parser.decoding.policy import TEMPERATURE
 from backtrack_parser.network.module import Network
@@ -18,18 +18,27 @@ _FEATS_WEIGHT = 0.3
 _FORBIDDEN_LOGIT = -1e4
 
 
-def action_loss(q: Tensor, trajectory: Trajectory, settings: ResolvedSettings) -> Tensor:
-    """Return the loss on the Q-values, ``[decisions, actions]``, for the regime of these settings."""
+def action_loss(
+    q: Tensor, trajectory: Trajectory, settings: ResolvedSettings, has_target: Flags | None = None
+) -> Tensor:
+    """Return the loss on the Q-values, ``[decisions, actions]``, for the regime of these settings.
+
+    Args:
+        has_target: The steps that Q-learning learns from, if not all.
+    """
     costs = torch.as_tensor(trajectory.costs, device=q.device)
     if settings.regime == "sl":
         return imitation_loss(q, costs)
-    loss = _q_learning_loss(q, costs, trajectory.steps, settings)
+    weights = None if has_target is None else torch.as_tensor(has_target, device=q.device)
+    loss = _q_learning_loss(q, costs, trajectory.steps, settings, weights)
     if settings.imitation:
         loss = loss + settings.imitation * imitation_loss(q, costs)
     return loss
 
 
-def _q_learning_loss(q: Tensor, costs: Tensor, steps: Records, settings: ResolvedSettings) -> Tensor:
+def _q_learning_loss(
+    q: Tensor, costs: Tensor, steps: Records, settings: ResolvedSettings, weights: Tensor | None
+) -> Tensor:
     """Return the error of each taken action's Q-value against its one-step target."""
     actions = torch.as_tensor(steps["action"].astype(np.int64), device=q.device)
     rewards = -costs.gather(1, actions[:, None])[:, 0]
@@ -39,7 +48,7 @@ def _q_learning_loss(q: Tensor, costs: Tensor, steps: Records, settings: Resolve
     next_q = q.detach().roll(-1, 0)
     next_legal = costs.isfinite().roll(-1, 0)
     targets = q_targets(rewards, next_q, terminated, settings.discount, next_legal)
-    return len(q) * q_loss(q, actions, targets, "l1" if settings.preset == "paper" else "huber")
+    return len(q) * q_loss(q, actions, targets, "l1" if settings.preset == "paper" else "huber", weights)
 
 
 def imitation_loss(q: Tensor, costs: Tensor) -> Tensor:
@@ -72,7 +81,7 @@ def label_loss(network: Network, hidden: Tensor, trajectory: Trajectory, gold: R
     is_right_arc = gold["head"][front_rows] == steps["top"]
     is_arc = is_left_arc | is_right_arc
     dependents = gold[np.where(is_left_arc, top_rows, front_rows)[is_arc]]
-    # Labels and lifts count from 1, so a word that is not lifted gets -1 here.
+    # Labels and lifts count from 1, so a word that is not lifted, or whose label is blank, gets -1 here.
     gold_labels = torch.as_tensor(dependents["label"].astype(np.int64) - 1, device=device)
     gold_lifts = torch.as_tensor(dependents["lift"].astype(np.int64) - 1, device=device)
 
@@ -81,7 +90,7 @@ def label_loss(network: Network, hidden: Tensor, trajectory: Trajectory, gold: R
     scores = network.label_scores(hidden.index_select(0, torch.as_tensor(moves[is_arc], device=device)))
     left, right, is_lifted, lifts = scores.split([n_labels, n_labels, 1, n_lifts], dim=1)
     labels = torch.where(torch.as_tensor(is_left_arc[is_arc], device=device)[:, None], left, right)
-    loss = functional.cross_entropy(labels, gold_labels, reduction="sum")
+    loss = functional.cross_entropy(labels, gold_labels, reduction="sum", ignore_index=-1)
     if n_lifts:
         gold_is_lifted = (gold_lifts >= 0).float()
         loss += functional.binary_cross_entropy_with_logits(is_lifted[:, 0], gold_is_lifted, reduction="sum")

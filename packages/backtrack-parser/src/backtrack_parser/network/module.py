@@ -110,4 +110,4 @@ def dropout(values: Tensor, share: float, random: np.random.Generator | None) ->
     random_bytes = random_words.view(np.uint8)[: values.numel()]
     scale = np.float32(256 / (256 - threshold))
     mask = scale * (random_bytes >= threshold)
-    return values * torch.from_numpy(mask).view(values.shape).to(values.device)
+    return values * torch.from_numpy(mask).view(values.shape).to(values)

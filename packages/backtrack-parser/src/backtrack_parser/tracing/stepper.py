@@ -79,6 +79,7 @@ class Stepper:
         names = self._layout.action_names
         scores = self._work.scores.tolist()
         legal = [action for action in range(len(names)) if is_legal(self._state, action)]
+        legal = [action for action in legal if scores[action] > -np.inf]
         legal.sort(key=lambda action: -scores[action])
         best_score = scores[legal[0]]
         return {names[action]: TEMPERATURE * (scores[action] - best_score) for action in legal}

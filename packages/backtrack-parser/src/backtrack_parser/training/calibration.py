@@ -1,31 +1,46 @@
-"""Platt scaling, which turns the policy's probabilities into estimates of being right."""
+"""Platt scaling, which turns a reader's probabilities into estimates of being right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.arrays import Doubles, Flags
+from backtrack_parser.arrays import Doubles, Flags, Floats
 from backtrack_parser.evaluation.scores import correct_words
-from backtrack_parser.model.model import Model, logit
+from backtrack_parser.model import Model
+from backtrack_parser.model.analyses import ARCS, SENTENCES, TAGS, logit, uncalibrated
 from backtrack_parser.parser import Parser
 from backtrack_parser.sentence import Sentence
 from rl_core.nn.logistic import fit_logistic
 
 
 def calibrate(model: Model, dev: Sequence[Sentence]) -> Model:
-    """Return a model that is not yet calibrated, with its confidences fitted to its accuracy on ``dev``."""
-    parsed = Parser(model).parse(dev)
-    correct = correct_words(parsed, dev)
-    calibration = model.calibration.copy()
-    if model.layout.rules.tagging:
-        probabilities = np.concatenate([sentence.upos_confidence or [] for sentence in parsed])
-        calibration[0] = _slope_and_intercept(probabilities, correct["upos"])
-    if model.layout.rules.parsing:
-        probabilities = np.concatenate([sentence.arc_confidence or [] for sentence in parsed])
-        calibration[1] = _slope_and_intercept(probabilities, correct["las_with_subtypes"])
+    """Return the model with its first reader's confidences fitted to its accuracy on ``dev``."""
+    calibration = fit_calibration(lambda trial: Parser(replace(model, calibration=trial)).parse(dev), dev)
     return replace(model, calibration=calibration)
+
+
+def fit_calibration(parse: Callable[[Floats], list[Sentence]], dev: Sequence[Sentence]) -> Floats:
+    """Return the calibration for a reader, which ``parse(calibration)`` runs on ``dev``."""
+    calibration = uncalibrated()
+    parsed = parse(calibration)
+    correct = correct_words(parsed, dev)
+    is_right = np.ones(sum(len(sentence.words) for sentence in dev), np.bool_)
+    if "upos" in correct:
+        probabilities = np.concatenate([sentence.upos_confidence or [] for sentence in parsed])
+        calibration[TAGS] = _slope_and_intercept(probabilities, correct["upos"])
+        is_right &= correct["upos"]
+    if "las_with_subtypes" in correct:
+        probabilities = np.concatenate([sentence.arc_confidence or [] for sentence in parsed])
+        calibration[ARCS] = _slope_and_intercept(probabilities, correct["las_with_subtypes"])
+        is_right &= correct["las_with_subtypes"]
+
+    # A sentence's probability is the product of its words' confidences, so those come first.
+    probabilities = np.array([sentence.confidence for sentence in parse(calibration)])
+    starts = np.cumsum([0, *(len(sentence.words) for sentence in dev)])[:-1]
+    calibration[SENTENCES] = _slope_and_intercept(probabilities, np.logical_and.reduceat(is_right, starts))
+    return calibration
 
 
 def _slope_and_intercept(probabilities: Doubles, is_correct: Flags) -> NDArray[np.floating]:

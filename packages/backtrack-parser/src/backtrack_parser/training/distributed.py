@@ -19,7 +19,7 @@ class RankLearner(Learner):
     def noise_for(self, epoch: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, epoch, ranks.number()])
 
-    def update(self, gradients: Gradients, rate_factor: float) -> None:
+    def update(self, gradients: Gradients, rate_share: float) -> None:
         # The optimiser sums the dense gradients itself.
         shares = ranks.gathered(gradients._replace(dense=[]))
         whole = Gradients(
@@ -29,4 +29,4 @@ class RankLearner(Learner):
             rows=np.concatenate([share.rows for share in shares]),
             sums=np.concatenate([share.sums for share in shares]),
         )
-        super().update(whole, rate_factor)
+        super().update(whole, rate_share)

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from backtrack_parser.arrays import Doubles, Floats, Hashes, Indices, Integers
 from backtrack_parser.encoders import WordPartEncoder
 from backtrack_parser.encoders.hashing import FORM, N_PARTS, KeyIndex, part_keys
+from backtrack_parser.encoders.quantising import eight_bit_precision
 from backtrack_parser.encoders.word_parts import add_embeddings
 from backtrack_parser.io.vectors import Vectors
 from backtrack_parser.kernel import vector_kernel
-from backtrack_parser.model.file import half_precision
 from backtrack_parser.training.corpus import Corpus
 
 # With 64 numbers each, this many embeddings fill 7.5 MB of a model file.
@@ -76,7 +76,9 @@ class WordPartEmbeddings(nn.Module):
         if init:
             inherited = self._index.find(init.keys)
             self.table[inherited] = init.embeddings
-            self.squares[inherited] = _INHERITED_SQUARE
+            # Parts are listed from the commonest down, so Zipf's law says how much each has been trained.
+            ranks = np.arange(1, len(inherited) + 1)
+            self.squares[inherited] = _INHERITED_SQUARE * len(inherited) / ranks
             counts[np.isin(frequent_keys, init.keys)] += _INHERITED_COUNT
 
         # A rare part is often dropped, as it will often be unknown. This also keeps errors occurring,
@@ -126,7 +128,7 @@ class WordPartEmbeddings(nn.Module):
         if self._pretrained:
             rows = self._index.find(self._pretrained.keys)
             table[rows] += self._pretrained.values @ self.pretrained_map.detach().cpu().numpy()
-        return WordPartEncoder(self.keys, half_precision(table))
+        return WordPartEncoder(self.keys, eight_bit_precision(table))
 
 
 def _count_parts(form_keys: Hashes, form_rows: Indices) -> tuple[Hashes, Doubles]:

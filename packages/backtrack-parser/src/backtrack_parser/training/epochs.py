@@ -69,8 +69,8 @@ class Run:
         encoder, weights = self._learner.snapshot()
         return Model(self._learner.layout, encoder, weights)
 
-    def fit(self, show_progress: bool) -> tuple[Model, dict[str, float]]:
-        """Train to the end, and return the best model of the last epochs with its scores on the dev set."""
+    def fit(self, show_progress: bool) -> Model:
+        """Train to the end, and return the best model of the last epochs, or without a dev set the last."""
         learner = self._learner
         epochs = learner.settings.epochs
         best_arrays = _named_arrays(self._best_encoder, self._best_weights)
@@ -82,7 +82,7 @@ class Run:
                     update_bar(progress, **shown_scores)
                 is_candidate = epoch + 1 >= _FIRST_CANDIDATE * epochs
                 is_watched = show_progress and sys.stderr.isatty()
-                if not (is_candidate or is_watched):
+                if not (self._dev and (is_candidate or is_watched)):
                     continue
                 encoder, weights = learner.snapshot()
                 parsed = Parser(Model(learner.layout, encoder, weights)).parse(self._dev)
@@ -92,7 +92,9 @@ class Run:
                     best.scores = scores
                     for name, array in _named_arrays(encoder, weights).items():
                         best_arrays[name][:] = array
-        return Model(learner.layout, self._best_encoder, self._best_weights), best.scores
+        if not self._dev:
+            return self.latest_model()
+        return Model(learner.layout, self._best_encoder, self._best_weights)
 
 
 def _named_arrays(encoder: WordPartEncoder, weights: Weights) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from backtrack_parser.arrays import Floats, Indices, Integers, Records
+from backtrack_parser.arrays import Flags, Floats, Indices, Integers, Records
 from backtrack_parser.decoding import Batch, Trajectory, decode
 from backtrack_parser.encoders import WordPartEncoder
 from backtrack_parser.io.vectors import Vectors
@@ -16,10 +16,13 @@ from backtrack_parser.model import Layout, Model, Weights
 from backtrack_parser.model.file import half_precision
 from backtrack_parser.model.layout import DECISIVE_BIAS
 from backtrack_parser.network import Network, action_loss, dropout, feats_loss, label_loss
-from backtrack_parser.settings import ResolvedSettings
+from backtrack_parser.settings import BATCH_WORDS, ResolvedSettings
 from backtrack_parser.training.corpus import Corpus, Minibatch
 from backtrack_parser.training.embeddings import WordPartEmbeddings
+from backtrack_parser.training.fine_tuning import NewWeights
+from backtrack_parser.training.schedule import prose_share, rate_factor
 from backtrack_parser.transitions import N_MARKERS
+from backtrack_parser.trees.projective import UNKNOWN_HEAD
 from rl_core.nn.devices import choose_device
 from rl_core.nn.optimizer import Optimizer
 from rl_core.q_learning import epsilon_greedy
@@ -27,7 +30,6 @@ from rl_core.runtime.checkpoint import State
 from rl_core.runtime.errors import Diverged, InputError
 from rl_core.schedules import linear_schedule
 
-_BATCH_WORDS = 250
 _N_EXPLORATION_DRAWS = 8_191
 _HIDDEN_DROPOUT = 0.2
 # Above this many words the decay weakens, so that a weight still fades over the same number of epochs.
@@ -79,22 +81,29 @@ class Learner:
         n_feats = corpus.feats.shape[1]
         self.network = Network(layout, settings.embedding, settings.hidden, n_feats, self._generator)
         self.embeddings = WordPartEmbeddings(corpus, settings.embedding, _word_parts_of(init), vectors)
-        if init:
-            self._inherit_weights(init)
+        self._is_fine_tuning = init is not None
+        is_new = self._inherit_weights(init) if init else {}
+        self._new_weights = NewWeights(self.network, is_new, settings.learning_rate)
         self._modules = nn.ModuleDict({"network": self.network, "embeddings": self.embeddings})
         self._modules.to(self.device)
         self._parameters = list(self._modules.parameters())
         # Fine-tuning has no decay, since that would wear away what the model knew.
-        decay = 0 if init else _WEIGHT_DECAY * min(1, _FULL_DECAY_WORDS / corpus.n_words)
+        epoch_words = corpus.n_treebank_words + prose_share(0, settings.epochs) * corpus.n_prose_words
+        decay = 0 if init else _WEIGHT_DECAY * min(1, _FULL_DECAY_WORDS / epoch_words)
         self.optimizer = Optimizer(self._modules, max_norm=None, weight_decay=decay, beta2=0.98, epsilon=1e-8)
 
-    def _inherit_weights(self, init: Model) -> None:
+    def _inherit_weights(self, init: Model) -> dict[str, Flags]:
+        """Take over a model's weights, and return where the network has weights that it lacks."""
         weights = self.network.weights()
+        is_new = Weights._make(np.ones_like(array) for array in weights)
         blocks = weights.blocks(self.layout)
+        is_new_blocks = is_new.blocks(self.layout)
         # New tags and labels are numbered after the old, so each old block begins its new one.
         for name, block in init.weights.blocks(init.layout).items():
             blocks[name][: len(block)] = block
+            is_new_blocks[name][: len(block)] = 0
         self.network.load_weights(weights)
+        return {name: mask == 1 for name, mask in is_new._asdict().items()}
 
     def state(self) -> State:
         """Return all that training changes, for a checkpoint."""
@@ -123,19 +132,21 @@ class Learner:
         draws = self._draw_exploration(epsilon)
         noise = self.noise_for(epoch)
         words_done = 0
-        for sentences in self.corpus.shuffled_groups(self.batch_words(), self._random):
+        groups = self.corpus.shuffled_groups(self.batch_words(), prose_share(epoch, epochs), self._random)
+        epoch_words = int(self.corpus.lengths(np.concatenate(groups)).sum())
+        for sentences in groups:
             n_words = int(self.corpus.lengths(sentences).sum())
             words_done += n_words
-            progress = (epoch + (words_done - n_words / 2) / self.corpus.n_words) / epochs
+            progress = (epoch + (words_done - n_words / 2) / epoch_words) / epochs
             exploration = np.roll(draws, self._random.integers(len(draws)))
             may_go_back = progress >= _SHARE_WITHOUT_BACK
             batch = self.corpus.minibatch(self.share_of(sentences))
-            self.update(self.gradients(batch, exploration, may_go_back, noise), _rate_factor(progress))
+            self.update(self.gradients(batch, exploration, may_go_back, noise), rate_factor(progress))
             yield progress
 
     def batch_words(self) -> int:
         """Return about how many words each step learns from."""
-        return _BATCH_WORDS
+        return BATCH_WORDS
 
     def share_of(self, sentences: Indices) -> Indices:
         """Return those of a step's sentences that this learner plays."""
@@ -165,17 +176,24 @@ class Learner:
         table = self.network.project(vectors)
         gold = self.corpus.gold[batch.words]
 
-        loss = torch.zeros((), device=self.device)
+        loss = 0 * vectors.sum()
         # A share of a batch may be empty, and a sentence of one word may need no decision.
         if len(batch.words):
             trajectory = self._play(batch, gold, table, exploration, may_go_back)
             if len(trajectory.steps):
                 loss = self._decision_loss(trajectory, gold, table, noise)
-        feats = torch.from_numpy(self.corpus.feats[self.corpus.feats_rows[batch.words]]).to(self.device)
-        loss = loss + feats_loss(self.network.feats_logits(vectors), feats)
+        # A model file lacks the weights that guess FEATS, and new ones would only disturb the vectors.
+        if not self._is_fine_tuning:
+            loss = loss + self._feats_loss(batch.words, vectors)
 
         sums, *dense = torch.autograd.grad(loss, [lookup.sums, *self._parameters], materialize_grads=True)
         return Gradients(loss.item(), dense, batch.words, lookup.rows, sums.numpy())
+
+    def _feats_loss(self, words: Indices, vectors: Tensor) -> Tensor:
+        in_treebank = np.flatnonzero(words < self.corpus.n_treebank_words)
+        feats = self.corpus.feats[self.corpus.feats_rows[words[in_treebank]]]
+        logits = self.network.feats_logits(vectors)[torch.from_numpy(in_treebank).to(self.device)]
+        return feats_loss(logits, torch.from_numpy(feats).to(self.device))
 
     def _play(
         self, batch: Minibatch, gold: Records, table: Tensor, exploration: Integers, may_go_back: bool
@@ -196,24 +214,34 @@ class Learner:
         self, trajectory: Trajectory, gold: Records, table: Tensor, noise: np.random.Generator | None
     ) -> Tensor:
         hidden = dropout(self.network(table, trajectory.rows), _HIDDEN_DROPOUT, noise)
-        loss = action_loss(self.network.q_values(hidden), trajectory, self.settings)
+        has_target = _has_known_reward(trajectory, gold, self.layout.rules.tagging)
+        # A model file also lacks the state's value. Without it, Q-learning would shift every action's score.
+        if self._is_fine_tuning and self.settings.imitation:
+            has_target[:] = False
+        loss = action_loss(self.network.q_values(hidden), trajectory, self.settings, has_target)
         if self.layout.rules.parsing:
             loss = loss + label_loss(self.network, hidden, trajectory, gold)
         return loss
 
-    def update(self, gradients: Gradients, rate_factor: float) -> None:
+    def update(self, gradients: Gradients, rate_share: float) -> None:
         """Take one step, at this share of the highest learning rates."""
         if not math.isfinite(gradients.loss):
             raise Diverged("the loss is not finite; lower the learning rate")
-        self.optimizer.step(gradients.dense, rate_factor * self.settings.learning_rate)
-        self.embeddings.update(gradients.words, gradients.rows, gradients.sums, rate_factor)
+        with self._new_weights.hurried():
+            self.optimizer.step(gradients.dense, rate_share * self.settings.learning_rate)
+        self.embeddings.update(gradients.words, gradients.rows, gradients.sums, rate_share)
 
 
-def _rate_factor(progress: float) -> float:
-    """Return the share of the highest learning rate: it rises briefly, stays, and then falls."""
-    warm_up = linear_schedule(progress, 0.1, 1, until=0.02)
-    decay = linear_schedule(progress, 1, 0.01, after=0.3)
-    return min(warm_up, decay)
+def _has_known_reward(trajectory: Trajectory, gold: Records, tagging: bool) -> Flags:
+    """Say for each step whether both words at hand are annotated. Elsewhere, any action looks free."""
+    is_annotated = gold["head"] != UNKNOWN_HEAD
+    if tagging:
+        is_annotated &= gold["tag"] != 0
+    steps = trajectory.steps
+    at_hand = np.stack([steps["front"], np.where(steps["top"] > 0, steps["top"], steps["front"])])
+    # The end of the last sentence is no word.
+    rows = np.minimum(steps["start"] + at_hand, len(gold)) - 1
+    return is_annotated[rows].all(0)
 
 
 def _word_parts_of(init: Model | None) -> WordPartEncoder | None:

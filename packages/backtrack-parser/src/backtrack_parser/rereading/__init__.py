@@ -1,0 +1,1 @@
+"""The second reading: a costly BACK, after which a pretrained encoder reads the sentence again."""
