@@ -152,11 +152,6 @@ class Parser:
             raise InputError("this model cannot split text: train it again, or give it words already split")
         return SentenceStream(split_text(pieces, self.model.segmenter, by_line=split == "lines"))
 
-    def trace(
-        self, text: str | Iterable[SentenceLike], split: Split = "text", *, budget: float = 0
-    ) -> "list[Trace]":
-        """Return each sentence's analysis with every action that led to it. `stream` explains ``budget``."""
-
     def parse_texts(
         self, texts: Iterable[str], *, split: Split = "text", **options: Unpack[Options]
     ) -> list[list[Sentence]]:
@@ -175,9 +170,11 @@ class Parser:
                 sentence.document = str(number)
         return parsed
 
-    def trace(self, text: str | Iterable[SentenceLike], split: Split = "text") -> "list[Trace]":
-        """Return each sentence's analysis with every action that led to it."""
-        from backtrack_parser.tracing import trace_sentences
+    def trace(
+        self, text: str | Iterable[SentenceLike], split: Split = "text", *, budget: float = 0
+    ) -> "list[Trace]":
+        """Return each sentence's analysis with every action that led to it. `stream` explains ``budget``."""
+        from backtrack_parser.tracing import trace_sentences, with_second_reading
 
         go_back = self._way_back(budget, GREEDY)
         traces = trace_sentences(self.model, self._as_stream(text, split))
