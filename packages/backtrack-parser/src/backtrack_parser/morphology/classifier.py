@@ -7,15 +7,21 @@ and each of its parts, so what is learned of one value carries over to those tha
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backtrack_parser.arrays import Flags, Floats, Hashes, Indices, Integers
 from backtrack_parser.kernel import int64, kernel, subroutine
 
+Bytes = NDArray[np.int8]
 # The first features also have a weight for the value as a whole.
 N_WHOLE = 2
+# A weight's byte counts multiples of this.
+WEIGHT_STEP = 1 / 32
 _SCRAMBLER = 0x5851F42D4C957F2D
 # Smaller gradients are not worth an update, and would blur the weights that share their slots.
 _MIN_GRADIENT = 0.01
+# numba tests a signed index for being negative, which doubles the cost of a look-up.
+_unsigned = np.uint64
 
 
 class Candidates(NamedTuple):
@@ -48,9 +54,12 @@ class Questions(NamedTuple):
 
 
 class Classifier(NamedTuple):
-    """Weights, whose number is a power of two, and each value's parts, ``[values, parts]``, ending in -1."""
+    """Weights, whose number is a power of two, and each value's parts, ``[values, parts]``, ending in -1.
 
-    weights: Floats
+    The weights are floats while they are learned, and then bytes, from `quantised`.
+    """
+
+    weights: Floats | Bytes
     parts: Integers
 
 
@@ -76,6 +85,11 @@ def _scratch(classifier: Classifier, questions: Questions) -> _Scratch:
         part_scores=np.empty(n_parts, np.float32),
         scored_for=np.full(n_parts, -1),
     )
+
+
+def quantised(weights: Floats) -> Bytes:
+    """Return weights in a byte each, so that their table fits in the processor's cache."""
+    return np.round(weights / WEIGHT_STEP).clip(-127, 127).astype(np.int8)
 
 
 def choose(classifier: Classifier, questions: Questions) -> Integers:
@@ -158,14 +172,14 @@ def _score(classifier: Classifier, questions: Questions, word: int, n_slots: int
     count = _list_candidates(questions, word, scratch.values)
     for index in range(count):
         value = scratch.values[index]
-        score = np.float32(0)
+        score = 0.0
         for part in classifier.parts[value]:
             if part < 0:
                 break
             if scratch.scored_for[part] != word:
-                part_score = np.float32(0)
+                part_score = 0
                 for feature in range(n_slots):
-                    part_score += weights[(scratch.slots[feature] + part) & mask]
+                    part_score += weights[_unsigned((scratch.slots[_unsigned(feature)] + part) & mask)]
                 scratch.part_scores[part] = part_score
                 scratch.scored_for[part] = word
             score += scratch.part_scores[part]

@@ -1,7 +1,5 @@
 """From words and a lexicon to the questions that the classifiers answer."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from backtrack_parser.arrays import Flags, Hashes, Indices, Integers, Records
@@ -22,14 +20,6 @@ from backtrack_parser.morphology.words import Words, combine
 _SETTLED = {"feats": 12, "xpos": 1, "edit": 1, "casing": 1}
 
 
-class Inquiry(NamedTuple):
-    """The values that the lexicon settles, and the questions about the words ``at`` the other indices."""
-
-    values: Integers
-    at: Indices
-    questions: Questions
-
-
 class Evidence:
     """Some words, with what a lexicon knows of them."""
 
@@ -48,16 +38,23 @@ class Evidence:
             )
         self._likely_feats = combine(usual, words.tag)
 
-    def ask(self, target: Target, feats: Integers) -> Inquiry:
-        """Return what decides a target. All but FEATS themselves depend on each word's ``feats``."""
+    def settle(self, target: Target, feats: Integers) -> tuple[Integers, Indices]:
+        """Return each word's usual value, and the indices of the words for which that is not enough.
+
+        All targets but FEATS themselves depend on each word's ``feats``.
+        """
+        keys = self._exact if target == "feats" else combine(self._exact, feats)
+        values, is_settled = self._lexicon.tables[target].exact.settled(keys, _SETTLED[target])
+        return values, np.flatnonzero(~is_settled[:-1])
+
+    def ask(self, target: Target, feats: Integers, at: Indices) -> Questions:
+        """Return what decides a target for the words at these indices."""
         words = self.words
         tables = self._lexicon.tables[target]
-        keys = self._exact if target == "feats" else combine(self._exact, feats)
-        values, is_settled = tables.exact.settled(keys, _SETTLED[target])
-        at = np.flatnonzero(~is_settled[:-1])
-
         tag = words.tag[at]
-        exact = tables.exact.usage(keys[at])
+        exact = tables.exact.usage(
+            self._exact[at] if target == "feats" else combine(self._exact[at], feats[at])
+        )
         tagged = tables.tagged.usage(self._tagged[at])
         untagged = tables.untagged.usage(words.form[at])
         is_new = tagged.usual < 0
@@ -80,18 +77,18 @@ class Evidence:
             *self._context(target, feats, at, is_new),
         ]
         candidates = self._edits(at) if target == "edit" else _plain_candidates(tag, tables.candidates)
-        return Inquiry(values, at, Questions(np.array(features), hints, np.array(hint_features), candidates))
+        return Questions(np.array(features), hints, np.array(hint_features), candidates)
 
-    def ask_to_borrow(self) -> tuple[Indices, Records, Questions]:
-        """Ask, of each new word that has a relative, whether it has that relative's lemma (1) or not (0).
-
-        Returns:
-            The words' indices, their relatives' entries, and the questions.
-        """
-        words = self.words
+    def with_relatives(self) -> Indices:
+        """Return the indices of the words that are new with their tag, and whose relative has a lemma."""
         lexicon = self._lexicon
         at = np.flatnonzero(lexicon.tables["edit"].tagged.seen(self._tagged[:-1]) == 0)
-        at = at[lexicon.entry_values("edit", lexicon.relatives.find(words, at).entry) >= 0]
+        return at[lexicon.entry_values("edit", lexicon.relatives.find(self.words, at).entry) >= 0]
+
+    def ask_to_borrow(self, at: Indices) -> tuple[Records, Questions]:
+        """Return the entries of some words' relatives, and ask whether they share a lemma (1) or not (0)."""
+        words = self.words
+        lexicon = self._lexicon
         relative = lexicon.relatives.find(words, at)
         entries = lexicon.entries[relative.entry]
 
@@ -110,7 +107,7 @@ class Evidence:
         features = np.array(borrowing_features(words, relative, entries, regularity, at))
         no_hints = np.zeros((0, len(at)), np.int64)
         no_or_yes = _plain_candidates(np.zeros_like(at), np.array([[0, 1]], np.int32))
-        return at, entries, Questions(features, no_hints.astype(np.int32), no_hints, no_or_yes)
+        return entries, Questions(features, no_hints.astype(np.int32), no_hints, no_or_yes)
 
     def _context(self, target: Target, feats: Integers, at: Indices, is_new: Flags) -> list[Hashes]:
         if target in ("edit", "casing"):

@@ -87,6 +87,8 @@ def agreement_features(words: Words, form: Hashes, feats: Hashes, at: Indices) -
         combine(feats[child["adjective"][at]], tag),
         combine(form[child["marker"][at]], tag),
         combine(form[child["expletive"][at]], tag),
+        combine(form[child["marker"][child["oblique"][at]]], child["agent"][at] != words.none, tag),
+        combine(child["agent"][at] != words.none, tag),
         combine(feats[child["determiner"][head]], relation),
         combine(words.endings[2, words.row[head]], relation),
         combine(form[child["auxiliary"][head]], relation),

@@ -8,11 +8,18 @@ import numpy as np
 
 from backtrack_parser.arrays import Flags, Floats, Indices, Integers, Records
 from backtrack_parser.morphology.annotations import read_entries
-from backtrack_parser.morphology.classifier import Classifier, Questions, choose, learn
+from backtrack_parser.morphology.classifier import (
+    WEIGHT_STEP,
+    Bytes,
+    Classifier,
+    Questions,
+    choose,
+    learn,
+    quantised,
+)
 from backtrack_parser.morphology.evidence import Evidence
 from backtrack_parser.morphology.lexicon import ENTRY, TARGETS, Decision, Inventory, Lexicon, merge_entries
 from backtrack_parser.morphology.model import N_WEIGHTS, Morphology
-from backtrack_parser.morphology.stored import rounded
 from backtrack_parser.morphology.words import Words, combine
 from backtrack_parser.sentence import Sentence
 
@@ -84,8 +91,8 @@ def learn_morphology(
 
     weights = {decision: old.weights for decision, old in base.classifiers.items()} if base else {}
     for decision in decisions:
-        initial = weights.get(decision, np.zeros(N_WEIGHTS[decision], np.float32))
-        classifier = Classifier(initial.copy(), inventory.parts(decision))
+        initial = weights.get(decision, np.zeros(N_WEIGHTS[decision], np.int8)) * np.float32(WEIGHT_STEP)
+        classifier = Classifier(initial, inventory.parts(decision))
         squares = np.full_like(initial, _FINE_TUNING_SQUARES if decision in weights else _INITIAL_SQUARES)
         training = [_examples(decision, fold) for fold in folds]
         weights[decision] = _fit(classifier, squares, training, _examples(decision, dev_fold), random)
@@ -119,13 +126,15 @@ def _confuse_tags(words: Words, random: np.random.Generator) -> None:
 def _examples(decision: Decision, fold: _Fold) -> _Examples:
     evidence, entries, inventory = fold
     if decision == "borrow":
-        at, relatives, questions = evidence.ask_to_borrow()
+        at = evidence.with_relatives()
+        relatives, questions = evidence.ask_to_borrow(at)
         is_annotated = entries["edit"][at] >= 0
         is_same = np.array(inventory.lemmas(entries[at])) == np.array(inventory.lemmas(relatives))
         answers = np.where(is_annotated, is_same, -1).astype(np.int32)
     else:
         feats = np.append(np.maximum(entries["feats"], 0), np.int32(0))
-        _, at, questions = evidence.ask(decision, feats)
+        _, at = evidence.settle(decision, feats)
+        questions = evidence.ask(decision, feats, at)
         answers = entries[decision][at]
     return _Examples(questions, answers, np.flatnonzero(answers >= 0))
 
@@ -136,13 +145,13 @@ def _fit(
     training: list[_Examples],
     held_out: _Examples,
     random: np.random.Generator,
-) -> Floats:
+) -> Bytes:
     """Return the weights after the last of the epochs that are best on the held-out words."""
-    best = classifier.weights
+    best = quantised(classifier.weights)
     most_right = -1
     for _ in range(_EPOCHS):
         _run_epoch(classifier, squares, training, random)
-        weights = rounded(classifier.weights)
+        weights = quantised(classifier.weights)
         chosen = choose(classifier._replace(weights=weights), held_out.questions)
         n_right = int((chosen == held_out.answers).sum())
         if n_right >= most_right:

@@ -114,7 +114,9 @@ class Lexicon:
 
     def entry_values(self, name: str, indices: Indices) -> Integers:
         """Return a field of some entries, with -1 for the index -1."""
-        return np.append(self.entries[name], -1)[indices]
+        values = np.full(len(indices), -1, np.int32)
+        values[indices >= 0] = self.entries[name][indices[indices >= 0]]
+        return values
 
     def _tables(self, target: Target, form_keys: Hashes) -> Tables:
         is_annotated = self.entries[target] >= 0
@@ -136,10 +138,9 @@ class Lexicon:
         tags = np.append(entries["tag"][distinct], np.zeros(len(distinct), np.int64))
         values = np.tile(entries[target][distinct], 2)
         tags, values, n_forms = tally(tags, values, np.ones(len(tags), np.int32))
-        is_kept = ranks_in_groups(tags) < _MAX_CANDIDATES[target]
-        if target == "edit":
-            # An edit of one form alone, as from "went" to "go", is offered only to that form.
-            is_kept &= n_forms > 1
+        ranks = ranks_in_groups(tags)
+        # A value of one form alone, such as the edit from "went" to "go", is offered only to that form.
+        is_kept = (ranks == 0) | ((n_forms > 1) & (ranks < _MAX_CANDIDATES[target]))
         return as_lists(tags[is_kept], values[is_kept], len(self.inventory.tags))
 
 

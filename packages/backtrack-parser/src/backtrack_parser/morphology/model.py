@@ -1,17 +1,17 @@
 """Filling in LEMMA, XPOS and FEATS."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Literal
 
 import numpy as np
 
-from backtrack_parser.arrays import Floats, Integers
-from backtrack_parser.morphology.classifier import Classifier, choose
+from backtrack_parser.arrays import Integers
+from backtrack_parser.morphology.classifier import Bytes, Classifier, choose
 from backtrack_parser.morphology.edits import AS_WRITTEN, apply_edit
 from backtrack_parser.morphology.evidence import Evidence
 from backtrack_parser.morphology.lexicon import Decision, Lexicon, Target
-from backtrack_parser.morphology.words import Words, column_of
+from backtrack_parser.morphology.words import Words, column_of, combine
 from backtrack_parser.sentence import Sentence
 
 N_WEIGHTS: dict[Decision, int] = {
@@ -34,7 +34,7 @@ class Morphology:
         columns: What it predicts, among ``lemmas``, ``xpos`` and ``feats``.
     """
 
-    def __init__(self, lexicon: Lexicon, weights: Mapping[Decision, Floats], trees: bool) -> None:
+    def __init__(self, lexicon: Lexicon, weights: Mapping[Decision, Bytes], trees: bool) -> None:
         self.lexicon = lexicon
         self.trees = trees
         self.classifiers = {
@@ -66,17 +66,18 @@ class Morphology:
             predicted["xpos"] = np.array(inventory.xpos, object)[xpos].tolist()
         if "lemmas" in self.columns:
             predicted["lemmas"] = self._lemmas(evidence, feats)
+        spans = list(starmap(slice, pairwise(words.bounds.tolist())))
         for column, values in predicted.items():
-            for sentence, (begin, end) in zip(sentences, pairwise(words.bounds.tolist()), strict=True):
-                ours = values[begin:end]
-                given = getattr(sentence, column)
-                if keep and given:
-                    ours = [new if old == "_" else old for old, new in zip(given, ours, strict=True)]
-                setattr(sentence, column, ours)
+            if keep:
+                given = column_of(sentences, column)
+                values = [ours if old == "_" else old for old, ours in zip(given, values[:-1], strict=True)]
+            for sentence, span in zip(sentences, spans, strict=True):
+                setattr(sentence, column, values[span])
 
     def _predict(self, evidence: Evidence, target: Target, feats: Integers) -> Integers:
-        values, open_words, questions = evidence.ask(target, feats)
-        values[open_words] = choose(self.classifiers[target], questions)
+        values, at = evidence.settle(target, feats)
+        if len(at):
+            values[at] = choose(self.classifiers[target], evidence.ask(target, feats, at))
         values[evidence.words.none] = 0
         return values
 
@@ -95,14 +96,23 @@ class Morphology:
         spellings = np.array([words.lower_forms, words.forms], object)
         column = spellings[(casings == AS_WRITTEN).astype(np.int64), words.row]
         at = np.flatnonzero((edits > 0) | (casings > AS_WRITTEN))
-        choices = zip(words.row[at].tolist(), edits[at].tolist(), casings[at].tolist(), strict=True)
-        column[at] = [
-            apply_edit(words.forms[row], inventory.edits[edit], casing) for row, edit, casing in choices
+        choices = np.array([words.row[at], edits[at], casings[at]])
+        _, firsts, rows = np.unique(combine(*choices), return_index=True, return_inverse=True)
+        lemmas = [
+            apply_edit(words.forms[row], inventory.edits[edit], casing)
+            for row, edit, casing in choices.T[firsts].tolist()
         ]
+        column[at] = np.array(lemmas, object)[rows]
+        return self._with_borrowed(evidence, column.tolist())
 
-        at, relatives, questions = evidence.ask_to_borrow()
-        borrows = choose(self.classifiers["borrow"], questions) == 1
-        for word, lemma in zip(at[borrows].tolist(), inventory.lemmas(relatives[borrows]), strict=True):
-            if lemma != column[word].lower():
-                column[word] = lemma.capitalize() if column[word].istitle() else lemma
-        return column.tolist()
+    def _with_borrowed(self, evidence: Evidence, lemmas: list[str]) -> list[str]:
+        """Give some new words the lemma of a known relative, which no regular edit need lead to."""
+        at = evidence.with_relatives()
+        if len(at):
+            relatives, questions = evidence.ask_to_borrow(at)
+            borrows = choose(self.classifiers["borrow"], questions) == 1
+            borrowed = self.lexicon.inventory.lemmas(relatives[borrows])
+            for word, lemma in zip(at[borrows].tolist(), borrowed, strict=True):
+                if lemma != lemmas[word].lower():
+                    lemmas[word] = lemma.capitalize() if lemmas[word].istitle() else lemma
+        return lemmas

@@ -7,28 +7,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrack_parser.arrays import Floats
 from backtrack_parser.morphology.lexicon import ENTRY, TARGETS, Decision, Inventory, Lexicon
 from backtrack_parser.morphology.model import N_WEIGHTS, Morphology
 from backtrack_parser.morphology.words import N_CAPITALS
 from rl_core.runtime.files.model_file import ModelFile
 
-# A weight is stored in one byte, as a multiple of this.
-_WEIGHT_STEP = 1 / 32
-
 
 class _Metadata(msgspec.Struct):
     classifiers: list[Decision]
     trees: bool
-
-
-def rounded(weights: Floats) -> Floats:
-    """Return a copy of the weights as a file would give them back."""
-    return _in_steps(weights) * np.float32(_WEIGHT_STEP)
-
-
-def _in_steps(weights: Floats) -> NDArray[np.int8]:
-    return np.round(weights / _WEIGHT_STEP).clip(-127, 127).astype(np.int8)
 
 
 def _ranges(inventory: Inventory) -> dict[str, tuple[int, int]]:
@@ -52,7 +39,7 @@ def morphology_arrays(morphology: Morphology) -> dict[str, NDArray[np.generic]]:
     for name, (_, end) in _ranges(lexicon.inventory).items():
         arrays[f"morphology/entries/{name}"] = lexicon.entries[name].astype(np.min_scalar_type(-end))
     for decision, classifier in morphology.classifiers.items():
-        arrays[f"morphology/weights/{decision}"] = _in_steps(classifier.weights)
+        arrays[f"morphology/weights/{decision}"] = classifier.weights
     return arrays
 
 
@@ -76,7 +63,7 @@ def read_morphology(file: ModelFile) -> Morphology:
         dtype = np.min_scalar_type(-within[1])
         entries[name] = file.array(f"morphology/entries/{name}", dtype, entries.shape, within)
     weights = {
-        name: file.array(f"morphology/weights/{name}", np.int8, (N_WEIGHTS[name],)) * np.float32(_WEIGHT_STEP)
+        name: file.array(f"morphology/weights/{name}", np.int8, (N_WEIGHTS[name],))
         for name in metadata.classifiers
     }
     return Morphology(Lexicon(entries, inventory), weights, metadata.trees)

@@ -2,9 +2,10 @@
 
 import unicodedata
 import zlib
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from backtrack_parser.sentence import Sentence, word_error
 # Each of the three tests of a form's capitals is one bit.
 N_CAPITALS = 8
 _MULTIPLIER = 0x2545F4914F6CDD1D
-# The dependents that tell most about their head, by their universal relations.
+# The dependents that tell most about their head, by their relations in Universal Dependencies.
 _ROLES = {
     "nsubj": "subject",
     "csubj": "subject",
@@ -32,8 +33,11 @@ _ROLES = {
     "mark": "marker",
     "obj": "object",
     "ccomp": "object",
+    "obl": "oblique",
+    "obl:agent": "agent",
     "conj": "conjunct",
 }
+_ROLE_NAMES = list(dict.fromkeys(_ROLES.values()))
 _Whole = NDArray[np.integer] | Flags
 Value = TypeVar("Value", bound=Hashable)
 
@@ -49,8 +53,9 @@ def combine(first: _Whole, *others: _Whole) -> Hashes:
 
 def number_distinct(values: Sequence[Value]) -> tuple[list[Value], Indices]:
     """Return the distinct values in the order in which they first occur, and each value's index there."""
-    indices = {value: index for index, value in enumerate(dict.fromkeys(values))}
-    return list(indices), np.fromiter(map(indices.__getitem__, values), np.int64, len(values))
+    indices: defaultdict[Value, int] = defaultdict(count().__next__)
+    rows = np.fromiter(map(indices.__getitem__, values), np.int64, len(values))
+    return list(indices), rows
 
 
 def column_of(sentences: Iterable[Sentence], name: str) -> list[str]:
@@ -121,7 +126,7 @@ class Words:
         self.capitals = (passed[0] + 2 * passed[1] + 4 * passed[2])[self.row]
 
     def _read_heads(self, heads: Sequence[int | None], lengths: list[int]) -> None:
-        numbers = np.array([head or 0 for head in heads], np.int64)
+        numbers = np.fromiter([head or 0 for head in heads], np.int64, len(heads))
         # A tree that was given, and not predicted, may point outside its sentence.
         is_word = (numbers > 0) & (numbers <= np.repeat(lengths, lengths))
         indices = np.repeat(self.bounds[:-1], lengths) + numbers - 1
@@ -130,11 +135,10 @@ class Words:
     def _read_labels(self, labels: list[str]) -> None:
         distinct, rows = number_distinct(labels)
         self.relation = np.array([zlib.crc32(label.encode(errors="replace")) for label in distinct])[rows]
-        roles = [_ROLES.get(label.partition(":")[0]) for label in distinct]
-        self.child = {}
-        for role in dict.fromkeys(_ROLES.values()):
-            dependents = np.flatnonzero(np.array([other == role for other in roles])[rows])
-            child = np.full(self.none + 1, self.none)
-            child[self.head[dependents]] = dependents
-            child[self.none] = self.none
-            self.child[role] = child
+        roles = [_ROLES.get(label) or _ROLES.get(label.partition(":")[0]) for label in distinct]
+        role_rows = np.array([_ROLE_NAMES.index(role) if role else -1 for role in roles])[rows]
+        dependents = np.flatnonzero(role_rows >= 0)
+        children = np.full((len(_ROLE_NAMES), self.none + 1), self.none)
+        children[role_rows[dependents], self.head[dependents]] = dependents
+        children[:, self.none] = self.none
+        self.child = dict(zip(_ROLE_NAMES, children, strict=True))
