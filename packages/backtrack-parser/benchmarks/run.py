@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import garden_paths
+import morphology
 import raw_text
 import slides
 import speed
@@ -116,6 +117,10 @@ def from_text(data: Path) -> None:
     raw_text.accuracy(data / "ud")
 
 
+def lemmas(data: Path) -> None:
+    morphology.report(data / "ud")
+
+
 def text_timing(data: Path) -> None:
     for name in TREEBANKS[:2]:
         spacy_scores(data / "ud" / name)
@@ -137,5 +142,5 @@ def paper(data: Path) -> None:
 
 if __name__ == "__main__":
     run_sections(
-        accuracy, from_text, reading, equal_time, ways_back, slides_tables, paper, timing, text_timing
+        accuracy, from_text, lemmas, reading, equal_time, ways_back, slides_tables, paper, timing, text_timing
     )

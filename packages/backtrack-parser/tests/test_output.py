@@ -70,7 +70,7 @@ def test_the_enhanced_graph_stays_unless_the_tree_is_predicted_anew(french):
     assert given.to_conllu() == GAPPED
     assert "7.1" not in parsed.to_conllu()
     assert read(parsed.to_conllu())[0].source.column(8) == ["_"] * 11
-    for unchanged in (replace(parsed, kept=True), replace(parsed, arc_confidence=None)):
+    for unchanged in (*french.parse([given], keep=True), replace(parsed, arc_confidence=None)):
         assert unchanged.to_conllu().count("7.1") == 4
 
 

@@ -101,11 +101,13 @@ def test_words_and_phrases_know_their_place_in_the_text(french):
 
 def test_many_texts_are_parsed_as_each_would_be_alone(french):
     texts = ["Il pleut. Le chat dort", "", " \n", "Il parle du chat."]
-    together = french.parse_texts(iter(texts), beam=2)
-    alone = [french.parse(text, beam=2) for text in texts]
+    together = french.parse_texts(iter(texts), threads=2)
+    alone = [french.parse(text) for text in texts]
     assert together == alone
     assert [len(sentences) for sentences in together] == [2, 0, 0, 1]
     assert together[3][0].spans == alone[3][0].spans
+    with pytest.raises(InputError, match="threads"):
+        french.parse_texts(texts, threads=0)
 
 
 @pytest.mark.parametrize(

@@ -190,5 +190,6 @@ def complete(model: Model, parsed: Sequence[Sentence], given: Sequence[Sentence]
     if keep:
         for sentence, original in zip(parsed, given, strict=True):
             restore_given(sentence, original, model.layout.inventory)
+            sentence.kept = True
     if model.morphology:
         model.morphology.annotate(parsed, keep)

@@ -4,7 +4,7 @@ A value is made of parts, as ``Gender=Fem|Number=Plur`` is of two. Its score sum
 and each of its parts, so what is learned of one value carries over to those that share a part with it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,7 @@ class Classifier(NamedTuple):
     The weights are floats while they are learned, and then bytes, from `quantised`.
     """
 
-    weights: Floats | Bytes
+    weights: NDArray[Any]
     parts: Integers
 
 

@@ -33,9 +33,9 @@ _DROPOUT = 0.35
 # The shares of training sentences that lose their tree, and of words that get a lookalike's tag.
 _WITHOUT_TREE = 0.15
 _CONFUSED_TAGS = 0.1
-# AdaGrad starts from these sums of squared gradients. A larger one makes the first steps shorter.
+# AdaGrad starts from this sum of squared gradients. A larger one makes the first steps shorter.
 _INITIAL_SQUARES = 0.1
-_FINE_TUNING_SQUARES = 10.0
+_FINE_TUNING_SQUARES = 5.0
 
 
 class _Fold(NamedTuple):
@@ -89,11 +89,13 @@ def learn_morphology(
     dev_evidence = Evidence(Words(dev, lexicon.tag_indices, trees), lexicon)
     dev_fold = _Fold(dev_evidence, *read_entries(dev, inventory))
 
+    # Fine-tuning takes steps in proportion to the new words' share of all that have been learned from.
+    tuning_squares = _FINE_TUNING_SQUARES * (lexicon.entries["count"].sum() / len(entries)) ** 2
     weights = {decision: old.weights for decision, old in base.classifiers.items()} if base else {}
     for decision in decisions:
         initial = weights.get(decision, np.zeros(N_WEIGHTS[decision], np.int8)) * np.float32(WEIGHT_STEP)
         classifier = Classifier(initial, inventory.parts(decision))
-        squares = np.full_like(initial, _FINE_TUNING_SQUARES if decision in weights else _INITIAL_SQUARES)
+        squares = np.full_like(initial, tuning_squares if decision in weights else _INITIAL_SQUARES)
         training = [_examples(decision, fold) for fold in folds]
         weights[decision] = _fit(classifier, squares, training, _examples(decision, dev_fold), random)
     return Morphology(lexicon, weights, trees)

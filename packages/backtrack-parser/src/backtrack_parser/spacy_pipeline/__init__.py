@@ -29,5 +29,5 @@ def make_component(nlp: Language, name: str, model: str | None, budget: float) -
     from backtrack_parser.spacy_pipeline.docs import noun_chunks
 
     # spaCy's own iterators expect the labels of its own models.
-    nlp.vocab.get_noun_chunks = noun_chunks
+    nlp.vocab.get_noun_chunks = noun_chunks  # type: ignore[assignment]
     return ParserComponent(model or nlp.lang or "", budget)
