@@ -127,6 +127,18 @@ def text_timing(data: Path) -> None:
     raw_text.speed(data / "ud")
 
 
+def budgets(data: Path) -> None:
+    import second_reading
+
+    second_reading.budgets(data / "ud")
+
+
+def second_timing(data: Path) -> None:
+    import second_reading
+
+    second_reading.speed(data / "ud")
+
+
 def reading(data: Path) -> None:
     garden_paths.english(data)
     garden_paths.french(data)
@@ -142,5 +154,16 @@ def paper(data: Path) -> None:
 
 if __name__ == "__main__":
     run_sections(
-        accuracy, from_text, lemmas, reading, equal_time, ways_back, slides_tables, paper, timing, text_timing
+        lemmas,
+        budgets,
+        second_timing,
+        accuracy,
+        from_text,
+        reading,
+        equal_time,
+        ways_back,
+        slides_tables,
+        paper,
+        timing,
+        text_timing,
     )

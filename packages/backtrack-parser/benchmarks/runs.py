@@ -38,7 +38,7 @@ def official_scores(treebank: Path, parsed: list[Sentence]) -> dict[str, float]:
         # spaCy's output is scored even if a sentence has several roots.
         system = udeval.load_conllu(file, "parsed", {"multiple_roots_okay": True})
     scores = udeval.evaluate(official_gold(treebank), system)
-    return {name.lower(): 100 * scores[name].f1 for name in ("UPOS", "UAS", "LAS")}
+    return {name.lower(): 100 * scores[name].f1 for name in ("UPOS", "Lemmas", "UFeats", "UAS", "LAS")}
 
 
 def run(treebank: Path, beam: int = 1, **changes) -> dict:
