@@ -182,6 +182,20 @@ def test_fine_tuning_learns_a_new_ending_and_keeps_the_old_and_any_column_that_i
     assert annotated(tuned, new) == annotated(morphology, new) == new
 
 
+def test_fine_tuning_keeps_the_conventions_for_well_known_words(morphology, new):
+    other = [
+        replace(
+            one,
+            feats=[
+                "Other=Yes" if tag == "DET" else old for tag, old in zip(one.upos, one.feats, strict=True)
+            ],
+        )
+        for one in inflected(300, seed=3)
+    ]
+    assert any("Other=Yes" in sentence.feats for sentence in other)
+    assert annotated(learn_morphology(other, [], seed=0, base=morphology), new) == new
+
+
 def test_a_trained_parser_writes_the_columns_also_after_saving(trained, new, tmp_path):
     trained.save(tmp_path / "model")
     words = [sentence.words for sentence in new]

@@ -36,6 +36,9 @@ _CONFUSED_TAGS = 0.1
 # AdaGrad starts from this sum of squared gradients. A larger one makes the first steps shorter.
 _INITIAL_SQUARES = 0.1
 _FINE_TUNING_SQUARES = 5.0
+# A word that was seen this often has probably shown all its analyses.
+_WELL_KNOWN = 3
+_MOST_CONTRADICTED = 0.03
 
 
 class _Fold(NamedTuple):
@@ -69,6 +72,8 @@ def learn_morphology(
         trees: Whether there will be trees when the columns are predicted.
     """
     entries, inventory = read_entries(sentences, base.lexicon.inventory if base else Inventory())
+    old_entries = base.lexicon.entries if base else np.zeros(0, ENTRY)
+    _blank_other_conventions(entries, old_entries)
     decisions: list[Decision] = [target for target in TARGETS if (entries[target] >= 0).any()]
     if not decisions:
         return base
@@ -76,7 +81,6 @@ def learn_morphology(
         decisions.append("borrow")
     random = np.random.default_rng(seed)
     trees = base.trees if base else trees and any(sentence.heads for sentence in sentences)
-    old_entries = base.lexicon.entries if base else np.zeros(0, ENTRY)
     lexicon = Lexicon(merge_entries(old_entries, entries), inventory)
 
     folds = []
@@ -99,6 +103,21 @@ def learn_morphology(
         training = [_examples(decision, fold) for fold in folds]
         weights[decision] = _fit(classifier, squares, training, _examples(decision, dev_fold), random)
     return Morphology(lexicon, weights, trees)
+
+
+def _blank_other_conventions(entries: Records, old_entries: Records) -> None:
+    """Blank, in place, any target in which well-known words often have values that they never had."""
+    old_words = combine(old_entries["form"], old_entries["tag"])
+    words = combine(entries["form"], entries["tag"])
+    distinct, rows = np.unique(old_words, return_inverse=True)
+    counts = np.bincount(rows, old_entries["count"], len(distinct))
+    is_well_known = np.isin(words, distinct[counts >= _WELL_KNOWN])
+    for target in TARGETS:
+        was_annotated = np.isin(words, old_words[old_entries[target] >= 0])
+        was_seen = np.isin(combine(words, entries[target]), combine(old_words, old_entries[target]))
+        is_comparable = is_well_known & was_annotated & (entries[target] >= 0)
+        if (is_comparable & ~was_seen).sum() > _MOST_CONTRADICTED * is_comparable.sum():
+            entries[target] = -1
 
 
 def _split(
