@@ -2,10 +2,11 @@
 
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
-from backtrack_parser import load
+from backtrack_parser import Parser, load
 from backtrack_parser.files import ParseOptions, parse_file
 from backtrack_parser.reading.table import read_file
 from rl_core import InputError
@@ -64,6 +65,19 @@ def test_half_a_sentence_waits_for_the_rest(texts):
         [],
     ]
     assert texts("It rains. We stay at\n", "home") == [["It rains."], [], ["We stay at\nhome"]]
+
+
+def test_a_line_that_ends_in_a_listed_abbreviation_waits(english, converse):
+    segmenter = english.model.segmenter.with_abbreviations(["Mrs.", "fig. #"])
+    parser = Parser(replace(english.model, segmenter=segmenter))
+    messages = ["We met Mrs.\n", "Smith.\n", "I ate a fig.\n"]
+    answers = converse(lambda out: parse_file(parser, "-", out, ParseOptions(output="json")), *messages)
+    assert [answer and json.loads(answer)["text"] for answer in answers] == [
+        "",
+        "We met Mrs.\nSmith.",
+        "I ate a fig.",
+        "",
+    ]
 
 
 def test_a_blank_line_ends_any_sentence(texts):

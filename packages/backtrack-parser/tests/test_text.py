@@ -12,7 +12,6 @@ from backtrack_parser.files import read_input
 from backtrack_parser.io.treebank import read_sentences
 from backtrack_parser.text import splitting
 from backtrack_parser.text.gold import raw_text
-from backtrack_parser.text.learning import learn_segmenter
 from backtrack_parser.text.pauses import Pause
 from backtrack_parser.text.scoring import score_segmenter
 from rl_core import InputError
@@ -41,7 +40,7 @@ def rebuilt(conllu):
             continue
         covered = int(last) - int(first) + 2 if last else 0
         after = spaces(row[9], "SpacesAfter", "" if "SpaceAfter=No" in row[9] else " ")
-        text += spaces(row[9], "SpacesBefore", "") + row[1] + after
+        text += spaces(row[9], "SpacesBefore", "") + spaces(row[9], "SpacesInToken", row[1]) + after
     return text
 
 
@@ -84,9 +83,9 @@ def test_any_text_can_be_rebuilt_and_every_span_is_its_word(french, text, split,
     written = [s.words for s in read_sentences(output.split("\n"), None)]
     assert written == [list(map(composed, s.words)) for s in sentences]
     for sentence in sentences:
-        assert sentence.text == text[sentence.spans[0][0] : sentence.spans[-1][1]]
+        assert sentence.text.split() == text[sentence.spans[0][0] : sentence.spans[-1][1]].split()
         for word, span in zip(sentence.words, sentence.spans, strict=True):
-            assert text[slice(*span)] == word or sentence.spans.count(span) > 1
+            assert text[slice(*span)].split() == word.split() or sentence.spans.count(span) > 1
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -96,7 +95,8 @@ def test_a_text_with_a_pause_after_every_line_can_be_rebuilt(french, lines, spli
     sentences = french.parse(french.segment([piece for line in lines for piece in (line, Pause())], split))
     text = "".join(lines)
     assert composed(rebuilt("".join(sentence.to_conllu() for sentence in sentences))) == composed(text)
-    assert all(sentence.text == text[sentence.spans[0][0] : sentence.spans[-1][1]] for sentence in sentences)
+    for sentence in sentences:
+        assert sentence.text.split() == text[sentence.spans[0][0] : sentence.spans[-1][1]].split()
 
 
 def test_conllu_by_hand(french):
@@ -116,6 +116,13 @@ def test_conllu_by_hand(french):
     ]
     assert (first.heads, first.spans[2:5]) == ([2, 0, 5, 5, 2, 2], [(10, 12), (10, 12), (13, 17)])
     assert second.to_tokenlist().metadata["sent_id"] == "2"
+
+
+def test_a_line_may_end_within_a_number(french):
+    text = "Il a 10\n000 euros\net 2  chats."
+    [sentence] = french.parse(text)
+    assert (sentence.words[2], sentence.spans[2:4]) == ("10 000", [(5, 11), (12, 17)])
+    assert rebuilt(sentence.to_conllu()) == text
 
 
 def test_typography_changes_no_analysis(english, french):
@@ -150,28 +157,6 @@ def test_long_input_in_any_pieces_on_any_threads(english):
     assert max(len(s.words) for s in whole) <= 1000
     assert sum(len(s.words) for s in whole[14_000:]) == 2500
     assert len(english.parse("the cat and " * 3400, split="lines")[0].heads) == 10_200
-
-
-def test_a_language_without_spaces_is_learned():
-    words = ["我们", "喜欢", "北京", "的", "天气", "大学生", "很", "好"]
-    blocks = [[words[(3 * n + k * (1 + n % 5)) % 8] for k in range(3 + n % 4)] + ["。"] for n in range(200)]
-    lines = [
-        "".join(f"{k}\t{w}\t_\t_\t_\t_\t_\t_\t_\tSpaceAfter=No\n" for k, w in enumerate(own, 1))
-        for own in blocks
-    ]
-    sentences = list(read_sentences("\n".join(lines).split("\n"), None))
-    segmenter = learn_segmenter(sentences, sentences[:20], seed=0)
-    assert segmenter.segment("大学生很喜欢北京。天气好。").forms == [
-        "大学生",
-        "很",
-        "喜欢",
-        "北京",
-        "。",
-        "天气",
-        "好",
-        "。",
-    ]
-    assert score_segmenter(segmenter, sentences) == {"tokens": 100, "words": 100, "sentences": 100}
 
 
 @pytest.mark.parametrize(

@@ -10,21 +10,23 @@ from backtrack_parser.text.segmenter import Segmentation
 
 
 class Token(NamedTuple):
-    """A token as it was written, and the words that it stands for."""
+    """A token as it was written, and the words that it stands for, with their tags."""
 
     form: str
     words: list[str]
     space_after: bool
+    tags: list[str]
 
 
 def tokens_of(sentence: Sentence) -> list[Token]:
     """Return a sentence as it was written. Without CoNLL-U's ``SpaceAfter=No``, spaces part all its words."""
+    tags = sentence.upos or ["_"] * len(sentence.words)
     if sentence.source:
         lines = sentence.source.lines
     elif sentence.placement:
         lines = sentence.to_conllu().splitlines()
     else:
-        return [Token(word, [word], True) for word in sentence.words]
+        return [Token(word, [word], True, [tag]) for word, tag in zip(sentence.words, tags, strict=True)]
     tokens = []
     n_covered = 0
     for line in lines:
@@ -37,7 +39,8 @@ def tokens_of(sentence: Sentence) -> list[Token]:
             continue
         words = sentence.words[n_covered : int(last or first)]
         if words:
-            tokens.append(Token(row[FORM], words, NO_SPACE not in row[MISC].split("|")))
+            space_after = NO_SPACE not in row[MISC].split("|")
+            tokens.append(Token(row[FORM], words, space_after, tags[n_covered : n_covered + len(words)]))
             n_covered += len(words)
     return tokens
 

@@ -4,155 +4,174 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from backtrack_parser.arrays import Flags, Integers
 from backtrack_parser.sentence import Sentence
-from backtrack_parser.text.characters import CLASS_BITS, CLASS_MASK, FLAG, LOWER, UPPER, code_points, describe
-from backtrack_parser.text.gold import Token, begins_paragraph, join_tokens, tokens_of
-from backtrack_parser.text.scoring import score_segmenter
-from backtrack_parser.text.segmenter import (
-    EXPANDS,
-    SENTENCE_END,
-    TOKEN_END,
-    Segmentation,
-    Segmenter,
-    normalise,
+from backtrack_parser.text import prose
+from backtrack_parser.text.abbreviations import is_entry
+from backtrack_parser.text.characters import (
+    describe,
 )
-from backtrack_parser.text.spans import BLOCK_BITS, TABLE_SIZE, feature_rows, fit_epoch, span_attributes
+from backtrack_parser.text.classifier import Examples, feature_rows, fit, yes_or_no
+from backtrack_parser.text.gold import Token, begins_paragraph, join_tokens, raw_text, tokens_of
+from backtrack_parser.text.habits import commonest_expansions, with_habits
+from backtrack_parser.text.lexicon import Lexicon
+from backtrack_parser.text.retyping import Retyper
+from backtrack_parser.text.scoring import score_sentence_ends
+from backtrack_parser.text.segmenter import TOKEN_END, Segmentation, Segmenter
+from backtrack_parser.text.sentence_ends import end_examples
 
-_EPOCHS = 6
-_MAX_SENTENCES = 40_000
-# A script is written without spaces if tokens end between this share of its neighbouring letters.
-# Some imagined pairs that stay together keep a rare script from counting by chance.
-_UNSPACED_SHARE = 0.05
-_PRIOR_PAIRS = 20
-# An ending is tried on new tokens if this many known ones expand by it, and this share of those that have it.
-_MIN_STEMS = 3
-_MIN_ENDING_SHARE = 0.1
-# In a second copy of the treebank, this share of sentences lose their last sign, as headings and notes do.
-_UNFINISHED_SHARE = 0.1
-# Adagrad's sums start here. The larger one makes the weights of an initial model move slowly.
-_INITIAL_SQUARE = 0.05
-_INHERITED_SQUARE = 2.0
+_MAX_TOKENS = 500_000
+_EPOCHS = 3
+_DROPOUT = 0.35
+_FOLDS = 10
+# A small treebank is retyped more often, until its copies have about this many tokens.
+_RETYPED_TOKENS = 200_000
+_MIN_COPIES, _MAX_COPIES = 2, 6
+_PARAGRAPH_SHARE = 0.1
+_INERTIA = 1.0
+# The weights of an initial model move slowly for a treebank with far fewer sentences than this.
+_FEW_SENTENCES = 1000
 # Where no sign marks a sentence's end, none is ever likelier than not, and the threshold must come down.
-_THRESHOLDS = (0.0, -1.0, -2.0, -3.0)
+_THRESHOLDS = (0.0, -0.5, -1.0, -1.5, -2.0, -3.0)
+_MIN_DEV_SENTENCES = 50
 
 
-class _Examples(NamedTuple):
-    """The features of one classifier's examples, and the right answers."""
+class _Fold(NamedTuple):
+    """A part of the treebank: its sentences, which of them begin a paragraph, and its words."""
 
-    rows: Integers
-    targets: Flags
+    sentences: list[list[Token]]
+    new_paragraphs: list[bool]
+    lexicon: Lexicon
 
 
 def learn_segmenter(
-    sentences: Sequence[Sentence], dev: Sequence[Sentence], seed: int, base: Segmenter | None = None
+    sentences: Sequence[Sentence],
+    dev: Sequence[Sentence],
+    seed: int,
+    base: Segmenter | None = None,
+    unlabelled: Sequence[str] = (),
+    abbreviations: Sequence[str] = (),
 ) -> Segmenter:
-    """Learn a segmenter, or train ``base`` further. ``dev`` chooses the threshold for a sentence's end."""
-    random = np.random.default_rng(seed)
-    stride = math.ceil(len(sentences) / _MAX_SENTENCES)
-    sentences = sentences[::stride]
-    tokens = [tokens_of(sentence) for sentence in sentences]
-    text, gold = join_tokens(tokens, [begins_paragraph(sentence) for sentence in sentences])
-    segmenter = _extend_lexicon(base or Segmenter(np.zeros(TABLE_SIZE, np.float32)), text, gold)
+    """Learn a segmenter, or train ``base`` further.
 
-    shuffled_text, shuffled_gold = _shuffled_text(tokens, random)
-    all_examples = [*_examples(segmenter, text, gold), *_examples(segmenter, shuffled_text, shuffled_gold)]
+    Args:
+        dev: Chooses the threshold for a sentence's end.
+        unlabelled: Paragraphs of prose in the same language.
+        abbreviations: Are kept beside those that the treebank and the prose show.
+    """
+    random = np.random.default_rng(seed)
+    sentences = sentences[:: math.ceil(sum(len(sentence.words) for sentence in sentences) / _MAX_TOKENS)]
+    folds = _cut_into_folds(sentences)
+    tokens = [sentence for fold in folds for sentence in fold.sentences]
+    paragraphs = prose.sample_paragraphs(unlabelled)
+
+    segmenter = with_habits(base, tokens).with_abbreviations(abbreviations)
+    segmenter = segmenter.with_abbreviations(_learned_abbreviations(tokens, paragraphs))
+    whole = _with_words(segmenter, folds)
+    if paragraphs:
+        guessed = prose.guess_tags(paragraphs, whole)
+        segmenter = replace(segmenter, lexicon=segmenter.lexicon.merged(guessed))
+        whole = replace(whole, lexicon=whole.lexicon.merged(guessed))
+
+    retyper = Retyper(tokens, prose.find_clitics(paragraphs), Random(seed))
+    of_tokens, of_sentences, of_multiwords = zip(
+        *_fold_examples(segmenter, folds, retyper, random), strict=True
+    )
     weights = segmenter.weights.copy()
-    squares = np.where(weights != 0, _INHERITED_SQUARE, _INITIAL_SQUARE).astype(np.float32)
-    for _ in range(_EPOCHS):
-        for rows, targets in reversed(all_examples):
-            fit_epoch(rows, targets, random.permutation(len(rows)), weights, squares)
-    weights = weights.astype(np.float16).astype(np.float32)  # This is the precision of a model file.
+    inertia = _INERTIA * (1 + _FEW_SENTENCES / len(sentences)) ** 2 if base else _INERTIA
+    for examples in (of_tokens, of_multiwords, of_sentences):
+        fit(examples, weights, inertia, _EPOCHS, _DROPOUT, random)
+    if paragraphs:
+        of_prose = prose.sentence_examples(paragraphs, replace(whole, weights=weights), random)
+        fit([*of_sentences, *of_prose], weights, inertia, _EPOCHS, _DROPOUT, random)
+    # This is the precision of a model file.
+    return _with_best_threshold(replace(whole, weights=weights.astype(np.float16).astype(np.float32)), dev)
+
+
+def _cut_into_folds(sentences: Sequence[Sentence]) -> list[_Fold]:
+    bounds = np.linspace(0, len(sentences), min(_FOLDS, len(sentences)) + 1).astype(int).tolist()
+    folds = []
+    for start, end in pairwise(bounds):
+        part = sentences[start:end]
+        tokens = [
+            [token._replace(form=token.form.strip() or "_") for token in tokens_of(sentence)]
+            for sentence in part
+        ]
+        tagged = (
+            pair for own in tokens for token in own for pair in zip(token.words, token.tags, strict=True)
+        )
+        folds.append(_Fold(tokens, [begins_paragraph(sentence) for sentence in part], Lexicon.count(tagged)))
+    return folds
+
+
+def _learned_abbreviations(sentences: Sequence[list[Token]], paragraphs: Sequence[str]) -> list[str]:
+    """Return the abbreviations of the treebank and of the prose, but none that the treebank has as a word."""
+    counts = Counter(token.form for tokens in sentences for token in tokens)
+    in_lower_case = Counter(form.lower() for form in counts.elements())
+    candidates = [
+        form for form, count in counts.items() if count > 1 and form.endswith(".") and len(form) > 2
+    ]
+    candidates = [form for form in candidates if form[0].isalpha() and is_entry(form)]
+    candidates += prose.find_abbreviations(paragraphs)
+    return [form for form in candidates if in_lower_case[form[:-1].lower()] <= counts[form]]
+
+
+def _with_words(segmenter: Segmenter, folds: Sequence[_Fold]) -> Segmenter:
+    """Return the segmenter with the words and the multiword tokens of some folds."""
+    expansions = commonest_expansions([sentence for fold in folds for sentence in fold.sentences])
+    return replace(
+        segmenter,
+        lexicon=segmenter.lexicon.merged(*(fold.lexicon for fold in folds)),
+        multiwords=replace(segmenter.multiwords, listed={**segmenter.multiwords.listed, **expansions}),
+    )
+
+
+def _fold_examples(
+    segmenter: Segmenter, folds: Sequence[_Fold], retyper: Retyper, random: np.random.Generator
+) -> Iterator[tuple[Examples, Examples, Examples]]:
+    """Yield each fold's examples. With the other folds' lexicon, it has new words, as any text will."""
+    n_tokens = sum(len(sentence) for fold in folds for sentence in fold.sentences)
+    n_copies = min(max(_RETYPED_TOKENS // n_tokens, _MIN_COPIES), _MAX_COPIES)
+    for fold in folds:
+        # Shuffled, the same sentences show many more ways for one to follow another.
+        copies = [retyper.retype(sentence) for sentence in fold.sentences * n_copies]
+        copies += fold.sentences
+        copies = [copies[index] for index in random.permutation(len(copies))]
+        new_paragraphs = (random.random(len(copies)) < _PARAGRAPH_SHARE).tolist()
+        text, gold = join_tokens(
+            [*copies, *fold.sentences], [*new_paragraphs, True, *fold.new_paragraphs[1:]]
+        )
+        yield _examples(_with_words(segmenter, [other for other in folds if other is not fold]), text, gold)
+
+
+def _examples(segmenter: Segmenter, text: str, gold: Segmentation) -> tuple[Examples, Examples, Examples]:
+    """Return the examples of where a token ends, where a sentence ends, and how a token expands."""
+    characters = describe(text)
+    atoms = segmenter.find_atoms(characters)
+    token_rows = feature_rows(atoms.attributes, atoms.open_gaps, TOKEN_END)
+
+    attributes = segmenter.attributes_of(characters, gold.starts, gold.ends)
+    return (
+        yes_or_no(token_rows, np.isin(atoms.ends[atoms.open_gaps], gold.ends)),
+        end_examples(attributes, gold.ends_sentence, gold.ends_paragraph, segmenter.needs_cue),
+        segmenter.multiwords.examples(gold.forms, attributes, segmenter.lexicon, gold.expansions),
+    )
+
+
+def _with_best_threshold(segmenter: Segmenter, dev: Sequence[Sentence]) -> Segmenter:
+    if len(dev) < _MIN_DEV_SENTENCES:
+        return segmenter
+    text, gold = raw_text(dev)
 
     def merit(candidate: Segmenter) -> float:
-        # Each step down must gain a point of F1.
-        return score_segmenter(candidate, dev)["sentences"] + candidate.threshold
+        # Each step away must gain a point of F1.
+        return score_sentence_ends(candidate.segment(text), gold) - abs(
+            candidate.threshold - segmenter.threshold
+        )
 
-    candidates = [replace(segmenter, weights=weights, threshold=threshold) for threshold in _THRESHOLDS]
-    return max(candidates, key=merit)
-
-
-def _shuffled_text(sentences: Sequence[list[Token]], random: np.random.Generator) -> tuple[str, Segmentation]:
-    """Shuffled, and without paragraphs, the same sentences show many more ways for one to follow another."""
-    shuffled = []
-    for index in random.permutation(len(sentences)):
-        tokens = sentences[index].copy()
-        ends_in_sign = len(tokens) > 1 and not tokens[-1].form.isalnum()
-        if ends_in_sign and random.random() < _UNFINISHED_SHARE:
-            tokens.pop()
-        tokens[-1] = tokens[-1]._replace(space_after=True)
-        shuffled.append(tokens)
-    return join_tokens(shuffled, [False] * len(shuffled))
-
-
-def _extend_lexicon(base: Segmenter, text: str, gold: Segmentation) -> Segmenter:
-    """Add the signs, scripts, multiword tokens and endings of a text to those of ``base``."""
-    characters = describe(code_points(text))
-    is_sign = (characters & CLASS_MASK) >= FLAG
-    signs = {chr(code) for code in np.unique(characters[is_sign] >> CLASS_BITS).tolist()}
-    forms = {normalise(form) for form in set(gold.forms)}
-    multiwords = _commonest_expansions(gold)
-    endings = _productive_endings(multiwords, forms)
-    without_blanks = {form: [word.strip() or "_" for word in words] for form, words in multiwords.items()}
-    return Segmenter(
-        weights=base.weights,
-        signs="".join(sorted(signs.union(base.signs))),
-        unspaced=tuple(sorted(_unspaced_blocks(characters, gold).union(base.unspaced))),
-        spaced=base.spaced or any(len(form.split()) > 1 for form in forms),
-        multiwords=base.multiwords | without_blanks,
-        endings=tuple(dict.fromkeys([*base.endings, *endings])),
-    )
-
-
-def _unspaced_blocks(characters: Integers, gold: Segmentation) -> set[int]:
-    """Return the blocks of Unicode in which tokens often end between two letters."""
-    kinds = characters & CLASS_MASK
-    is_letter = (kinds == LOWER) | (kinds == UPPER)
-    pairs = np.flatnonzero(is_letter[:-1] & is_letter[1:])
-    blocks = characters[pairs] >> (CLASS_BITS + BLOCK_BITS)
-    n_pairs = np.bincount(blocks)
-    n_parted = np.bincount(blocks, weights=np.isin(pairs + 1, gold.ends))
-    return set(np.flatnonzero(n_parted > _UNSPACED_SHARE * (n_pairs + _PRIOR_PAIRS)).tolist())
-
-
-def _commonest_expansions(gold: Segmentation) -> dict[str, list[str]]:
-    """Return the words that each multiword token most often stands for."""
-    counts = Counter(
-        (normalise(gold.forms[token]), tuple(map(normalise, words)))
-        for token, words in gold.expansions.items()
-    )
-    # The commonest comes last, and so replaces the others.
-    return {form: list(words) for (form, words), _ in reversed(counts.most_common())}
-
-
-def _productive_endings(multiwords: dict[str, list[str]], forms: set[str]) -> list[str]:
-    """Return the words, such as "n't", that are written at the end of many others. The longest come first."""
-    n_stems = Counter(
-        words[1] for form, words in multiwords.items() if len(words) == 2 and "".join(words) == form
-    )
-    endings = []
-    for ending, count in n_stems.items():
-        n_forms = sum(form.endswith(ending) for form in forms)
-        if ending.strip() and count >= max(_MIN_STEMS, _MIN_ENDING_SHARE * n_forms):
-            endings.append(ending)
-    return sorted(endings, key=lambda ending: (-len(ending), ending))
-
-
-def _examples(segmenter: Segmenter, text: str, gold: Segmentation) -> Iterator[_Examples]:
-    """Yield the examples of where a token ends, where a sentence ends, and which token expands."""
-    characters = describe(code_points(text))
-    starts, ends = segmenter.find_atoms(characters)
-    gaps = segmenter.open_gaps(characters, starts, ends)
-    of_atoms = span_attributes(characters, starts, ends)
-    yield _Examples(feature_rows(of_atoms, gaps, TOKEN_END), np.isin(ends[gaps], gold.ends))
-
-    of_tokens = span_attributes(characters, gold.starts, gold.ends)
-    tokens = np.flatnonzero(~gold.ends_paragraph)
-    yield _Examples(feature_rows(of_tokens, tokens, SENTENCE_END), gold.ends_sentence[tokens])
-
-    expandable = segmenter.mark_expandable(of_tokens, gold.forms)
-    yield _Examples(feature_rows(of_tokens, expandable, EXPANDS), np.isin(expandable, list(gold.expansions)))
+    return max((replace(segmenter, threshold=threshold) for threshold in _THRESHOLDS), key=merit)

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence, Set
 import numpy as np
 
 from backtrack_parser.sentence import Sentence
+from backtrack_parser.text.characters import normalise
 from backtrack_parser.text.gold import raw_text
-from backtrack_parser.text.segmenter import Segmentation, Segmenter, normalise
+from backtrack_parser.text.segmenter import Segmentation, Segmenter
 
 _Span = tuple[int, int]
 
@@ -23,6 +24,11 @@ def score_segmenter(segmenter: Segmenter, sentences: Sequence[Sentence]) -> dict
         "words": _f1(_words(found), _words(gold)),
         "sentences": _f1(_sentence_spans(found), _sentence_spans(gold)),
     }
+
+
+def score_sentence_ends(found: Segmentation, gold: Segmentation) -> float:
+    """Return the F1 of the places where sentences end."""
+    return _f1(set(found.ends[found.ends_sentence].tolist()), set(gold.ends[gold.ends_sentence].tolist()))
 
 
 def _f1(found: Set[Hashable], gold: Set[Hashable]) -> float:

@@ -1,69 +1,99 @@
-"""Spans of text as hashed attributes, and linear classifiers over windows of them.
+"""Spans of text, and the attributes by which the classifiers know them.
 
-Saved models hold weights at these hashes, so the attributes and the way they are mixed never change.
+Saved models hold weights at hashes of these, so an attribute never changes its meaning.
 ``characters`` are always descriptions, as `describe` returns them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from backtrack_parser.arrays import Flags, Floats, Hashes, Indices, Integers
+from backtrack_parser.arrays import Flags, Hashes, Indices, Integers
 from backtrack_parser.kernel import int64, kernel, subroutine
 from backtrack_parser.text.characters import (
+    ACCENTS_SHIFT,
+    BLOCK_BITS,
     BREAK,
     CLASS_BITS,
     CLASS_MASK,
+    CLOSING,
     DIGIT,
+    ELLIPSIS,
     FLAG,
+    FOLDED_BITS,
+    FOLDED_MASK,
     JOINER,
     LOWER,
     MARK,
+    OPENING,
+    OTHER_SIGN,
+    QUOTE,
+    SIGN_SHIFT,
     SPACE,
+    STOP,
     SYMBOL,
+    TERMINAL,
     UPPER,
+    code_points,
+    describe,
 )
 
-# `first` is the shape of the first character, `gap` whether white space follows, `chunk` the shape of all
-# that lies between two spaces, and `rule` the way in which a token may expand into several words.
-ATTRIBUTES = ("form", "shape", "suffix", "prefix", "first", "length", "gap", "chunk", "rule")
-FORM, SHAPE, SUFFIX, PREFIX, FIRST, LENGTH, GAP, CHUNK, RULE = range(len(ATTRIBUTES))
-TABLE_SIZE = 2**18
-# Code points that differ only in this many of their lowest bits count as one script.
-BLOCK_BITS = 7
+ATTRIBUTES = (
+    "form",  # The folded characters.
+    "spelling",  # The same with their accents and vowel marks.
+    "shape",  # The runs of capitals, small letters, digits and signs.
+    "chunk",  # The shape of all that lies between two spaces.
+    "kind",  # A kind of sign, or of word.
+    "first",  # The shape of the first character.
+    "prefix",  # The first three characters.
+    "suffix",  # The last three.
+    "initial",  # The first one.
+    "final",  # The last one.
+    "length",
+    "gap",  # Whether white space follows.
+    "after",  # The same, but a paragraph's end is told from a space.
+    "tag",  # The word's commonest tag in the lexicon.
+    "count",  # Roughly how often the lexicon has met it.
+)
+FORM, SPELLING, SHAPE, CHUNK, KIND, FIRST, PREFIX, SUFFIX, INITIAL, FINAL, LENGTH, GAP, AFTER, TAG, COUNT = (
+    range(len(ATTRIBUTES))
+)
+# After these come columns that each classifier fills in its own way.
+N_SHARED = len(ATTRIBUTES)
+N_COLUMNS = N_SHARED + 8
+# The kinds of words follow those of signs. A script without case has only SMALL words.
+SMALL, CAPITALISED, CAPITALS, ONE_CAPITAL, NUMBER = range(QUOTE + 1, QUOTE + 6)
+NO_GAP, SOME_GAP, PARAGRAPH_END = range(1, 4)
 
 _MULTIPLIER = 0x2545F4914F6CDD1D
 _PREFIX_LENGTH = 3
 _MAX_LENGTH = 6
 _MAX_SHAPE_RUNS = 5
-# A suffix is the last three characters, packed into one number.
-_CHARACTER_BITS = 21
-_SUFFIX_MASK = 2 ** (3 * _CHARACTER_BITS) - 1
-# A template is a salt, and then up to three pairs of an attribute and an offset.
-_TEMPLATE_WIDTH = 7
-_LEARNING_RATE = 0.25
+_SUFFIX_MASK = 2 ** (3 * FOLDED_BITS) - 1
+_BLANK, _NEWLINE, _APOSTROPHE, _DOUBLE_QUOTE = map(ord, " \n'\"")
 
 
-def parse_templates(classifier: int, listing: str) -> Integers:
-    """Turn feature templates like ``form-1 shape0, gap0`` into one row each, padded with -1."""
-    templates = listing.split(",")
-    rows = np.full((len(templates), _TEMPLATE_WIDTH), -1, np.int32)
-    for number, template in enumerate(templates):
-        salt = 1000 * classifier + number
-        row = [salt]
-        for part in template.split():
-            attribute = part.rstrip("-0123456789")
-            offset = int(part.removeprefix(attribute))
-            row += [ATTRIBUTES.index(attribute), offset]
-        rows[number, : len(row)] = row
-    return rows
-
-
-@subroutine
-def _mix(key: int, value: int) -> int:
-    key = (key ^ value) * _MULTIPLIER
+@kernel
+def mix(key: int, value: int) -> int:
+    """Add a value to a hash. The result is never negative."""
+    # The compiler may assume that a signed product never overflows.
+    key = int64(np.uint64(key ^ value) * np.uint64(_MULTIPLIER))  # type: ignore[arg-type]
     return key ^ (key >> 31)
 
 
-def find_atoms(characters: Integers, is_unspaced: Flags) -> tuple[Indices, Indices]:
+@kernel
+def fold(character: int) -> int:
+    """Return the code point that stands for a character in a span's form."""
+    return _BLANK if character & CLASS_MASK == SPACE else character >> CLASS_BITS & FOLDED_MASK
+
+
+@kernel
+def is_quote(code: int) -> bool:
+    """Say whether a folded character is a quotation mark or an apostrophe."""
+    return code in (_APOSTROPHE, _DOUBLE_QUOTE)
+
+
+def find_atoms(characters: Hashes, is_unspaced: Flags) -> tuple[Indices, Indices]:
     """Return the starts and the ends of the atoms, which are the smallest pieces that a token can be.
 
     They are runs of letters, runs of digits, and single signs or emoji.
@@ -78,7 +108,7 @@ def find_atoms(characters: Integers, is_unspaced: Flags) -> tuple[Indices, Indic
 
 
 @kernel
-def _find_atoms(characters: Integers, is_unspaced: Flags, starts: Indices, ends: Indices) -> int:
+def _find_atoms(characters: Hashes, is_unspaced: Flags, starts: Indices, ends: Indices) -> int:
     count = 0
     atom_kind = SPACE
     after_joiner = False
@@ -89,7 +119,7 @@ def _find_atoms(characters: Integers, is_unspaced: Flags, starts: Indices, ends:
             after_joiner = False
             continue
         if kind in (LOWER, UPPER):
-            block = characters[index] >> (CLASS_BITS + BLOCK_BITS)
+            block = (characters[index] >> CLASS_BITS & FOLDED_MASK) >> BLOCK_BITS
             kind = SYMBOL if is_unspaced[block] else LOWER
         is_mark = kind in (MARK, JOINER)
         extends_run = kind == atom_kind and (kind != SYMBOL or after_joiner)
@@ -104,84 +134,135 @@ def _find_atoms(characters: Integers, is_unspaced: Flags, starts: Indices, ends:
     return count
 
 
-def span_attributes(characters: Integers, starts: Indices, ends: Indices) -> Hashes:
-    """Return ``[spans, attributes]``, with 0 for each ``rule``."""
-    attributes = np.zeros((len(starts), len(ATTRIBUTES)), np.int64)
+def cut_out(text: str, starts: Indices, ends: Indices) -> list[str]:
+    """Return the text of spans that hold no line break. One split is faster than many slices."""
+    lines = np.empty((ends - starts).sum() + len(starts), np.int32)
+    _copy_as_lines(code_points(text), starts, ends, lines)
+    return lines.tobytes().decode("utf-32-le", "surrogatepass").split("\n")[:-1]
+
+
+@kernel
+def _copy_as_lines(codes: Integers, starts: Indices, ends: Indices, lines: Integers) -> None:
+    length = 0
+    for span in range(len(starts)):
+        for index in range(starts[span], ends[span]):
+            lines[length] = codes[index]
+            length += 1
+        lines[length] = _NEWLINE
+        length += 1
+
+
+def span_attributes(characters: Hashes, starts: Indices, ends: Indices) -> Hashes:
+    """Return ``[spans, N_COLUMNS]``, with 0 for all that the characters do not tell."""
+    attributes = np.zeros((len(starts), N_COLUMNS), np.int64)
     _fill_attributes(characters, starts, ends, attributes)
     return attributes
 
 
+def word_attributes(words: Sequence[str]) -> Hashes:
+    """Return the attributes of words that stand in no text."""
+    lengths = np.fromiter(map(len, words), np.int64, len(words))
+    ends = np.cumsum(lengths + 1) - 1
+    return span_attributes(describe(" ".join(words)), ends - lengths, ends)
+
+
 @kernel
-def _fill_attributes(characters: Integers, starts: Indices, ends: Indices, attributes: Hashes) -> None:
+def _fill_attributes(characters: Hashes, starts: Indices, ends: Indices, attributes: Hashes) -> None:
     chunk_shape = int64(1)
     chunk_start = 0
     for span in range(len(starts)):
         row = attributes[span]
-        form = shape = prefix = int64(1)
-        length = n_runs = last_class = suffix = int64(0)
-        for index in range(starts[span], ends[span]):
-            kind = int64(characters[index] & CLASS_MASK)
-            if kind == MARK:
-                continue
-            folded = ord(" ") if kind == SPACE else int64(characters[index] >> CLASS_BITS)
-            length += 1
-            form = _mix(form, folded)
-            suffix = (suffix << _CHARACTER_BITS | folded) & _SUFFIX_MASK
-            if length <= _PREFIX_LENGTH:
-                prefix = form
-            # In a shape, a sign stands for itself. A second capital tells "USA" from "I".
-            shape_class = kind if kind <= DIGIT else folded << CLASS_BITS
-            if length == 1:
-                row[FIRST] = shape_class
-            if (shape_class != last_class or (length == 2 and kind == UPPER)) and n_runs < _MAX_SHAPE_RUNS:
-                shape = _mix(shape, shape_class)
-                n_runs += 1
-            last_class = shape_class
-        gap = starts[span + 1] - ends[span] if span + 1 < len(starts) else 1
-        row[FORM] = form
-        row[SHAPE] = shape
-        row[SUFFIX] = suffix
-        row[PREFIX] = prefix
-        row[LENGTH] = min(length, _MAX_LENGTH)
-        row[GAP] = 2 if gap else 1
-        chunk_shape = _mix(chunk_shape, shape)
-        if gap:
+        _fill_spelling(characters, starts[span], ends[span], row)
+        row[KIND] = _kind(characters, starts[span], ends[span])
+        if row[KIND] < SMALL and is_quote(row[INITIAL]):
+            row[KIND] = _facing(characters, starts[span], ends[span], row[KIND])
+        is_last = span + 1 == len(starts)
+        row[AFTER] = PARAGRAPH_END if is_last else _gap(characters, ends[span], starts[span + 1])
+        row[GAP] = min(row[AFTER], SOME_GAP)
+        chunk_shape = mix(chunk_shape, row[SHAPE])
+        if row[GAP] == SOME_GAP:
             for member in range(chunk_start, span + 1):
-                attributes[member, CHUNK] = _mix(chunk_shape, int64(member - chunk_start))
+                attributes[member, CHUNK] = mix(chunk_shape, int64(member - chunk_start))
             chunk_shape = int64(1)
             chunk_start = span + 1
 
 
-def feature_rows(attributes: Hashes, spans: Indices, templates: Integers) -> Integers:
-    """Return where in the table of weights the features of these spans are, ``[spans, templates]``."""
-    rows = np.empty((len(spans), len(templates)), np.int32)
-    _fill_rows(attributes, spans, templates, rows)
-    return rows
+@subroutine
+def _fill_spelling(characters: Hashes, start: int, end: int, row: Hashes) -> None:
+    form = shape = prefix = int64(1)
+    length = n_runs = last_class = suffix = accents = int64(0)
+    for index in range(start, end):
+        kind = characters[index] & CLASS_MASK
+        accents += characters[index] >> ACCENTS_SHIFT
+        if kind == MARK:
+            continue
+        code = fold(characters[index])
+        length += 1
+        form = mix(form, code)
+        suffix = (suffix << FOLDED_BITS | code) & _SUFFIX_MASK
+        if length <= _PREFIX_LENGTH:
+            prefix = form
+        # In a shape, a sign stands for itself. A second capital tells "USA" from "I".
+        shape_class = kind if kind <= DIGIT else code << CLASS_BITS
+        if length == 1:
+            row[FIRST] = shape_class
+            row[INITIAL] = code
+        if (shape_class != last_class or (length == 2 and kind == UPPER)) and n_runs < _MAX_SHAPE_RUNS:
+            shape = mix(shape, shape_class)
+            n_runs += 1
+        last_class = shape_class
+    row[FORM] = form
+    row[SPELLING] = mix(form, accents)
+    row[SHAPE] = shape
+    row[SUFFIX] = suffix
+    row[PREFIX] = prefix
+    row[FINAL] = suffix & FOLDED_MASK
+    row[LENGTH] = min(length, _MAX_LENGTH)
 
 
-@kernel
-def _fill_rows(attributes: Hashes, spans: Indices, templates: Integers, rows: Integers) -> None:
-    for number in range(len(spans)):
-        for column in range(len(templates)):
-            template = templates[column]
-            key = _mix(int64(1), int64(template[0]))
-            for part in range(1, _TEMPLATE_WIDTH, 2):
-                attribute = template[part]
-                if attribute >= 0:
-                    span = spans[number] + template[part + 1]
-                    value = attributes[span, attribute] if 0 <= span < len(attributes) else int64(0)
-                    key = _mix(key, value)
-            rows[number, column] = key & (TABLE_SIZE - 1)
+@subroutine
+def _kind(characters: Hashes, start: int, end: int) -> int:
+    """Return a word's kind by its first letters or digit. Without any, return the kind of the signs."""
+    kind = int64(0)
+    for index in range(start, end):
+        character_class = characters[index] & CLASS_MASK
+        sign = characters[index] >> SIGN_SHIFT & CLASS_MASK
+        if kind == ONE_CAPITAL:
+            if character_class in (LOWER, UPPER):
+                return CAPITALISED if character_class == LOWER else CAPITALS
+        elif character_class in (LOWER, DIGIT):
+            return SMALL if character_class == LOWER else NUMBER
+        elif character_class == UPPER:
+            kind = ONE_CAPITAL
+        elif kind == STOP and sign == STOP:
+            kind = ELLIPSIS
+        elif kind == 0 or sign == TERMINAL:
+            kind = sign
+    return max(kind, OTHER_SIGN)
 
 
-@kernel
-def fit_epoch(rows: Integers, targets: Flags, order: Indices, weights: Floats, squares: Floats) -> None:
-    """Make one pass of logistic regression by Adagrad, which keeps its summed ``squares`` of gradients."""
-    for example in order:
-        logit = 0.0
-        for row in rows[example]:
-            logit += weights[row]
-        error = 1 / (1 + np.exp(-logit)) - targets[example]
-        for row in rows[example]:
-            squares[row] += error * error
-            weights[row] -= _LEARNING_RATE * error / np.sqrt(squares[row])
+@subroutine
+def _facing(characters: Hashes, start: int, end: int, by_unicode: int) -> int:
+    """Return the way that a quotation mark faces. Spacing tells best, as languages differ in this."""
+    space_before = start == 0 or characters[start - 1] & CLASS_MASK <= BREAK
+    next_class = characters[end] & CLASS_MASK if end < len(characters) else SPACE
+    word_follows = LOWER <= next_class <= DIGIT
+    if space_before and word_follows:
+        return OPENING
+    if not space_before and next_class <= BREAK:
+        return CLOSING
+    if word_follows and fold(characters[start]) == _APOSTROPHE:
+        return QUOTE
+    if by_unicode != QUOTE or word_follows or next_class <= BREAK:
+        return by_unicode
+    return OPENING if space_before else CLOSING
+
+
+@subroutine
+def _gap(characters: Hashes, start: int, end: int) -> int:
+    n_breaks = 0
+    for index in range(start, end):
+        n_breaks += fold(characters[index]) == _NEWLINE
+    if n_breaks > 1:
+        return PARAGRAPH_END
+    return SOME_GAP if end > start else NO_GAP

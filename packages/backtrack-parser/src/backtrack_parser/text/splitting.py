@@ -8,17 +8,16 @@ import numpy as np
 
 from backtrack_parser.arrays import Indices
 from backtrack_parser.sentence import Sentence
-from backtrack_parser.text.characters import code_points
+from backtrack_parser.text.characters import CLOSING, OPENING, QUOTE, STOP, TERMINAL, code_points, sign_kind
 from backtrack_parser.text.pauses import Pause
 from backtrack_parser.text.placing import Origin, place_sentences
-from backtrack_parser.text.segmenter import SENTENCE_LOOKAHEAD, Segmentation, Segmenter
+from backtrack_parser.text.segmenter import Segmentation, Segmenter
+from backtrack_parser.text.sentence_ends import SENTENCE_LOOKAHEAD
 from rl_core.runtime.errors import InputError
 
 BLOCK_CHARACTERS = 2**17
 MAX_STRETCH = 2**22
 _WORD = re.compile(r"\S+")
-# Closing brackets and quotes. German closes with what other languages open with.
-_CLOSING = r"""[\p{Close_Punctuation}\p{Final_Punctuation}\p{Initial_Punctuation}"']"""
 
 
 class _Next(Enum):
@@ -48,7 +47,10 @@ def split_text(
         held += "".join(blocks)
         blocks = []
         tokens = _at_spaces(held) if segmenter is None else segmenter.segment(held, by_line)
-        last_tokens = _complete_sentences(tokens, following, by_line)
+        is_finished = following is _Next.END or by_line
+        if segmenter and following is _Next.PAUSE and _ends_in_full_stop(tokens.forms):
+            is_finished = is_finished or not segmenter.ends_in_abbreviation(held)
+        last_tokens = _complete_sentences(tokens, following, is_finished)
         if len(last_tokens):
             # After a pause, the blank line before a paragraph may come too late for the sentence before it.
             if "\n" in held[: tokens.starts[0]]:
@@ -87,13 +89,13 @@ def _blocks(pieces: Iterable[str | Pause]) -> Iterator[tuple[str, _Next]]:
     yield "".join(waiting), _Next.END
 
 
-def _complete_sentences(tokens: Segmentation, following: _Next, by_line: bool) -> Indices:
+def _complete_sentences(tokens: Segmentation, following: _Next, is_finished: bool) -> Indices:
     """Return the last token of each sentence that need not wait for more text."""
     last_tokens = np.flatnonzero(tokens.ends_sentence)
     if following is _Next.MORE:
         # A block may stop within a word, so what follows may change the last two sentences.
         return last_tokens[:-2]
-    if following is _Next.END or by_line or _ends_in_full_stop(tokens.forms):
+    if is_finished:
         return last_tokens
     # An end stands if a blank line follows it, or all the tokens that the segmenter looks at.
     is_settled = tokens.ends_paragraph[last_tokens] | (last_tokens + SENTENCE_LOOKAHEAD < len(tokens.forms))
@@ -103,12 +105,11 @@ def _complete_sentences(tokens: Segmentation, following: _Next, by_line: bool) -
 
 def _ends_in_full_stop(forms: list[str]) -> bool:
     """Say whether the last token, but for closing quotes and brackets, is a sign that ends sentences."""
-    # Only a pipe pays for this import. The standard library knows no Unicode properties.
-    import regex
-
     for form in reversed(forms):
-        if not regex.fullmatch(_CLOSING + "+", form):
-            return regex.fullmatch(r"\p{Sentence_Terminal}+" + _CLOSING + "*", form) is not None
+        # German closes a quotation with what other languages open it with.
+        kinds = set(map(sign_kind, form)) - {CLOSING, OPENING, QUOTE}
+        if kinds:
+            return kinds <= {STOP, TERMINAL}
     return False
 
 
