@@ -62,6 +62,7 @@ def test_torch_and_the_kernel_give_the_same_scores(parser, unseen):
     model, (batch, policy) = parser.model, prepare(parser.model, unseen[:1])
     network = Network(model.layout, 16, 32, 0, torch.Generator())
     network.load_weights(model.weights)
+    table = network.project(torch.tensor(model.encoder.encode([unseen[0].words]).vectors))
     state, work, rules, compared = t.new_state(50), new_workspace(policy), model.layout.rules, 0
     t.start(state, rules, batch.tokens, batch.tags)
     reset_sums(policy, work)
@@ -69,12 +70,12 @@ def test_torch_and_the_kernel_give_the_same_scores(parser, unseen):
         first, last, best = score_actions(state, rules, policy, work)
         take(state, rules, policy, work, best, 0.9)
         if last - first > 1:
-            hidden = network(torch.tensor(policy.words), work.rows[None])
+            hidden = network(table, work.rows[None])
             expected = torch.cat([network.action_scores(hidden)[0], network.label_scores(hidden)[0]])
             indices = [index for index in range(first, last) if work.scores[index] > -np.inf]
             if best == t.LEFT:
                 indices += range(policy.n_actions, policy.n_actions + policy.n_labels)
-            np.testing.assert_allclose(work.scores[indices], expected.detach()[indices], atol=1e-3)
+            np.testing.assert_allclose(work.scores[indices], expected.detach()[indices], atol=0.05)
             compared += 1
     assert compared > 10
 

@@ -28,6 +28,7 @@ from rl_core.runtime.cli import (
     thread_count,
 )
 from rl_core.runtime.errors import InputError
+from rl_core.runtime.files.claims import check_claims
 from rl_core.runtime.files.output import check_picture, save_picture, writing
 from rl_core.runtime.files.paths import descriptor_named
 from rl_core.runtime.training import train_to
@@ -45,6 +46,9 @@ Budget = Annotated[
 EncoderFolder = Annotated[
     Path | None, Parameter(help="A copy of the second reader's encoder, so that nothing is downloaded.")
 ]
+Abbreviations = Annotated[
+    Path | None, Parameter(help="A file with a word such as approx. on each line, whose stop is its own.")
+]
 InputKind = Annotated[Input, Parameter(name="--input")]
 _DEMO = {
     "en": ["She didn't think the old plan would work.", "The book that you lent me is on John's desk."],
@@ -59,6 +63,12 @@ def _model_file(name: Path) -> Path:
     return Path(find_model(name, PACKAGE))
 
 
+def _abbreviations_in(file: Path | None, encoding: str | None) -> tuple[str, ...]:
+    from backtrack_parser.text.abbreviations import read_abbreviations
+
+    return tuple(read_abbreviations(file, encoding)) if file else ()
+
+
 @app.command
 def train(
     treebank: Path,
@@ -70,6 +80,7 @@ def train(
     vectors: Path | None = None,
     encoder: str | None = None,
     unlabelled: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, negative=())] = (),
+    abbreviations: Abbreviations = None,
     settings: Annotated[Settings | None, FLAGS] = None,
     resume: Resume = False,
     device: Device = "cpu",
@@ -98,6 +109,7 @@ def train(
             vectors=vectors,
             encoder=encoder,
             unlabelled=unlabelled,
+            abbreviations=_abbreviations_in(abbreviations, encoding),
             encoding=encoding,
             checkpoint=checkpoint,
             resume=resume,
@@ -105,7 +117,7 @@ def train(
         )
 
     init_file = _model_file(init) if init else None
-    parser = train_to(out, [treebank, dev, init_file, vectors, *unlabelled], learn)
+    parser = train_to(out, [treebank, dev, init_file, vectors, abbreviations, *unlabelled], learn)
     if parser:
         print_results({"dev": parser.info["dev_scores"], **parser.info["trained_on"]}, as_json)
 
@@ -120,6 +132,7 @@ def parse(
     output: Output = "conllu",
     budget: Budget = 0,
     encoder: EncoderFolder = None,
+    abbreviations: Abbreviations = None,
     keep: bool = False,
     beam: int = 1,
     alternatives: int = 1,
@@ -145,6 +158,8 @@ def parse(
     """
     # Parsing makes a list for each word and no cycles, so searching for them is lost time.
     gc.set_threshold(200_000)
+    if abbreviations and out and not Path(out).is_dir() and not out.endswith("/"):
+        check_claims(reads=[abbreviations], streams=[out])
     # A cluster's workers have another working directory.
     model_file = _model_file(model).resolve() if ray else _model_file(model)
     from backtrack_parser.files import ParseOptions, load_and_parse_file
@@ -160,6 +175,7 @@ def parse(
         keep=keep,
         alternatives=alternatives,
         encoder=str(encoder.resolve()) if encoder else None,
+        abbreviations=_abbreviations_in(abbreviations, encoding),
     )
     suffix = ".jsonl" if options.output == "json" else ".conllu"
     convert = partial(load_and_parse_file, model_file, options=options, threads=thread_count())

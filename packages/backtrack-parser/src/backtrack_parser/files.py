@@ -28,6 +28,7 @@ class ParseOptions:
     keep: bool = False
     alternatives: int = 1
     encoder: str | None = None
+    abbreviations: tuple[str, ...] = ()
 
 
 def read_input(
@@ -73,4 +74,7 @@ def load_and_parse_file(
     model: StrPath, path: StrPath, out: TextIO, options: ParseOptions, threads: int
 ) -> None:
     """Do as `parse_file`, in a process that has only the model's name."""
-    parse_file(load(model, options.encoder), path, out, options, threads)
+    parser = load(model, options.encoder)
+    if options.abbreviations:
+        parser = parser.with_abbreviations(options.abbreviations)
+    parse_file(parser, path, out, options, threads)

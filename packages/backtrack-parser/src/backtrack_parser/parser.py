@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
@@ -75,6 +75,13 @@ class Parser:
         """Write the model to a file, which `load` opens."""
         write_model(self.model, path)
 
+    def with_abbreviations(self, abbreviations: Iterable[str]) -> "Parser":
+        """Return a parser that also knows these words, such as ``"approx."``, whose stop is their own."""
+        if self.model.segmenter is None:
+            raise InputError("this model cannot split text, so it has no use for abbreviations")
+        segmenter = self.model.segmenter.with_abbreviations(abbreviations)
+        return Parser(replace(self.model, segmenter=segmenter), self._encoder_folder)
+
     def parse(
         self, sentences: str | Iterable[SentenceLike], *, split: Split = "text", **options: Unpack[Options]
     ) -> list[Sentence]:
@@ -97,7 +104,7 @@ class Parser:
         alternatives: int = 1,
         threads: int = 1,
     ) -> Iterator[Sentence]:
-        """Do as `parse`, but hold only 30,000 words or so at a time, for each thread.
+        """Do as `parse`, but hold only 50,000 words or so at a time, for each thread.
 
         Sentences that come from a pipe are also answered whenever it pauses.
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from backtrack_parser.arrays import Floats, Integers, Records
 from backtrack_parser.decoding.constrained import allows_label, forbid_actions
+from backtrack_parser.decoding.packing import Packed, add_row, swap_rows
 from backtrack_parser.features import FEATURE_VALUES, FEATURES, extract
-from backtrack_parser.kernel import kernel, subroutine, vector_kernel
+from backtrack_parser.kernel import int64, kernel, subroutine, vector_kernel
 from backtrack_parser.oracle import GOLD
 from backtrack_parser.transitions import BACK, FIRST_TAG, LEFT, RIGHT, Rules, State, is_legal
 from backtrack_parser.trees.constraints import ConstraintTables
@@ -24,16 +25,16 @@ class Policy(NamedTuple):
     """The weights, laid out so that the hidden layer, of H units, comes from a sum of rows.
 
     Attributes:
-        words: A row for each token and each feature that can hold a word, ``[tokens * slots, 2H]``.
-        symbols: A row for each value of each other feature, ``[values, 2H]``.
+        words: A row for each token and each feature that can hold a word, ``[tokens * slots, H]``.
+        symbols: A row for each value of each other feature, ``[values, H]``.
         columns: Which of all features this model has, with those that hold a word first.
         offsets: What to add to each one's value (times ``slots`` for a word) to get its row.
         slots: How many features hold a word.
         output: Rows for the actions, the labels of left and of right arcs, "is lifted", and the lifts.
     """
 
-    words: Floats
-    symbols: Floats
+    words: Packed
+    symbols: Packed
     columns: Integers
     offsets: Integers
     slots: int
@@ -50,9 +51,9 @@ class Workspace(NamedTuple):
     Attributes:
         features: The value of each feature, by name.
         values: The same memory, by column.
-        rows: The rows that ``sums`` adds up, one for each of the model's features.
+        rows: The rows that are added up, one for each of the model's features.
         swaps: The new and the old row of each feature that has changed.
-        sums: The hidden units' gates and then their inputs, ``[2H]``.
+        gates: The sum of those rows' gates, ``[H]``; ``inputs`` likewise.
         scores: One for each row of the policy's ``output``. Only those that are needed are computed.
         given: The `GOLD` rows of what the sentence's analysis must keep. It is empty if nothing is kept.
         costs: How much of that each move would lose.
@@ -62,7 +63,8 @@ class Workspace(NamedTuple):
     values: Integers
     rows: Integers
     swaps: Integers
-    sums: Floats
+    gates: Floats
+    inputs: Floats
     hidden: Floats
     scores: Floats
     given: Records
@@ -78,7 +80,8 @@ def new_workspace(policy: Policy, n_given: int = 0) -> Workspace:
         values=values,
         rows=np.zeros(len(policy.columns), np.int32),
         swaps=np.zeros((len(policy.columns), 2), np.int32),
-        sums=np.zeros(2 * n_hidden, np.float32),
+        gates=np.zeros(n_hidden, np.float32),
+        inputs=np.zeros(n_hidden, np.float32),
         hidden=np.zeros(n_hidden, np.float32),
         scores=np.zeros(n_outputs, np.float32),
         given=np.zeros(n_given, GOLD),
@@ -91,48 +94,39 @@ def reset_sums(policy: Policy, work: Workspace) -> None:
     """Start the sums afresh, so that a sentence's rounding does not depend on the one before."""
     for index in range(len(work.rows)):
         work.rows[index] = 0
-    n_words = np.float32(policy.slots)
-    n_symbols = np.float32(len(work.rows) - policy.slots)
-    for unit in range(len(work.sums)):
-        work.sums[unit] = n_words * policy.words[0, unit] + n_symbols * policy.symbols[0, unit]
+    for unit in range(len(work.gates)):
+        work.gates[unit] = work.inputs[unit] = 0
+    add_row(policy.words[0], np.float32(policy.slots), work.gates, work.inputs)
+    add_row(policy.symbols[0], np.float32(len(work.rows) - policy.slots), work.gates, work.inputs)
 
 
-@vector_kernel
-def _swap_rows(table: Floats, swaps: Integers, sums: Floats) -> None:
-    """Add one row and take away another, for each pair. Three at a time lets their cache misses overlap."""
-    in_threes = len(swaps) - len(swaps) % 3
-    for at in range(0, in_threes, 3):
-        new_a, old_a = table[swaps[at, 0]], table[swaps[at, 1]]
-        new_b, old_b = table[swaps[at + 1, 0]], table[swaps[at + 1, 1]]
-        new_c, old_c = table[swaps[at + 2, 0]], table[swaps[at + 2, 1]]
-        for unit in range(len(sums)):
-            sums[unit] += new_a[unit] + new_b[unit] + new_c[unit] - old_a[unit] - old_b[unit] - old_c[unit]
-    for at in range(in_threes, len(swaps)):
-        new, old = table[swaps[at, 0]], table[swaps[at, 1]]
-        for unit in range(len(sums)):
-            sums[unit] += new[unit] - old[unit]
+@subroutine
+def _list_swaps(policy: Policy, work: Workspace, first: int, stop: int, rows_per_value: int) -> int:
+    """Note the new and the old row of each of these features that has changed, and return their number."""
+    # Unsigned indices spare numba its test for negative ones.
+    n_swaps = np.uint64(0)
+    for index in range(np.uint64(first), np.uint64(stop)):
+        row = work.values[np.uint32(policy.columns[index])] * rows_per_value + policy.offsets[index]
+        old_row = work.rows[index]
+        # Every swap is written, and only a real one is counted: a branch here could not be predicted.
+        work.swaps[n_swaps, 0] = row
+        work.swaps[n_swaps, 1] = old_row
+        n_swaps += np.uint64(row != old_row)
+        work.rows[index] = row
+    return int(np.int64(n_swaps))
 
 
 @vector_kernel
 def _update_hidden(policy: Policy, work: Workspace) -> None:
     """Swap in the rows of those features that changed since the last decision, and apply the gates."""
-    n_swaps = 0
-    for index in range(len(policy.columns)):
-        rows_per_value = policy.slots if index < policy.slots else 1
-        row = work.values[policy.columns[index]] * rows_per_value + policy.offsets[index]
-        # Every swap is written, and only a real one is counted: a branch here could not be predicted.
-        work.swaps[n_swaps, 0] = row
-        work.swaps[n_swaps, 1] = work.rows[index]
-        n_swaps += row != work.rows[index]
-        work.rows[index] = row
-        if index + 1 == policy.slots:
-            _swap_rows(policy.words, work.swaps[:n_swaps], work.sums)
-            n_swaps = 0
-    _swap_rows(policy.symbols, work.swaps[:n_swaps], work.sums)
+    n_swaps = _list_swaps(policy, work, int64(0), policy.slots, policy.slots)
+    swap_rows(policy.words, work.swaps[:n_swaps], work.gates, work.inputs)
+    n_swaps = _list_swaps(policy, work, policy.slots, len(policy.columns), int64(1))
+    swap_rows(policy.symbols, work.swaps[:n_swaps], work.gates, work.inputs)
 
     hidden = work.hidden
-    gates = work.sums[: len(hidden)]
-    inputs = work.sums[len(hidden) :]
+    gates = work.gates
+    inputs = work.inputs
     for unit in range(len(hidden)):
         hidden[unit] = gates[unit] * inputs[unit] if gates[unit] > 0 else np.float32(0)
 

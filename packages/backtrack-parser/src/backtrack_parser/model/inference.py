@@ -9,31 +9,34 @@ import numpy as np
 
 from backtrack_parser.arrays import Doubles, Floats, Integers, Records
 from backtrack_parser.decoding import Batch, Result, decode
+from backtrack_parser.decoding.packing import Packed, pack
 from backtrack_parser.decoding.policy import Policy
 from backtrack_parser.io.annotations import check_column, check_partial
 from backtrack_parser.model.analyses import Analyses, as_sentences
 from backtrack_parser.model.keeping import given_heads, restore_given
-from backtrack_parser.model.model import Model
+from backtrack_parser.model.model import Model, Weights
 from backtrack_parser.sentence import MAX_WORDS, Sentence
 from backtrack_parser.transitions import N_MARKERS
 from backtrack_parser.trees.projective import lower
 from rl_core.runtime.errors import InputError
 
 _NOT_A_STRING = "every word must be a string"
-# Each distinct word of a batch is projected once, into some 16 kB, so larger batches are faster.
-_BATCH_FORMS = 6_000
-_BATCH_WORDS = 30_000
+# Each distinct word of a batch is projected once, into some 8 kB, so larger batches are faster.
+_BATCH_FORMS = 12_000
+_BATCH_WORDS = 50_000
+# The rows of so many words are still in the cache when they are packed.
+_PROJECTED_AT_ONCE = 128
 
 
 class TableMemory(threading.local):
     """Keeps the word table's memory for each thread's next batch. New pages cost as much as filling them."""
 
-    _table: Floats | None = None
+    _table: Packed | None = None
 
-    def take(self, n_rows: int, width: int) -> Floats:
+    def take(self, n_rows: int, width: int) -> Packed:
         """Return an array of this shape, which overwrites the last one that this thread took."""
         if self._table is None or len(self._table) < n_rows:
-            self._table = np.empty((n_rows + n_rows // 8, width), np.float32)
+            self._table = np.empty((n_rows + n_rows // 8, width), np.uint32)
         return self._table[:n_rows]
 
 
@@ -125,14 +128,23 @@ def prepare(
 
     weights = model.weights
     vectors = np.concatenate([weights.markers, encoding.vectors])
-    out = memory.take(len(vectors), weights.projection.shape[1]) if memory else None
-    table = np.matmul(vectors, weights.projection, out=out).reshape(-1, weights.symbols.shape[1])
-    policy = model.layout.policy(table, weights.symbols, weights.output, weights.bias)
+    table = _word_table(vectors, weights, memory or TableMemory())
+    policy = model.layout.policy(table, model.packed_symbols, weights.output, weights.bias)
 
     bounds = np.fromiter(accumulate(map(len, word_lists), initial=0), np.int32)
     tokens = encoding.rows + N_MARKERS
     tags = np.zeros(len(tokens), np.int32) if model.layout.rules.tagging else _given_tags(model, sentences)
     return Batch(bounds, tokens, tags), policy
+
+
+def _word_table(vectors: Floats, weights: Weights, memory: TableMemory) -> Packed:
+    n_hidden = weights.output.shape[1]
+    table = memory.take(len(vectors), weights.projection.shape[1] // 2)
+    for first in range(0, len(vectors), _PROJECTED_AT_ONCE):
+        block = slice(first, first + _PROJECTED_AT_ONCE)
+        rows = vectors[block] @ weights.projection
+        pack(rows.reshape(-1, 2 * n_hidden), out=table[block].reshape(-1, n_hidden))
+    return table.reshape(-1, n_hidden)
 
 
 def _check_words(word_lists: Sequence[list[str]]) -> None:

@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from backtrack_parser.arrays import Floats, Integers
+from backtrack_parser.decoding.packing import Packed
 from backtrack_parser.decoding.policy import Policy
 from backtrack_parser.features import FEATURE_COLUMNS, FEATURES, choose_features, count_values
 from backtrack_parser.model.inventory import Inventory
@@ -70,7 +71,7 @@ class Layout:
         first_rows = list(accumulate(self.symbol_sizes.values(), initial=0))[:-1]
         return np.array([*slots, *first_rows], np.int32)
 
-    def policy(self, words: Floats, symbols: Floats, output: Floats, bias: Floats) -> Policy:
+    def policy(self, words: Packed, symbols: Packed, output: Floats, bias: Floats) -> Policy:
         """Return these weights as the decoder takes them."""
         return Policy(
             words=words,

@@ -1,11 +1,13 @@
 """A trained model, as plain arrays."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from backtrack_parser.arrays import Floats
+from backtrack_parser.decoding.packing import Packed, pack
 from backtrack_parser.encoders import StoredEncoder
 from backtrack_parser.model.analyses import uncalibrated
 from backtrack_parser.model.layout import Layout
@@ -85,6 +87,11 @@ class Model:
     description: Description = field(default_factory=Description)
     morphology: Morphology | None = None
     second_reader: SecondReader | None = None
+
+    @cached_property
+    def packed_symbols(self) -> Packed:
+        """The rows of the features that are not words, as the decoder takes them."""
+        return pack(self.weights.symbols)
 
     @property
     def machine(self) -> Machine:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from backtrack_parser.arrays import Floats, Integers
+from backtrack_parser.decoding.packing import pack
 from backtrack_parser.decoding.policy import TEMPERATURE, Policy
 from backtrack_parser.model import Layout, Weights
 from backtrack_parser.network.row_sums import sum_rows
@@ -81,7 +82,9 @@ class Network(nn.Module):
 
     def policy(self, table: Tensor) -> Policy:
         """Return the present weights for the decoder, which runs on the CPU."""
-        return self.layout.policy(_array(table), _array(self.symbols), _array(self.output), _array(self.bias))
+        return self.layout.policy(
+            pack(_array(table)), pack(_array(self.symbols)), _array(self.output), _array(self.bias)
+        )
 
     def weights(self) -> Weights:
         """Return a copy, on the CPU, of the weights that a model keeps."""

@@ -29,7 +29,7 @@ class Reader:
         # The table begins with the markers' rows. No feature reads a word's rows until it has been fed.
         _, policy = prepare(model, [Sentence([""])])
         n_rows = (N_MARKERS + len(tokens)) * policy.slots
-        self._table = np.zeros((n_rows, policy.words.shape[1]), np.float32)
+        self._table = np.zeros((n_rows, policy.words.shape[1]), policy.words.dtype)
         self._table[: len(policy.words)] = policy.words
         no_tags = np.zeros_like(tokens)
         self._stepper = Stepper(model.layout, policy._replace(words=self._table), tokens, no_tags)

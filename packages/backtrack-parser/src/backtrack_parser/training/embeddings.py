@@ -15,8 +15,9 @@ from backtrack_parser.io.vectors import Vectors
 from backtrack_parser.kernel import vector_kernel
 from backtrack_parser.training.corpus import Corpus
 
-# With 64 numbers each, this many embeddings fill 7.5 MB of a model file.
+# With 64 numbers each, this many embeddings fill 4.2 MB of a model file.
 _MAX_PARTS = 55_000
+_MAX_PARTS_WITH_PROSE = 75_000
 _LEARNING_RATE = 0.05
 # A part that occurs this many times is dropped half of the time.
 _RARE_COUNT = 2.0
@@ -62,7 +63,8 @@ class WordPartEmbeddings(nn.Module):
     ) -> None:
         super().__init__()
         form_keys = part_keys(corpus.forms)
-        frequent_keys, counts = _count_parts(form_keys, corpus.form_rows)
+        n_parts = _MAX_PARTS_WITH_PROSE if corpus.n_prose_words else _MAX_PARTS
+        frequent_keys, counts = _count_parts(form_keys, corpus.form_rows, n_parts)
         self.keys = _union_in_order(
             init.keys if init else None, frequent_keys, pretrained.keys if pretrained else None
         )
@@ -131,14 +133,14 @@ class WordPartEmbeddings(nn.Module):
         return WordPartEncoder(self.keys, eight_bit_precision(table))
 
 
-def _count_parts(form_keys: Hashes, form_rows: Indices) -> tuple[Hashes, Doubles]:
+def _count_parts(form_keys: Hashes, form_rows: Indices, n_parts: int) -> tuple[Hashes, Doubles]:
     """Return the keys of the most frequent word parts, and how often each occurs."""
     keys, inverse = np.unique(form_keys, return_inverse=True)
     form_counts = np.bincount(form_rows)
     counts = np.bincount(inverse.ravel(), weights=np.repeat(form_counts, N_PARTS)).astype(np.float64)
     by_frequency = np.argsort(-counts, kind="stable")
     # The key 0 stands for an affix that a word is too short to have.
-    kept = by_frequency[keys[by_frequency] != 0][:_MAX_PARTS]
+    kept = by_frequency[keys[by_frequency] != 0][:n_parts]
     return keys[kept], counts[kept]
 
 

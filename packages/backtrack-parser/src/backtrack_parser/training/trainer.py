@@ -2,28 +2,28 @@
 
 import os
 import time
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backtrack_parser.encoders.source import check_extra
 from backtrack_parser.evaluation.scores import accuracies
 from backtrack_parser.io.annotations import Sentences
-from backtrack_parser.io.vectors import read_vectors
-from backtrack_parser.model import Description, Model, lay_out
+from backtrack_parser.model import Description, Layout, Model, lay_out
 from backtrack_parser.model.layout import DECISIVE_BIAS
 from backtrack_parser.morphology import learn_morphology
 from backtrack_parser.morphology.scoring import score_morphology
 from backtrack_parser.parser import Parser, load
 from backtrack_parser.sentence import Sentence
-from backtrack_parser.settings import PACKAGE, Regime, Settings, resolve
+from backtrack_parser.settings import PACKAGE, Regime, ResolvedSettings, Settings, resolve
 from backtrack_parser.text.learning import learn_segmenter
 from backtrack_parser.text.scoring import score_segmenter
+from backtrack_parser.text.segmenter import Segmenter
 from backtrack_parser.training.calibration import calibrate
 from backtrack_parser.training.corpus import encode_corpus
-from backtrack_parser.training.splits import read_splits
-from backtrack_parser.training.unlabelled import as_paths, opening_paragraphs, sample_prose
+from backtrack_parser.training.material import Material, read_material
+from backtrack_parser.training.unlabelled import sample_prose
 from rl_core import ranks
 from rl_core.runtime.checkpoint import Checkpoint
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
@@ -42,6 +42,7 @@ def train(
     vectors: StrPath | None = None,
     encoder: StrPath | None = None,
     unlabelled: StrPath | Iterable[StrPath] = (),
+    abbreviations: Sequence[str] = (),
     encoding: str | None = None,
     show_progress: bool = True,
     checkpoint: StrPath | None = None,
@@ -58,6 +59,7 @@ def train(
         vectors: A text file of pretrained word vectors.
         encoder: Adds a second reader on this BERT-like model: a name on the Hugging Face hub, or a folder.
         unlabelled: Files of prose, which the second reader labels for the first to learn from.
+        abbreviations: Words such as ``"approx."``, whose full stop is their own.
         show_progress: Show a bar, if standard error is a terminal.
         checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
         resume: Go on from ``checkpoint``, if it exists.
@@ -66,82 +68,114 @@ def train(
     started = time.process_time()
     base = _initial_model(init)
     settings = _inherit_settings(settings or Settings(), base) if base else settings or Settings()
-    prose_files = as_paths(unlabelled)
-    uses_encoder = encoder is not None or bool(prose_files)
+    trees = settings.machine != "tagger"
+    material = read_material(
+        treebank, dev, vectors, unlabelled, encoding, trees=trees, fine_tuning=bool(base)
+    )
+    uses_encoder = encoder is not None or bool(material.prose_files)
     if uses_encoder:
         _check_second_reader(settings, encoder, base)
-    trees = settings.machine != "tagger"
-    sentences, held_out = read_splits(treebank, dev, trees, base is not None, encoding)
-    n_words = sum(len(sentence.words) for sentence in sentences)
-    resolved = resolve(settings, n_words, fine_tuning=base is not None)
-    layout = lay_out(resolved, sentences, base.layout if base else None)
-    pretrained = None if vectors is None else read_vectors(vectors, encoding)
-    opening_paragraphs(prose_files, encoding)
-    segmenter = learn_segmenter(
-        sentences, held_out or sentences, resolved.seed, base.segmenter if base else None
-    )
-    morphology = learn_morphology(
-        sentences, held_out, resolved.seed, base.morphology if base else None, trees
-    )
+    resolved = resolve(settings, material.n_words, fine_tuning=bool(base))
+    layout = lay_out(resolved, material.sentences, base.layout if base else None)
+    job = _Job(material, resolved, layout, base, checkpoint, resume, device, show_progress)
 
-    # torch takes seconds to import, so mistakes in the files are reported first.
-    from backtrack_parser.training.distributed import RankLearner
-    from backtrack_parser.training.epochs import Run
-    from backtrack_parser.training.learner import Learner
+    segmenter = job.learn_segmenter(abbreviations)
+    teaching = job.train_second_reader(encoder, segmenter) if uses_encoder else None
+    model = job.train_first_reader(segmenter, teaching)
+    model, scores = _fit_to_dev(model, material.dev, teaching)
+    if teaching:
+        job.remove_second_checkpoint()
 
-    second_reader = base.second_reader if base else None
-    second_checkpoint = None if checkpoint is None else Path(f"{os.fspath(checkpoint)}.second")
-    teaching: Teaching | None = None
-    if uses_encoder:
-        from backtrack_parser.training.second_stage import SecondStage
-
-        _refuse_stale(checkpoint, resume)
-        stage = SecondStage(encoder, second_reader, layout.inventory, device, show_progress)
-        prose = sample_prose(
-            prose_files, encoding, segmenter, resolved.labelled_words, held_out, resolved.seed
-        )
-        teaching = stage.run(sentences, held_out, prose, resolved, second_checkpoint, resume)
-        second_reader = teaching.reader
-        if not (pretrained or base):
-            pretrained = teaching.vectors
-
-    learner_type = RankLearner if ranks.count() > 1 else Learner
-    corpus = encode_corpus(sentences, layout, teaching.labelled if teaching else ())
-    run = Run(
-        learner_type(corpus, layout, resolved, base, pretrained, device),
-        held_out,
-        base,
-        pretrained,
-        checkpoint,
-        resume,
-    )
-
-    def whole(model: Model) -> Model:
-        description = Description(asdict(resolved))
-        return replace(
-            model,
-            segmenter=segmenter,
-            morphology=morphology,
-            second_reader=second_reader,
-            description=description,
-        )
-
-    with keeping_last_good(lambda: Parser(whole(run.latest_model()))):
-        model = whole(run.fit(show_progress))
-    if base:
-        model = replace(model, calibration=base.calibration)
-    model, scores = _fit_to_dev(model, held_out, teaching)
-
-    trained_on = _file_names(treebank, vectors, prose_files)
-    trained_on |= {"sentences": len(sentences), "words": n_words, "dev_sentences": len(held_out)}
-    if corpus.n_prose_words:
-        trained_on["labelled_words"] = corpus.n_prose_words
-    trained_on["cpu_seconds"] = round(time.process_time() - started, 1)
+    trained_on = {**material.summary, "cpu_seconds": round(time.process_time() - started, 1)}
+    if teaching and teaching.labelled:
+        trained_on["labelled_words"] = sum(len(sentence.words) for sentence in teaching.labelled)
     if base:
         trained_on["init"] = base.description.trained_on
-    if teaching and second_checkpoint:
-        second_checkpoint.unlink(missing_ok=True)
     return Parser(replace(model, description=Description(asdict(resolved), trained_on, scores)))
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The stages of one call of `train`. torch takes seconds to import, so each imports what it needs."""
+
+    material: Material
+    settings: ResolvedSettings
+    layout: Layout
+    base: Model | None
+    checkpoint: StrPath | None
+    resume: bool
+    device: str
+    show_progress: bool
+
+    @property
+    def _second_checkpoint(self) -> Path | None:
+        return None if self.checkpoint is None else Path(f"{os.fspath(self.checkpoint)}.second")
+
+    def learn_segmenter(self, abbreviations: Sequence[str]) -> Segmenter:
+        material = self.material
+        base = self.base.segmenter if self.base else None
+        dev = material.dev or material.sentences
+        return learn_segmenter(
+            material.sentences, dev, self.settings.seed, base, material.paragraphs, abbreviations
+        )
+
+    def train_second_reader(self, encoder: StrPath | None, segmenter: Segmenter) -> "Teaching":
+        from backtrack_parser.training.second_stage import SecondStage
+
+        if not self.resume:
+            # This refuses an unfinished run of the first reader now, and not once the second is trained.
+            Checkpoint(self.checkpoint, PACKAGE, {})
+        material = self.material
+        settings = self.settings
+        base = self.base.second_reader if self.base else None
+        stage = SecondStage(encoder, base, self.layout.inventory, self.device, self.show_progress)
+        prose = sample_prose(
+            material.prose_files,
+            material.encoding,
+            segmenter,
+            settings.labelled_words,
+            material.dev,
+            settings.seed,
+        )
+        return stage.run(
+            material.sentences, material.dev, prose, settings, self._second_checkpoint, self.resume
+        )
+
+    def remove_second_checkpoint(self) -> None:
+        if self._second_checkpoint:
+            self._second_checkpoint.unlink(missing_ok=True)
+
+    def train_first_reader(self, segmenter: Segmenter, teaching: "Teaching | None") -> Model:
+        """Return the whole model, which still has the initial one's calibration, if any."""
+        from backtrack_parser.training.distributed import RankLearner
+        from backtrack_parser.training.epochs import Run
+        from backtrack_parser.training.learner import Learner
+
+        material = self.material
+        base = self.base
+        vectors = material.vectors
+        if teaching and not (vectors or base):
+            vectors = teaching.vectors
+        corpus = encode_corpus(material.sentences, self.layout, teaching.labelled if teaching else ())
+        learner_type = RankLearner if ranks.count() > 1 else Learner
+        learner = learner_type(corpus, self.layout, self.settings, base, vectors, self.device)
+        run = Run(learner, material.dev, base, vectors, self.checkpoint, self.resume)
+
+        rest = replace(
+            base or run.latest_model(), segmenter=segmenter, description=Description(asdict(self.settings))
+        )
+        morphology = learn_morphology(
+            material.sentences, material.dev, self.settings.seed, rest.morphology, self.layout.rules.parsing
+        )
+        rest = replace(
+            rest, morphology=morphology, second_reader=teaching.reader if teaching else rest.second_reader
+        )
+
+        def whole(first: Model) -> Model:
+            return replace(rest, layout=first.layout, encoder=first.encoder, weights=first.weights)
+
+        with keeping_last_good(lambda: Parser(whole(run.latest_model()))):
+            return whole(run.fit(self.show_progress))
 
 
 def _check_second_reader(settings: Settings, encoder: StrPath | None, base: Model | None) -> None:
@@ -151,12 +185,6 @@ def _check_second_reader(settings: Settings, encoder: StrPath | None, base: Mode
         raise InputError(f"a second reader needs the machine tagparser, not {settings.machine}")
     refuse_ranks("a second reader")
     check_extra()
-
-
-def _refuse_stale(checkpoint: StrPath | None, resume: bool) -> None:
-    """Refuse the first reader's checkpoint before the second reader has taken its time."""
-    if not resume:
-        Checkpoint(checkpoint, PACKAGE, {})
 
 
 def _fit_to_dev(
@@ -177,18 +205,6 @@ def _fit_to_dev(
         model = replace(model, second_reader=reader)
         scores |= {f"second_reading_{name}": second_scores[name] for name in ("upos", "las")}
     return model, scores
-
-
-def _file_names(treebank: Sentences, vectors: StrPath | None, prose: list[StrPath]) -> dict[str, object]:
-    """Return the names, without their folders, of the files that were learned from."""
-    names: dict[str, object] = {}
-    if isinstance(treebank, str | os.PathLike):
-        names["file"] = Path(treebank).name
-    if vectors:
-        names["vectors"] = Path(vectors).name
-    if prose:
-        names["unlabelled"] = [Path(path).name for path in prose]
-    return names
 
 
 def _initial_model(init: Parser | StrPath | None) -> Model | None:

@@ -1,7 +1,6 @@
 """Unlabelled prose: the sentences that the second reader will label, and the words that it holds."""
 
 import heapq
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -25,11 +24,6 @@ class Prose(NamedTuple):
 
     sentences: list[Sentence]
     counts: Counter[str]
-
-
-def as_paths(files: StrPath | Iterable[StrPath]) -> list[StrPath]:
-    """Accept one file or several."""
-    return [files] if isinstance(files, str | os.PathLike) else list(files)
 
 
 def opening_paragraphs(paths: Sequence[StrPath], encoding: str | None) -> list[str]:
