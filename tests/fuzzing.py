@@ -71,6 +71,12 @@ SENTENCES = (
     "<path>[(0, 0, -1), (0, 0, 90), (1, 0, 90)]</path></example></examples>"
 )
 
+STREET_FOLDER = {
+    "nodes.csv": "node,lat,lon\n1,52,1\n2,52.001,1\nb,52.001,1.001\n",
+    "links.csv": "from,to,name\n1,2,High Street\n2,b,\n",
+    "train.jsonl": '{"text": "turn right", "heading": 0, "nodes": [1, 2, "b"]}\n',
+}
+
 
 @cache
 def model(package, name):
@@ -116,6 +122,20 @@ def json_lines(path):
         f"{example.text} {example.world.name} {example.world.objects.values()}".encode()
 
 
+def streets(path):
+    world = speaker_actor.load_map(path)
+    world.look(world.pose_at(world.graph.coordinates([0])[0].tolist()))
+
+
+def street_folder(path):
+    for name, content in STREET_FOLDER.items():
+        if name != path.name:
+            (path.parent / name).write_text(content)
+    world = speaker_actor.load_corpus(path.parent).worlds[0]
+    for verb in ("follow", "describe"):
+        list(read_requests(Lines(path.parent / "train.jsonl"), verb, world))
+
+
 def npz():
     np.savez(content := io.BytesIO(), X=np.eye(3), y=np.arange(3))
     return content.getvalue()
@@ -149,6 +169,12 @@ READERS = {
     "sail-map": ("a.xml", [MAP], speaker_actor.load_map),
     "sail-sentences": ("a.xml", [SENTENCES], sail),
     "routes": ("a.jsonl", ["\n".join((EXAMPLES / "office.jsonl").read_text().splitlines()[:3])], json_lines),
+    "osm": ("a.osm", [(EXAMPLES / "village.osm").read_text()], streets),
+    "geojson": ("a.geojson", [(EXAMPLES / "village.geojson").read_text()], streets),
+    **{
+        f"street-{name.partition('.')[0]}": (name, [content], street_folder)
+        for name, content in STREET_FOLDER.items()
+    },
     "synonyms": ("a.toml", ['sofa = ["couch", "bench"]\n"floor:blue" = ["blue"]\n'], load_synonyms),
     "recording": (
         "a.jsonl",

@@ -27,8 +27,9 @@ def sample(model, size, count, path):
     paths = [route.poses for route in routes]
     given = SimpleNamespace(size=size, world=world, routes=routes, paths=paths, file=path)
     given.texts, given.starts = model.describe_all(paths, world), [poses[0] for poses in paths]
+    given.table = model.pose_table(world)
     given.pairs = [
-        model.pose_table(world).pair(model.vocabulary.encode(text), world, route)
+        given.table.pair(model.reader.read(text, world, route.poses[0])[0], world, route)
         for text, route in zip(given.texts, routes, strict=True)
     ]
     halls = [{"from": min(ends), "to": max(ends), **hall._asdict()} for ends, hall in world.halls.items()]
@@ -42,7 +43,7 @@ def sample(model, size, count, path):
 
 
 def cases(data, folder):
-    model = sa.load("sail")
+    model = sa.load("sail").decoding(min_confidence=0)
     sizes = sample(model, 6, 1, folder / "small.jsonl"), sample(model, 30, 400, folder / "large.jsonl")
     yield from methods(model, sizes)
     yield from maps_and_files(model, sizes, data, folder)
@@ -50,8 +51,7 @@ def cases(data, folder):
 
 
 def once(model, given):
-    table = model.pose_table(given.world)
-    return [log_likelihoods(side, table, given.pairs) for side in (model.actors, model.speakers)]
+    return [log_likelihoods(side, given.table, given.pairs) for side in (model.actors, model.speakers)]
 
 
 def methods(model, sizes):
@@ -71,7 +71,7 @@ def methods(model, sizes):
         "`decoding(beam=1, members=1)`, following",
         lambda g: fast.follow_all(g.texts, g.world, g.starts),
         ONE_PASS,
-        lambda g: log_likelihoods(fast.actors, model.pose_table(g.world), g.pairs),
+        lambda g: log_likelihoods(fast.actors, g.table, g.pairs),
         sizes,
     )
     yield Case(
@@ -85,7 +85,7 @@ def methods(model, sizes):
         sizes,
     )
     # Each step draws 48 sentences.
-    drawn = SimpleNamespace(world=sizes[1].world, pairs=(sizes[1].pairs * 3)[:960])
+    drawn = SimpleNamespace(table=sizes[1].table, pairs=(sizes[1].pairs * 3)[:960])
     yield Case(
         "`train_joint`: 20 steps",
         lambda g: sa.train_joint(g.corpus, init=model, joint_steps=20),
@@ -133,9 +133,6 @@ def maps_and_files(model, sizes, data, folder):
         lambda _: ElementTree.parse(sail / "SingleSentence.xml"),
     )
     for name, make in {
-        "A model's first use of a map": lambda g: model.pose_table(
-            sa.World("new", g.world.objects, g.world.halls)
-        ),
         "`random_map`": lambda g: sa.random_map(1, g.size),
         "`random_routes`, `shortest_route`": lambda g: sa.random_routes(g.world, len(g.routes)),
         "`random_corpus`": lambda g: sa.random_corpus(1, len(g.routes) // 4 + 1),

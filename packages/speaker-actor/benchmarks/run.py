@@ -1,22 +1,26 @@
 """Every table of docs/speaker-actor-results.md."""
 
+import math
 import random
 import statistics
 
 import numpy as np
-from runs import FOLDS, SEEDS, describing, following, named_things, split, trained
+from in_streets import street_actor, street_speaker, street_speed
+from own_maps import own_maps
+from runs import FOLDS, JUDGE_SEED, ONE, SEEDS, describing, following, judge_for, named_things, split, trained
+from sacrebleu.metrics import BLEU
 
 import speaker_actor as sa
 from benchmarking import print_table, run_sections, spread, timed
+from speaker_actor.data.vocabulary import words_of
 from speaker_actor.evaluation.answers import followed
 from speaker_actor.evaluation.scores import is_long, score_descriptions
 from speaker_actor.worlds.floor_plan import STEPS
 from speaker_actor.worlds.routes import arrivals
 
-ONE = {"actors": 1, "speakers": 0, "beam": 1}
 GREEDY, SINGLE = {"beam": 1}, {"beam": 1, "members": 1}
 WALLS = "One network, greedy, walls only (seed 0)"
-BLEUS = ("sentence_bleu", "lenient_sentence_bleu", "corpus_bleu")
+BLEUS = ("sentence_bleu", "corpus_bleu")
 PAPER = {"preset": "paper"}
 # The thesis's ablations are many, so each is trained for half as long as the default.
 BRIEF = {"epochs": 15}
@@ -51,6 +55,37 @@ def actor(data):
     print_table(["Actor", "Sentences", "Paragraphs", "Sentences that name a landmark"], table)
 
 
+def confidence(data):
+    keys = ("accuracy_of_surest_70", "understood", "wrong_without_warning", "calibration_error")
+    rows = [("Default", *cells([following(data, seed) for seed in SEEDS], *keys))]
+    print_table(["Actor", "Surest 70%", "Understood", "Wrong without a warning", "Calibration error"], rows)
+
+
+def with_generated(data):
+    """One greedy actor, with and without generated sentences."""
+    rows = {"Without": ONE, "With": {**ONE, "generated": 3000, "dropout": 0.2}}
+    table = (
+        (name, *cells([following(data, JUDGE_SEED, **own)], "sentences", "paragraphs"))
+        for name, own in rows.items()
+    )
+    print_table(["Generated sentences", "Sentences", "Paragraphs"], table)
+
+
+def lenient_bleu(texts, examples):
+    """Return mean BLEU without smoothing, taking the precision of an order that has no match for 1."""
+    bleu = BLEU(tokenize="none", effective_order=True)
+    values = []
+    for text, example in zip(texts, examples, strict=True):
+        score = bleu.sentence_score(
+            " ".join(words_of(text)) if text else "", [" ".join(words_of(example.text))]
+        )
+        precisions = [
+            matches / total for matches, total in zip(score.counts, score.totals, strict=True) if matches
+        ]
+        values.append(score.bp * math.prod(precisions) ** (1 / 4) if precisions else 0.0)
+    return statistics.fmean(values)
+
+
 def stray_landmark(example, text):
     """Say whether a text names a thing that is neither on the route nor one step from it."""
     world, near = example.world, set()
@@ -67,6 +102,7 @@ def speaker_figures(examples, texts, right):
     scores = score_descriptions(texts, examples, None)
     return {
         **scores,
+        "lenient_sentence_bleu": lenient_bleu(texts, examples),
         "followed": 100 * np.mean(right),
         "names": 100 * len(naming) / len(long),
         "stray": 100 * np.mean([stray_landmark(*pair) for pair in naming]),
@@ -79,30 +115,27 @@ def speaker(data):
         bleus = (mean_of((run[key] for run in runs), 3) for key in BLEUS)
         return name, *bleus, *cells(runs, "followed", "names", "stray", "repeats")
 
-    def people(seed):
+    def people():
         examples, right = [], []
         for fold in FOLDS:
             own = split(data, fold)[1].examples
             examples += own
-            judge = sa.load(trained(data, fold, seed)[0]).decoding(beam=1)
-            right += followed(judge, list(filter(is_long, own)))
+            right += followed(judge_for(data, fold), list(filter(is_long, own)))
         return speaker_figures(examples, [example.text for example in examples], right)
 
     speakers = {
         "Default": ({}, SEEDS),
-        "Greedy, so not reranked (seed 0)": ({"decoding": GREEDY}, [0]),
-        "After joint training (seed 0)": ({"kind": "joint"}, [0]),
+        "Without the bonus for landmarks (seed 0)": ({"decoding": {"landmark_bonus": 0}}, [0]),
     }
     rows = [
         row(name, [speaker_figures(*describing(data, seed, **own)) for seed in seeds])
         for name, (own, seeds) in speakers.items()
     ]
-    rows.append(row("People", [people(1)]))
+    rows.append(row("People", [people()]))
     print_table(
         [
             "Speaker",
             "Sentence BLEU",
-            "Lenient",
             "Corpus BLEU",
             "Followed",
             "Names a landmark",
@@ -111,13 +144,13 @@ def speaker(data):
         ],
         rows,
     )
-    examples, texts, _ = describing(data, kind="joint")
+    examples, texts, _ = describing(data)
     long = [(example, text) for example, text in zip(examples, texts, strict=True) if is_long(example)]
     shown = (
         ("".join(action.name[0] for action in example.world.trace(example.path).actions), text)
-        for example, text in random.Random(0).sample(long, 20)
+        for example, text in random.Random(0).sample(long, 10)
     )
-    print_table(["Route", "The joint speaker says"], shown)
+    print_table(["Route", "The speaker says"], shown)
 
 
 def table_5_2(data):
@@ -139,7 +172,8 @@ def table_5_3(data):
     def row(name, printed, own):
         examples, texts, _ = describing(data, judged=False, kind="speaker", **PAPER, **BRIEF, **own)
         scores = score_descriptions(texts, examples, None)
-        return name, printed, *(f"{scores[key]:.3f}" for key in BLEUS)
+        bleus = scores["sentence_bleu"], lenient_bleu(texts, examples), scores["corpus_bleu"]
+        return name, printed, *(f"{value:.3f}" for value in bleus)
 
     rows = [
         ("Bag of things", "0.385", {}),
@@ -160,7 +194,7 @@ def table_5_4(data):
 
     def row(name, printed, options):
         figures = speaker_figures(*describing(data, decoding=SINGLE, folds=[fold], **options))
-        model = sa.load(trained(data, fold, **options)[0]).decoding(**GREEDY)
+        model = sa.load(trained(data, fold, **options)[0]).decoding(**GREEDY, min_confidence=0)
         texts = model.decoding(members=1).describe_all([route.poses for route in routes], world)
         taken = model.follow_all(texts, world, [route.poses[0] for route in routes])
         arrived = np.mean(arrivals(routes, taken))
@@ -269,4 +303,16 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    run_sections(actor, speaker, table_5_2, table_5_3, table_5_4, table_5_7, variants, speed)
+    on_sail = (
+        actor,
+        confidence,
+        with_generated,
+        speaker,
+        speed,
+        table_5_2,
+        table_5_3,
+        table_5_4,
+        table_5_7,
+        variants,
+    )
+    run_sections(*on_sail, own_maps, street_actor, street_speaker, street_speed)

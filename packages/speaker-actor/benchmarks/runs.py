@@ -1,5 +1,6 @@
 """Trained models and their answers on SAIL's three folds, kept under build/ and reused."""
 
+import os
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,11 @@ from speaker_actor.evaluation import answers, scores
 from speaker_actor.training import train as training
 
 BUILD = Path(__file__).resolve().parents[3] / "build" / "speaker-actor"
-FOLDS, SEEDS = ("grid", "jelly", "l"), range(3)
+FOLDS = ("grid", "jelly", "l")
+# A seed takes a quarter of an hour, so the variable SEEDS can ask for fewer.
+SEEDS = range(int(os.environ.get("SEEDS", 3)))
+JUDGE_SEED = 100
+ONE = {"actors": 1, "speakers": 0, "beam": 1}
 SYNONYMS = tomllib.loads(Path(__file__).with_name("synonyms.toml").read_text())
 NAMES = {word: thing for thing, words in SYNONYMS.items() for word in words}
 CORPORA = {
@@ -33,17 +38,23 @@ def named_things(text):
     return {NAMES[word] for word in tokenize(text.replace(".", " ")) if word in NAMES}
 
 
-def _name(*parts, **settings):
+def run_name(*parts, **settings):
     return "_".join([*map(str, parts), *(f"{key}-{value}" for key, value in sorted(settings.items()))])
 
 
 def trained(data, fold, seed=0, kind="actor", corpus="all", synonyms=False, **changes):
     """Return a model's path and its CPU seconds. Joint training starts from the default actor."""
-    path = BUILD / f"{_name(kind, fold, seed, corpus, synonyms, **changes)}.safetensors"
+    path = BUILD / f"{run_name(kind, fold, seed, corpus, synonyms, **changes)}.safetensors"
 
     def train():
         init = trained(data, fold, seed)[0] if kind == "joint" else None
-        options = {"seed": seed, "init": init, "synonyms": SYNONYMS if synonyms else None, **changes}
+        options = {
+            "seed": seed,
+            "show_progress": False,
+            "init": init,
+            "synonyms": SYNONYMS if synonyms else None,
+            **changes,
+        }
         model, seconds = timed(training.train, kind, split(data, fold, corpus)[0], **options)
         model.save(path)
         return {"seconds": seconds}
@@ -53,7 +64,7 @@ def trained(data, fold, seed=0, kind="actor", corpus="all", synonyms=False, **ch
 
 def _result(path, work, decoding, compute):
     return kept(
-        path.with_name(f"{path.stem}.{_name(work, **decoding)}.json"),
+        path.with_name(f"{path.stem}.{run_name(work, **decoding)}.json"),
         lambda: compute(sa.load(path).decoding(**decoding)),
     )
 
@@ -68,8 +79,8 @@ def following(data, seed=0, decoding=None, folds=FOLDS, **options):
         )
 
         def compute(actor):
-            right, arrived = scores.successes(actor, test)
-            return {"right": right, "arrived": arrived}
+            right, arrived, confidences, understood = scores.successes(actor, test)
+            return {"right": right, "arrived": arrived, "confidences": confidences, "understood": understood}
 
         named = [bool(named_things(example.text)) for example in test.examples]
         return _result(path, "following", decoding or {}, compute) | {"named": named, "seconds": [seconds]}
@@ -78,7 +89,13 @@ def following(data, seed=0, decoding=None, folds=FOLDS, **options):
     right, arrived, named, seconds = (
         np.concatenate([run[key] for run in runs]) for key in ("right", "arrived", "named", "seconds")
     )
+    confidences, understood = (
+        np.concatenate([run[key] for run in runs]) for key in ("confidences", "understood")
+    )
     return {
+        **{
+            key: 100 * value for key, value in scores.score_confidence(right, confidences, understood).items()
+        },
         "sentences": 100 * right.mean(),
         "paragraphs": 100 * arrived.mean(),
         "landmarks": 100 * right[named].mean() if named.any() else np.nan,
@@ -86,10 +103,15 @@ def following(data, seed=0, decoding=None, folds=FOLDS, **options):
     }
 
 
+def judge_for(data, fold):
+    """Return one greedy actor, of a seed that no speaker has."""
+    return sa.load(trained(data, fold, JUDGE_SEED, **ONE, epochs=15)[0])
+
+
 def describing(data, seed=0, decoding=None, folds=FOLDS, judged=True, **options):
     """Return the test examples, what a speaker says for each, and whether the judge follows each long one.
 
-    The judge is the default actor of the next seed, decoding greedily: no part of it is in the speaker.
+    No part of the judge is in the speaker.
     """
 
     def one(fold):
@@ -99,7 +121,7 @@ def describing(data, seed=0, decoding=None, folds=FOLDS, judged=True, **options)
             texts = answers.described(speaker, examples)
             if not judged:
                 return {"texts": texts, "right": []}
-            judge = sa.load(trained(data, fold, (seed + 1) % len(SEEDS))[0]).decoding(beam=1)
+            judge = judge_for(data, fold)
             long = [
                 (example, text)
                 for example, text in zip(examples, texts, strict=True)

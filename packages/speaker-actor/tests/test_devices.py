@@ -32,8 +32,8 @@ def quick_and_exact(monkeypatch):
 
 
 def table_and_batch(model, corpus):
-    dataset = Dataset(corpus, model.vocabulary, model.things, model.settings.observation)
-    return dataset.table, [variants[0] for variants in dataset.variants[:24]]
+    dataset = Dataset(corpus, model.reader, model.pose_table(corpus.worlds[0]))
+    return dataset.table, [variants[0] for variants in dataset.training.variants[:24]]
 
 
 def loss_and_gradients(network, table, batch, device):
@@ -122,7 +122,9 @@ def test_every_tensor_is_made_on_the_networks_device(corpus):
     def rewarded_losses():
         torch.manual_seed(0)
         of_actor = losses.actor_reward_loss(model.actors[0], table, pairs)
-        of_speaker = losses.speaker_reward_loss(model.speakers[0], model.actors, table, pairs, "likelihood")
+        of_speaker = losses.speaker_reward_loss(
+            model.speakers[0], model.actors, model.reader, table, pairs, "likelihood"
+        )
         return of_actor.item(), of_speaker.item()
 
     expected = rewarded_losses()

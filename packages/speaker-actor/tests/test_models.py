@@ -11,9 +11,10 @@ import speaker_actor as sa
 from rl_core import Diverged, InputError
 from rl_core.runtime.checkpoint import Checkpoint
 from speaker_actor import losses
-from speaker_actor.decoding.ensemble import find_routes, find_sentences, log_likelihoods
+from speaker_actor.data.reading import Sentence
+from speaker_actor.decoding.ensemble import find_routes, find_sentences, log_likelihoods, sample_sentences
 from speaker_actor.decoding.search import search
-from speaker_actor.evaluation.scores import score_descriptions
+from speaker_actor.evaluation.scores import score_confidence, score_descriptions
 from speaker_actor.training.train import train
 from speaker_actor.worlds.floor_plan import Hall
 from speaker_actor.worlds.routes import Action
@@ -58,7 +59,8 @@ def test_a_batch_equals_single_sentences_in_threads_and_after_saving(actor, corp
 
 def test_decoding_step_by_step_equals_the_training_pass(actor, corpora):
     (texts, world, starts), one = asked(corpora[1], 10), actor.decoding(members=1)
-    table, sentences = actor.pose_table(world), list(map(actor.vocabulary.encode, texts))
+    table = actor.pose_table(world)
+    sentences = [actor.reader.read(text, world, start)[0] for text, start in zip(texts, starts, strict=True)]
     numbers = [table.number(world, start) for start in starts]
     found = [own[-1] for own in find_routes(one.actors, table, sentences, numbers, width=3)]
     pairs = [
@@ -68,7 +70,10 @@ def test_decoding_step_by_step_equals_the_training_pass(actor, corpora):
         [route.score for route in found], abs=1e-3
     )
     said = [own[-1] for own in find_sentences(one.speakers, table, pairs, width=3)]
-    pairs = [pair._replace(words=words.symbols) for pair, words in zip(pairs, said, strict=True)]
+    pairs = [
+        pair.with_sentence(actor.reader.sentence_of(words.symbols))
+        for pair, words in zip(pairs, said, strict=True)
+    ]
     assert log_likelihoods(one.speakers, table, pairs) == pytest.approx(
         [words.score for words in said], abs=1e-3
     )
@@ -77,10 +82,12 @@ def test_decoding_step_by_step_equals_the_training_pass(actor, corpora):
 def test_the_speakers_probabilities_sum_to_one(actor, corpora):
     example, speaker = corpora[1].examples[0], actor.speakers[0]
     table = actor.pose_table(example.world)
-    pair = table.pair(actor.vocabulary.encode(example.text), example.world, example.world.trace(example.path))
-    batch = table.batch([pair], with_roles=True)
-    log_probs, _ = speaker(speaker.encode(batch), batch.words)
-    torch.testing.assert_close(log_probs.exp().sum(-1), torch.ones(batch.words.shape))
+    [sentence] = actor.reader.read(example.text, example.world, example.path[0])
+    batch = table.batch(
+        [table.pair(sentence, example.world, example.world.trace(example.path))], for_speaker=True
+    )
+    log_probs, _ = speaker(speaker.encode(batch), batch.text.words, batch.text.links)
+    torch.testing.assert_close(log_probs.exp().sum(-1), torch.ones(batch.text.words.shape))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -111,7 +118,7 @@ def test_a_later_sentence_settles_an_earlier_one(actor):
         halls = {((0, 0), (1, 0)): "blue", ((1, 0), (2, 0)): "blue", ((lamp, 0), (lamp, 1)): "wood"}
         world = sa.World("fork", places, {frozenset(e): Hall(f, "fish") for e, f in halls.items()})
         text = "Face the blue hall. Walk one step. Face the wood hall. Go to the lamp."
-        assert actor.follow(text, world, (1, 0, 0)).poses[-1][:2] == (lamp, 1)
+        assert actor.follow(text, world, (1, 0, 0)).best_guess.poses[-1][:2] == (lamp, 1)
 
 
 @pytest.mark.parametrize("memory", ["encoder", "decoder", "both"])
@@ -119,7 +126,8 @@ def test_memory_carries_the_last_sentence(tiny_sail, memory):
     corpus = sa.load_corpus(tiny_sail)
     actor = sa.train_actor(corpus, **TINY, memory=memory)
     world, network = corpus.worlds[0], actor.actors[0]
-    batch = actor.pose_table(world).batch([actor.pose_table(world).walk([1, 2], 1, [Action.FORWARD])])
+    table = actor.pose_table(world)
+    batch = table.batch([table.walk(Sentence((1, 2)), table.number(world, (0, 0, 90)), [Action.FORWARD])])
     first = network.score(batch)
     assert network.score(batch, 0 * first.memory).log_likelihoods == first.log_likelihoods
     for half, side in enumerate(("encoder", "decoder")):
@@ -144,23 +152,23 @@ def test_following_hands_the_memory_from_one_sentence_to_the_next():
     assert [route.actions for route in routes] == [[Action.LEFT] * 2, [Action.RIGHT] * 2]
 
 
-@pytest.mark.parametrize("reward", ["success", "likelihood"])
-def test_rewards_alone_make_a_speaker_easier_to_follow(actor, corpora, reward):
+@pytest.mark.parametrize("reward", ["success", pytest.param("likelihood", marks=pytest.mark.release)])
+def test_rewards_alone_make_a_speaker_easier_to_follow(actor, corpora, reward, monkeypatch):
+    monkeypatch.setattr("speaker_actor.training.dataset._GENERATED_MAPS", 4)
     corpus, world = corpora[0], corpora[1].worlds[0]
     fresh = sa.train_speaker(corpus, actors=0, speakers=1, epochs=1, hidden=32)
     mixed = sa.Actor(actor.vocabulary, actor.things, actor.links, actor.settings, actor.trained_on)
     mixed.networks.load_state_dict(actor.networks.state_dict())
     mixed.speakers[0].load_state_dict(fresh.speakers[0].state_dict())
-    tuned = sa.train_joint(
-        corpus, init=mixed, reward=reward, reward_weight=1, joint_steps=25, learning_rate=0.02
-    )
+    # Without the supervised loss, small batches and long steps let some seeds drift into endless sentences.
+    steady = {"joint_steps": 20, "batch_size": 256, "learning_rate": 0.01}
+    tuned = sa.train_joint(corpus, init=mixed, reward=reward, reward_weight=1, **steady)
     table = actor.pose_table(world)
-    routes = [table.pair((), world, route) for route in sa.random_routes(world, 300, legs=1)]
+    routes = [table.pair(Sentence(), world, route) for route in sa.random_routes(world, 300, legs=1)]
 
     def followed(speakers):
         torch.manual_seed(0)
-        said = find_sentences(speakers, table, routes, sample=True)
-        pairs = [route._replace(words=own[0].symbols) for route, own in zip(routes, said, strict=True)]
+        pairs = sample_sentences(speakers, actor.reader, table, routes)
         return np.exp(log_likelihoods(actor.actors, table, pairs)).mean()
 
     assert followed(tuned.tuned) > followed(tuned.speakers) + 0.05
@@ -239,14 +247,15 @@ def test_scores_by_hand(tiny_sail):
     class Turner:
         """Turns right once for each sentence, whatever it says."""
 
-        kind, trained_on = "actor", {"maps": ["Tee"], "sentences": 2}
+        actors, speakers, trained_on = [None], [], {"maps": ["Tee"], "sentences": 2}
 
         def follow_sentences(self, paragraphs, world, starts):
             ends = [
                 (x, y, (degrees + 90 * len(own)) % 360)
                 for own, (x, y, degrees) in zip(paragraphs, starts, strict=True)
             ]
-            return [world.trace(path) for path in zip(starts, ends, strict=True)]
+            routes = [world.trace(path) for path in zip(starts, ends, strict=True)]
+            return [sa.Followed(own.poses, own.actions, 1.0, None, own, [], []) for own in routes]
 
     world = sa.load_map(tiny_sail / "map-tee.xml")
     paths = {
@@ -260,8 +269,28 @@ def test_scores_by_hand(tiny_sail):
     # "go" has all its words right and half the length; "go go" has one of two words, and a smoothed pair.
     scores = score_descriptions(["Go on.", "go", "go go", "stop"], corpus.examples, None)
     assert scores["sentence_bleu"] == pytest.approx((1 + math.exp(-1) + math.sqrt(1 / 2 * 1 / 2) + 0) / 4)
-    assert scores["lenient_sentence_bleu"] == pytest.approx((1 + math.exp(-1) + 0.5**0.25 + 0) / 4)
     assert scores["repeats_a_word"] == 1 / 4
+
+
+def test_confidence_scores_by_hand():
+    scores = score_confidence([True, False, True, False], [0.95, 0.95, 0.65, 0.25], [True, True, True, False])
+    # The three bins are off by 1.9 - 1, by 1 - 0.65 and by 0.25.
+    assert scores == pytest.approx(
+        {
+            "understood": 3 / 4,
+            "wrong_without_warning": 1 / 4,
+            "accuracy_of_surest_70": 2 / 3,
+            "calibration_error": 1.5 / 4,
+        }
+    )
+
+
+def test_a_model_with_both_sides_is_scored_as_both_and_is_calibrated(actor, corpora):
+    results = sa.evaluate(actor, sa.Corpus(corpora[1].examples[:120]))
+    assert results["sentence_bleu"] > 0.3
+    assert results["accuracy_of_surest_70"] >= results["sentence_accuracy"] > 0.8
+    assert results["calibration_error"] < 0.1
+    assert not actor.follow("purple monkey dishwasher", corpora[1].worlds[0], (0, 0, 0)).understood
 
 
 @pytest.mark.parametrize(

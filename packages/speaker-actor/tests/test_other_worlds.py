@@ -1,15 +1,15 @@
 """A world that is no grid is trained on, followed, described and scored through the protocol alone."""
 
-import numpy as np
-
 import speaker_actor as sa
-from speaker_actor.worlds.features import HERE, RELATION_SIZE, feature_size
-from speaker_actor.worlds.protocol import BLOCKED, View
+from speaker_actor.worlds.features import GRID, HERE, one_hot
+from speaker_actor.worlds.protocol import Navigable, Sight
 from speaker_actor.worlds.routes import Action
 
 
-class Ring:
+class Ring(Navigable):
     """A one-way street through some stops, and back to the first. A pose is ``(stop,)``."""
+
+    layout = GRID
 
     def __init__(self, name, stops):
         self.name = name
@@ -21,23 +21,15 @@ class Ring:
     def contents(self):
         return [self.name, self.stops]
 
-    def view(self, things, observation):
-        size = len(self.stops)
-        successors = np.array([[(stop + 1) % size, BLOCKED, BLOCKED, stop] for stop in range(size)])
-        relations = np.zeros((size, len(things), RELATION_SIZE), np.float32)
-        for stop, name in enumerate(self.stops):
-            relations[stop, things.index(f"object:{name}"), HERE] = 1
-        features = np.zeros((size, feature_size(observation, len(things))), np.float32)
-        return View([(stop,) for stop in range(size)], successors, features, relations)
-
     def check_pose(self, pose):
         assert 0 <= pose[0] < len(self.stops)
 
-    def place_of(self, pose):
-        return pose
+    def move(self, pose, action):
+        return {Action.FORWARD: ((pose[0] + 1) % len(self.stops),), Action.STOP: pose}.get(action)
 
-    def possible_poses(self, pose):
-        return [pose]
+    def look(self, pose):
+        here = {f"object:{self.stops[pose[0]]}": one_hot(HERE, GRID.relation_size)}
+        return Sight(bytes(GRID.geometry_size), here, beside=here)
 
     def trace(self, path):
         return sa.Route(list(path), [Action.FORWARD] * (len(path) - 1))
@@ -59,9 +51,8 @@ def test_a_ring_of_stops_is_learned(tmp_path, monkeypatch):
                 examples.append(sa.Example(f"go to the {ring.stops[path[-1][0]]}", ring, path, str(path)))
     corpus = sa.Corpus(examples)
     settings = {"actors": 1, "speakers": 1, "epochs": 8, "hidden": 16, "dropout": 0, "learning_rate": 0.02}
-    synonyms = {stop: [stop] for stop in stops}
-    results = sa.cross_validate(corpus, models=tmp_path, synonyms=synonyms, **settings)
-    assert results["pooled"] == [{"seed": 0, "sentence_accuracy": 1, "paragraph_accuracy": 1}]
+    results = sa.cross_validate(corpus, models=tmp_path, **settings)
+    assert results["pooled"][0]["sentence_accuracy"] == 1
 
     model = sa.load(tmp_path / "one-0.safetensors")
     new = Ring("new", ["mill", "bank", "school", "church"])

@@ -4,8 +4,10 @@ from gymnasium.utils.env_checker import check_env
 
 import speaker_actor as sa
 from rl_core import InputError
+from speaker_actor.data.reading import Sentence
 from speaker_actor.data.vocabulary import join_sentences, split_sentences, tokenize
-from speaker_actor.worlds.features import HERE, PASSED, TOUCHING, roles
+from speaker_actor.nn.pose_table import PoseTable
+from speaker_actor.worlds.features import AHEAD, BEHIND, HERE, LEFT, PASSED, RIGHT, TOUCHING
 from speaker_actor.worlds.floor_plan import STEPS
 from speaker_actor.worlds.protocol import things_in
 from speaker_actor.worlds.routes import Action
@@ -16,6 +18,24 @@ F, L, R = Action.FORWARD, Action.LEFT, Action.RIGHT
 @pytest.fixture
 def tee(tiny_sail):
     return sa.load_map(tiny_sail / "map-tee.xml")
+
+
+def table_of(world, things=None, observation="grounded"):
+    return PoseTable(
+        world.layout, things or things_in([world]), sa.Settings(observation=observation).resolved("actor")
+    )
+
+
+def relations_at(world, pose):
+    table = table_of(world)
+    return table.relations([[table.number(world, pose)]], [table.things], signposts=False)[0]
+
+
+def test_signposts_by_hand(tee):
+    towards_lamp = [tee.signpost((1, 0, degrees), "object:lamp") for degrees in (0, 90, 180, 270)]
+    assert towards_lamp == [BEHIND, RIGHT, AHEAD, LEFT]
+    assert tee.signpost((2, 0, 270), "object:lamp") == AHEAD
+    assert tee.signpost((1, 1, 0), "object:lamp") is tee.signpost((0, 0, 0), "object:oven") is None
 
 
 def test_moves(tee):
@@ -38,22 +58,21 @@ def test_an_unknown_heading_becomes_turns(tee, heading, turns):
 
 def test_relations_by_hand(tee):
     things = things_in([tee])
-    view = tee.view(things, "grounded")
 
     def ahead(pose, thing):
-        return view.relations[view.poses.index(pose), things.index(thing), :6].tolist()
+        return relations_at(tee, pose)[things.index(thing), :6].tolist()
 
     # (adjacent, in sight, 1 / distance), then the same for crossing halls.
     assert ahead((0, 0, 90), "object:sofa") == [0, 1, 0.5, 0, 0, 0]
     assert ahead((0, 0, 90), "floor:wood") == [0, 0, 0, 1, 1, 1]
     assert ahead((0, 0, 90), "object:lamp") == [0] * 6
     # Facing the lamp from the junction, the sofa is one step to the left, the fourth direction.
-    assert view.relations[view.poses.index((1, 0, 180)), things.index("object:sofa"), 18:21].tolist() == [
+    assert relations_at(tee, (1, 0, 180))[things.index("object:sofa"), 18:21].tolist() == [
         1,
         1,
         1,
     ]
-    here = view.relations[view.poses.index((2, 0, 0))]
+    here = relations_at(tee, (2, 0, 0))
     assert [things[row] for row in np.flatnonzero(here[:, HERE])] == ["object:sofa"]
     assert [things[row] for row in np.flatnonzero(here[:, TOUCHING])] == ["floor:blue", "picture:fish"]
 
@@ -69,10 +88,9 @@ def test_a_turned_map_looks_the_same(seed):
     turned = sa.World(
         "turned", objects, {frozenset(map(turn, ends)): hall for ends, hall in world.halls.items()}
     )
-    first, second = (each.view(things_in([world]), "grounded") for each in (world, turned))
-    order = [second.poses.index((*turn((x, y)), (degrees + 90) % 360)) for x, y, degrees in first.poses]
-    np.testing.assert_array_equal(first.features, second.features[order])
-    np.testing.assert_array_equal(first.relations, second.relations[order])
+    for x, y in world.places:
+        for degrees in STEPS:
+            assert world.look((x, y, degrees))[:3] == turned.look((*turn((x, y)), (degrees + 90) % 360))[:3]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -96,13 +114,9 @@ def test_shortest_routes_and_their_legs(tee):
 
 def test_roles_by_hand(tee):
     things = things_in([tee])
-    view = tee.view(things, "grounded")
-    route = tee.shortest_route((0, 0, 0), (2, 0, 180))
-    poses = np.array([view.poses.index(pose) for pose in [*route.poses, route.poses[-1]]])[:, None]
-    [parts] = roles(view.relations, poses, np.array([R, F, F, R, 3, 3])[:, None])
-    marked = [
-        view.relations[view.poses.index(pose)] for pose in ((0, 0, 0), (0, 0, 90), (2, 0, 90), (2, 0, 180))
-    ]
+    table = table_of(tee)
+    [parts] = table.roles([table.pair(Sentence(), tee, tee.shortest_route((0, 0, 0), (2, 0, 180)))])
+    marked = [relations_at(tee, pose) for pose in ((0, 0, 0), (0, 0, 90), (2, 0, 90), (2, 0, 180))]
     np.testing.assert_array_equal(parts[:, :PASSED], np.concatenate(marked, 1))
     along = dict(zip(things, parts[:, PASSED:].tolist(), strict=True))
     assert (along["floor:blue"], along["floor:wood"], along["object:lamp"]) == (
@@ -115,8 +129,8 @@ def test_roles_by_hand(tee):
 
 def test_the_thesis_observations(tee):
     def at_junction(observation):
-        view = tee.view(["object:lamp", "object:sofa"], observation)
-        return view.features[view.poses.index((1, 0, 90))].tolist()
+        table = table_of(tee, ["object:lamp", "object:sofa"], observation)
+        return list(table.row(table.number(tee, (1, 0, 90))).features)
 
     # Open ahead and to the right; the lamp is to the right, and the sofa ahead.
     assert at_junction("bag") == [1, 1, 0, 0, 1, 0, 1, 0, 0]

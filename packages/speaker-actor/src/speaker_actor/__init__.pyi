@@ -1,8 +1,12 @@
+from .answers import Description as Description
+from .answers import Followed as Followed
 from .data.corpus import Corpus as Corpus
 from .data.corpus import Example as Example
 from .data.downloading import download as download
 from .data.files import load_corpus as load_corpus
 from .data.files import load_map as load_map
+from .data.geojson import route_as_geojson as route_as_geojson
+from .data.instructions import random_directions as random_directions
 from .data.templates import random_corpus as random_corpus
 from .environment import FollowingEnv as FollowingEnv
 from .evaluation.cross_validation import cross_validate as cross_validate
@@ -17,4 +21,7 @@ from .training.train import train_speaker as train_speaker
 from .worlds.generator import random_map as random_map
 from .worlds.generator import random_routes as random_routes
 from .worlds.grid import World as World
+from .worlds.landmarks import Landmark as Landmark
 from .worlds.routes import Route as Route
+from .worlds.streets import Streets as Streets
+from .worlds.towns import random_town as random_town

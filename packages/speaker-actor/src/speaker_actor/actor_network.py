@@ -1,13 +1,14 @@
 """The actor's network: the lexicon ties words to things, and each word reads its thing's relations."""
 
+import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from rl_core.distributions import mask_logits
-from speaker_actor.nn.batches import Batch, Observed
+from speaker_actor.nn.batches import Batch, Observed, Text
 from speaker_actor.nn.grounding import GroundedNetwork
 from speaker_actor.sequence_model import (
     ZERO_STATES,
@@ -18,14 +19,15 @@ from speaker_actor.sequence_model import (
     states_from_outputs,
 )
 from speaker_actor.settings import ResolvedSettings
-from speaker_actor.worlds.features import RELATION_SIZE
+from speaker_actor.worlds.features import Layout
 from speaker_actor.worlds.routes import Action
 
 
 class ActorState(NamedTuple):
-    """A sentence's encoding, how far each word names each thing ``[W, B, things]``, and the decoder."""
+    """A sentence's encoding, its words' vectors and their links ``[W, B, slots]``, and the decoder."""
 
     encoded: Encoded
+    words: Tensor
     links: Tensor
     decoder: LSTMStates
 
@@ -38,19 +40,42 @@ class RouteScores(NamedTuple):
     attention: Tensor
 
 
+class _Compass(nn.Module):
+    """Learns a direction on the map for each word, such as "north", and tells it relative to the heading."""
+
+    SIZE = 2
+    frames: Tensor
+
+    def __init__(self, hidden: int, n_points: int) -> None:
+        super().__init__()
+        self.direction = nn.Linear(hidden, self.SIZE, bias=False)
+        nn.init.normal_(self.direction.weight, std=0.2)
+        angles = torch.arange(n_points) * 2 * math.pi / n_points
+        # For each heading, these are the directions ahead and to the right, as east and north.
+        frames = torch.stack([angles.sin(), angles.cos(), angles.cos(), -angles.sin()], -1)
+        self.register_buffer("frames", frames, persistent=False)
+
+    def forward(self, words: Tensor, features: Tensor) -> Tensor:
+        """Return ``[T, W, B, 2]``. The heading is the last of the features, one-hot."""
+        frames = (features[..., -len(self.frames) :] @ self.frames).unflatten(-1, (2, 2))
+        return torch.einsum("wbd,tbrd->twbr", self.direction(words), frames)
+
+
 class ActorNetwork(GroundedNetwork):
     """Reads a sentence, and scores the actions at each pose.
 
     With the setting ``memory``, its LSTMs go on from their last outputs for the sentence before.
     """
 
-    def __init__(self, links: Tensor, kinds: Tensor, feature_size: int, settings: ResolvedSettings) -> None:
-        super().__init__(links, kinds, settings)
+    def __init__(self, n_words: int, layout: Layout, feature_size: int, settings: ResolvedSettings) -> None:
+        super().__init__(n_words, layout, settings)
+        self.may_give_up = settings.bearings
+        self.compass = _Compass(settings.hidden, layout.compass_points) if settings.bearings else None
         self.model = EncoderAlignerDecoder(
             inputs=settings.hidden,
             steps=feature_size + len(Action),
-            evidence=RELATION_SIZE,
-            outputs=len(Action),
+            evidence=layout.relation_size + (layout.signposts + _Compass.SIZE if settings.bearings else 0),
+            outputs=len(Action) + self.may_give_up,
             hidden=settings.hidden,
             dropout=settings.dropout,
         )
@@ -61,8 +86,8 @@ class ActorNetwork(GroundedNetwork):
     def has_memory(self) -> bool:
         return self.encoder_remembers or self.decoder_remembers
 
-    def encode(self, words: Tensor, word_counts: Tensor, memory: Tensor | None = None) -> ActorState:
-        """Encode words ``[W, B]``, after the sentence that left ``memory``."""
+    def encode(self, text: Text, memory: Tensor | None = None) -> ActorState:
+        """Encode sentences, each after the sentence that left ``memory``."""
         encoder_states = ZERO_STATES
         decoder_states = ZERO_STATES
         if memory is not None:
@@ -71,23 +96,33 @@ class ActorNetwork(GroundedNetwork):
                 encoder_states = states_from_outputs(encoder_memory)
             if self.decoder_remembers:
                 decoder_states = states_from_outputs(decoder_memory)
-        inputs, links = self.embed_words(words, self.model.dropout)
-        return ActorState(self.model.encode(inputs, word_counts, encoder_states), links, decoder_states)
+        inputs, links = self.embed_words(text.words, text.links, text.kinds, self.model.dropout)
+        return ActorState(
+            self.model.encode(inputs, text.word_counts, encoder_states), inputs, links, decoder_states
+        )
 
     def forward(self, state: ActorState, observed: Observed, last_actions: Tensor) -> Decoded:
         """Return the actions' log-probabilities at ``[T, B]`` poses. STOP comes before the first action."""
         evidence = torch.einsum("wbk,tbkr->twbr", state.links, observed.relations)
+        if self.compass is not None:
+            evidence = torch.cat([evidence, self.compass(state.words, observed.features)], -1)
         steps = torch.cat([observed.features, functional.one_hot(last_actions, len(Action))], -1)
-        query_bias = self.embed_run_lengths(observed.run_lengths)
+        query_bias = self.embed_counts(observed.counts)
         decoded = self.model.decode(state.encoded, steps, evidence, state.decoder, query_bias)
-        log_probs = mask_logits(decoded.scores, observed.legal).log_softmax(-1)
+        legal = functional.pad(observed.legal, (0, int(self.may_give_up)), value=True)
+        log_probs = mask_logits(decoded.scores, legal).log_softmax(-1)
         return decoded._replace(scores=log_probs)
+
+    def retrace(self, batch: Batch, memory: Tensor | None = None) -> tuple[ActorState, Decoded]:
+        """Score every choice at each pose of each pair's route."""
+        state = self.encode(batch.text, memory)
+        # Every column ends in STOP or in giving up, which the roll brings to the front as STOP.
+        last_actions = batch.actions.roll(1, 0).clamp(max=Action.STOP)
+        return state, self(state, batch.observed, last_actions)
 
     def score(self, batch: Batch, memory: Tensor | None = None) -> RouteScores:
         """Score each pair's route, given its sentence."""
-        state = self.encode(batch.words, batch.word_counts, memory)
-        # Every column ends in STOP, which the roll brings to the front.
-        decoded = self(state, batch.observed, batch.actions.roll(1, 0))
+        state, decoded = self.retrace(batch, memory)
         taken = decoded.scores.gather(-1, batch.actions[..., None])[..., 0]
         is_padding = torch.arange(len(taken), device=self.device)[:, None] >= batch.step_counts
         log_likelihoods = taken.masked_fill(is_padding, 0).sum(0)
@@ -96,8 +131,8 @@ class ActorNetwork(GroundedNetwork):
 
     def _last_outputs(self, batch: Batch, encoded: Encoded, decoded: Decoded) -> Tensor:
         """Return the last outputs of the four LSTMs side by side, ``[B, 4H]``."""
-        pairs = torch.arange(len(batch.word_counts), device=self.device)
+        pairs = torch.arange(len(batch.step_counts), device=self.device)
         _, rightward, leftward = encoded.values.chunk(3, -1)
         of_decoder = [outputs[batch.step_counts - 1, pairs] for outputs in decoded.outputs]
-        of_encoder = [rightward[batch.word_counts - 1, pairs], leftward[0]]
+        of_encoder = [rightward[batch.text.word_counts - 1, pairs], leftward[0]]
         return torch.cat(of_encoder + of_decoder, -1)

@@ -13,6 +13,7 @@ from speaker_actor.data.templates import random_corpus
 from speaker_actor.data.vocabulary import Vocabulary
 from speaker_actor.decoding.ensemble import MAX_ACTIONS
 from speaker_actor.nn.pose_table import PoseTable
+from speaker_actor.settings import Settings
 from speaker_actor.worlds.grid import World
 from speaker_actor.worlds.protocol import things_in
 from speaker_actor.worlds.routes import Action
@@ -38,17 +39,20 @@ class FollowingEnv(gym.Env[Arrays, np.int64]):
         if not self.corpus.examples:
             raise InputError("there is no sentence to follow")
         texts = [example.text for example in self.corpus.examples]
+        layout = self.corpus.layout
+        if layout.is_dense:
+            raise InputError("the environment shows every thing at every step, so it takes grids only")
         self.things = things_in(self.corpus.worlds)
         self.vocabulary = Vocabulary.of(texts, min_count=1)
-        self._table = PoseTable(self.corpus.worlds, self.things, "grounded")
+        self._table = PoseTable(layout, self.things, Settings(bearings=False).resolved("actor"))
         self._sentences = [self.vocabulary.encode(text) for text in texts]
         self._longest = max(map(len, self._sentences))
         self._has_started = False
         self.action_space = spaces.Discrete(len(Action))
         self.observation_space = spaces.Dict(
             words=spaces.MultiDiscrete([len(self.vocabulary) + 1] * self._longest),
-            geometry=spaces.Box(0, 1, self._table.features.shape[1:]),
-            relations=spaces.Box(0, 1, self._table.relations.shape[1:]),
+            geometry=spaces.Box(0, 1, (layout.geometry_size,)),
+            relations=spaces.Box(0, 1, (len(self.things), layout.relation_size)),
         )
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Arrays, Info]:
@@ -76,7 +80,7 @@ class FollowingEnv(gym.Env[Arrays, np.int64]):
             raise gym.error.ResetNeeded("call reset before step")
         chosen = Action(int(action))
         self._actions.append(chosen)
-        self._pose = int(self._table.successors[self._pose, chosen])
+        self._pose = self._table.row(self._pose).successors[chosen]
         terminated = chosen == Action.STOP
         truncated = not terminated and len(self._actions) >= MAX_ACTIONS
         has_arrived = terminated and self._example.ends_at(self._table.poses[self._pose])
@@ -84,15 +88,16 @@ class FollowingEnv(gym.Env[Arrays, np.int64]):
         return observation, float(has_arrived), terminated, truncated, info
 
     def _observe(self) -> tuple[Arrays, Info]:
+        row = self._table.row(self._pose)
         observation: Arrays = {
             "words": self._words.copy(),
-            "geometry": self._table.features[self._pose].copy(),
-            "relations": self._table.relations[self._pose].copy(),
+            "geometry": np.frombuffer(row.features, np.uint8).astype(np.float32),
+            "relations": self._table.relations([[self._pose]], [self.things], signposts=False)[0],
         }
         info = {
             "text": self._example.text,
             "pose": self._table.poses[self._pose],
-            "action_mask": self._table.legal[self._pose].astype(np.int8),
+            "action_mask": np.frombuffer(row.legal, np.int8).copy(),
         }
         return observation, info
 

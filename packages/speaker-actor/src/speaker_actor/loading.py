@@ -12,8 +12,9 @@ from speaker_actor.model import PACKAGE, Actor, Metadata, Model, Speaker
 
 
 def load(path: StrPath) -> Model:
-    """Open a model file, or ``"sail"``."""
-    with open_model(find_model(path, PACKAGE), PACKAGE, "actor", "speaker", migrate=migrate) as file:
+    """Open a model file, or an included one: ``"sail"`` or ``"town"``."""
+    with open_model(find_model(path, PACKAGE), PACKAGE, "actor", "speaker") as file:
+        migrate(file)
         model = _model_described_by(file)
         for name, array in file.arrays.items():
             if array.dtype == np.float16:
@@ -26,10 +27,12 @@ def _model_described_by(file: ModelFile) -> Model:
     """Return a model with the file's words, things and settings, but not yet its weights."""
     metadata = file.checked(Metadata)
     model_type = Actor if file.kind == "actor" else Speaker
-    settings = metadata.settings.resolved(model_type.kind)
+    settings = metadata.settings.resolved(model_type.kind, metadata.world)
     check_number("tuned", metadata.tuned, 0, settings.speakers, whole=True)
     vocabulary = Vocabulary(metadata.words)
     links = file.array("links", np.float32, (len(vocabulary), len(metadata.things)), within=(0, 2))
     # Building networks draws initial weights, which must not move the caller's random stream.
     with seeded(0), SizedLike(file):
-        return model_type(vocabulary, metadata.things, links, settings, metadata.trained_on, metadata.tuned)
+        return model_type(
+            vocabulary, metadata.things, links, settings, metadata.trained_on, metadata.tuned, metadata.world
+        )

@@ -14,6 +14,7 @@ from torch import Tensor
 from rl_core.baselines import leave_one_out
 from rl_core.policy_gradient import policy_gradient_loss
 from speaker_actor.actor_network import ActorNetwork
+from speaker_actor.data.reading import Reader
 from speaker_actor.decoding.ensemble import (
     Network,
     find_routes,
@@ -45,7 +46,7 @@ def supervised_loss(network: Network, table: PoseTable, examples: Sequence[Train
     if isinstance(network, ActorNetwork):
         lengths = [len(pair.actions) for pair in pairs]
     else:
-        lengths = [len(pair.words) + 1 for pair in pairs]
+        lengths = [len(pair.sentence.words) + 1 for pair in pairs]
     # This is between a mean over sentences and one over symbols, so that batches of any length weigh alike.
     return -scores.mean() / np.mean(lengths) ** 0.5
 
@@ -75,12 +76,13 @@ def reinforce_loss(
 def speaker_reward_loss(
     speaker: SpeakerNetwork,
     actors: Sequence[ActorNetwork],
+    reader: Reader,
     table: PoseTable,
     routes: Sequence[Pair],
     reward: Reward,
 ) -> Tensor:
     """Let the speaker describe routes, and pay it by how well the actors follow it."""
-    described = sample_sentences([speaker], table, list(routes) * SAMPLES)
+    described = sample_sentences([speaker], reader, table, list(routes) * SAMPLES)
     if reward == "likelihood":
         scores = log_likelihoods(actors, table, described).clip(min=_LEAST_LOG_LIKELIHOOD)
         rewards = 1 - scores / _LEAST_LOG_LIKELIHOOD
@@ -100,10 +102,10 @@ def _follow(
     actors: Sequence[ActorNetwork], table: PoseTable, pairs: Sequence[Pair], sample: bool
 ) -> list[Pair]:
     """Return each pair's sentence with the route that the actors take from its start."""
-    sentences = [pair.words for pair in pairs]
+    sentences = [pair.sentence for pair in pairs]
     starts = [pair.poses[0] for pair in pairs]
     found = find_routes(actors, table, sentences, starts, sample=sample)
     return [
-        table.walk(words, start, routes[0].symbols)
-        for words, start, routes in zip(sentences, starts, found, strict=True)
+        table.walk(sentence, start, routes[0].symbols)
+        for sentence, start, routes in zip(sentences, starts, found, strict=True)
     ]

@@ -1,6 +1,9 @@
 """Pictures of a route on its map, and of the actor's attention."""
 
 import textwrap
+from collections import defaultdict
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps, colors, rc_context
@@ -15,13 +18,21 @@ from numpy.typing import NDArray
 from speaker_actor.model import Model
 from speaker_actor.worlds.floor_plan import STEPS
 from speaker_actor.worlds.grid import World
+from speaker_actor.worlds.landmarks import LIGHTS
 from speaker_actor.worlds.protocol import Navigable
 from speaker_actor.worlds.routes import Action, Pose, Route
+
+if TYPE_CHECKING:
+    from speaker_actor.worlds.streets import Streets
 
 _LINE_STYLES: tuple[LineStyleType, ...] = ("-", "--", ":", "-.")
 _START_COLOUR = "black"
 _END_COLOUR = "crimson"
 _PICTURE_COLOUR = "0.35"
+_LANDMARK_COLOUR = "tab:blue"
+_NAMED_STREET_COLOUR = "wheat"
+_MOST_LISTED = 28
+_MARGIN_METRES = 60.0
 _FLOOR_OPACITY = 0.55
 _MOST_SENTENCES = 12
 # Users' words are not formulas.
@@ -29,7 +40,93 @@ _plain_text = rc_context({"text.parse_math": False})
 
 
 @_plain_text
-def plot_route(world: World, route: Route, text: str = "") -> Figure:
+def plot_route(
+    world: "World | Streets", route: Route, text: str = "", landmarks: Collection[str] = ()
+) -> Figure:
+    """Draw a route on its map, under a text. In streets, only ``landmarks`` are drawn: those of an answer."""
+    if isinstance(world, World):
+        return _plot_grid(world, route, text)
+    return _plot_streets(world, route, text, landmarks)
+
+
+def _plot_streets(world: "Streets", route: Route, text: str, things: Collection[str]) -> Figure:
+    """Draw the streets around a route, north up and in metres from its start."""
+    origin = world.graph.positions[route.poses[0][0]]
+    path = world.graph.positions[[pose[0] for pose in route.poses]] - origin
+    centre = (path.min(0) + path.max(0)) / 2
+    reach = 0.55 * np.ptp(path, axis=0).max() + _MARGIN_METRES
+    is_near = (np.abs(world.graph.positions - origin - centre) < reach + _MARGIN_METRES).all(1)
+    links = world.graph.segments()
+    links = links[is_near[links].all(1)]
+
+    title = textwrap.fill(text, 90, max_lines=12)
+    figure = Figure((9.5, 7.2 + 0.17 * title.count("\n")), layout="constrained")
+    axes = figure.subplots()
+    streets = (world.graph.positions[links] - origin).tolist()
+    is_named = [f"street:{world.graph.street_name(*link)}" in things for link in links.tolist()]
+    colours = [_NAMED_STREET_COLOUR if named else "0.85" for named in is_named]
+    axes.add_collection(
+        LineCollection(streets, colors=colours, linewidths=min(7, 1500 / reach), capstyle="round")
+    )
+    axes.plot(*path.T, color="black", linewidth=2, zorder=3)
+    axes.scatter(
+        path[0, 0],
+        path[0, 1],
+        s=90,
+        c="white",
+        edgecolors=_START_COLOUR,
+        linewidths=2,
+        zorder=4,
+        label="start",
+    )
+    axes.scatter(path[-1, 0], path[-1, 1], s=130, c=_END_COLOUR, marker="*", zorder=4, label="end")
+    _draw_landmarks(axes, world, route, things, origin)
+    _name_streets(axes, world, route, things, origin)
+    left, bottom = centre - reach
+    right, top = centre + reach
+    axes.set(
+        xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel="metres east", ylabel="metres north"
+    )
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    axes.set_title(title, fontsize=10)
+    return figure
+
+
+def _draw_landmarks(
+    axes: Axes, world: "Streets", route: Route, things: Collection[str], origin: NDArray[np.float64]
+) -> None:
+    """Number the landmarks in the order of their naming, since their names would overlap on the map."""
+    found = world.landmarks_along(route, things)
+    places: dict[str, list[NDArray[np.float64]]] = {thing: [] for thing in things if thing in dict(found)}
+    for thing, landmark in found:
+        places[thing].append(world.graph.project(np.array(landmark[:2])) - origin)
+    if LIGHTS in places:
+        xs, ys = np.array(places.pop(LIGHTS)).T
+        axes.scatter(xs, ys, s=22, c="gold", edgecolors="0.3", marker="s", zorder=3.5, label="traffic lights")
+    for number, (thing, own) in enumerate(places.items(), 1):
+        xs, ys = np.array(own).T
+        label = f"{number}  {world.names_of(thing)[0]}" if number <= _MOST_LISTED else None
+        axes.scatter(xs, ys, s=130, c="white", edgecolors=_LANDMARK_COLOUR, zorder=3.7, label=label)
+        for x, y in own:
+            axes.text(
+                x, y, str(number), ha="center", va="center", fontsize=7, color=_LANDMARK_COLOUR, zorder=3.8
+            )
+
+
+def _name_streets(
+    axes: Axes, world: "Streets", route: Route, things: Collection[str], origin: NDArray[np.float64]
+) -> None:
+    """Write each street that was named beside the middle of the route's part along it."""
+    points = defaultdict(list)
+    for point, neighbour, *_ in route.poses:
+        points[world.graph.street_name(point, neighbour)].append(point)
+    for name, own in points.items():
+        if f"street:{name}" in things:
+            x, y = world.graph.positions[own[len(own) // 2]] - origin
+            axes.annotate(name, (x, y), (6, -12), textcoords="offset points", fontsize=8, style="italic")
+
+
+def _plot_grid(world: World, route: Route, text: str) -> Figure:
     """Draw the halls by floor and picture, the objects, and the route from a ring to an arrow."""
     places = np.array(world.places)
     width, height = (np.ptp(places, axis=0) + 2).clip(3, 20) * 0.7

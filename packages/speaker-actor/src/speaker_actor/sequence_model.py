@@ -47,6 +47,14 @@ class _LSTM(nn.LSTM):
     def train(self, mode: bool = True) -> Self:
         return self
 
+    def run(self, inputs: Tensor, state: LSTMState | None) -> tuple[Tensor, LSTMState]:
+        """Do as a call would. A search takes one step at a time, for which a cell is several times faster."""
+        if len(inputs) > 1 or state is None:
+            return self(inputs, state)
+        [weights] = self.all_weights
+        output, cell = torch.lstm_cell(inputs[0], (state[0][0], state[1][0]), *weights)
+        return output[None], (output[None], cell[None])
+
 
 class EncoderAlignerDecoder(nn.Module):
     """Reads W inputs, then scores an output at each of T steps.
@@ -99,7 +107,7 @@ class EncoderAlignerDecoder(nn.Module):
         query_bias: Tensor | float = 0.0,
     ) -> Decoded:
         """Score the outputs at steps ``[T, B, ·]``, given evidence ``[T, W, B, ·]``."""
-        before, before_state = self.before(steps, states[0])
+        before, before_state = self.before.run(steps, states[0])
         queries = self.query(before) + query_bias
         # The aligner's hidden layer has a vector for each step and each input.
         matches = (encoded.keys + queries[:, None] + self.evidence(evidence)).relu()
@@ -110,6 +118,6 @@ class EncoderAlignerDecoder(nn.Module):
         # Each head also sums up the matches, because a sentence often names two things at once.
         attended_matches = torch.einsum("twbk,twbh->tbkh", weights, matches).flatten(2)
         aligned = torch.cat([context, self.dropout(attended_matches), steps], -1)
-        after, after_state = self.after(aligned, states[1])
+        after, after_state = self.after.run(aligned, states[1])
         outputs = self.output(torch.cat([aligned, self.dropout(after)], -1))
         return Decoded(outputs, weights.mean(-1), (before, after), (before_state, after_state))

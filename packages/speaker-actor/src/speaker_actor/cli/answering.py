@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.text import Lines
-from speaker_actor.data.json_lines import Request, Verb, read_requests
+from speaker_actor.answers import Description, Followed
+from speaker_actor.data.json_lines import Map, Request, Verb, read_requests
 from speaker_actor.worlds.grid import World
 from speaker_actor.worlds.protocol import rows_by_world
 from speaker_actor.worlds.routes import Route
@@ -18,12 +19,27 @@ Answer = dict[str, object]
 _BATCH_SIZE = 2048
 
 
-def route_as_json(route: Route) -> Answer:
-    return {"actions": [action.name for action in route.actions], "poses": route.poses}
+def route_as_json(world: Map, route: Route) -> Answer:
+    if isinstance(world, World):
+        return {"actions": [action.name for action in route.actions], "poses": route.poses}
+    return {"nodes": world.nodes_of(route), "end": world.coordinates_of(route)[-1]}
+
+
+def _verdict(answer: Followed | Description) -> Answer:
+    verdict: Answer = {"confidence": answer.confidence, "understood": answer.understood}
+    return verdict if answer.understood else verdict | {"reason": answer.reason}
+
+
+def followed_as_json(world: Map, answer: Followed) -> Answer:
+    return {**route_as_json(world, answer), **_verdict(answer), "unknown_words": answer.unknown_words}
+
+
+def description_as_json(description: Description) -> Answer:
+    return {"text": str(description), **_verdict(description), "landmarks": description.landmarks}
 
 
 def answer_file(
-    model: "Model", verb: Verb, path: StrPath, default: World, encoding: str | None = None
+    model: "Model", verb: Verb, path: StrPath, default: Map, encoding: str | None = None
 ) -> Iterator[Answer]:
     """Yield the answer to each request, in order. On a pipe, a batch ends when the input pauses."""
     lines = Lines(path, encoding)
@@ -40,14 +56,15 @@ def answer_file(
 def _follow_all(model: "Model", requests: list[Request]) -> list[Answer]:
     """Answer requests that are all on one map."""
     texts = [request.text for request in requests]
-    routes = model.follow_all(texts, requests[0].world, [request.path[0] for request in requests])
-    return [
-        {**route_as_json(route), "unknown_words": model.unknown_words(text)}
-        for route, text in zip(routes, texts, strict=True)
-    ]
+    answers = model.follow_all(texts, requests[0].world, [request.path[0] for request in requests])
+    return [followed_as_json(requests[0].world, answer) for answer in answers]
 
 
 def _describe_all(model: "Model", requests: list[Request]) -> list[Answer]:
     """Answer requests that are all on one map."""
-    texts = model.describe_all([request.path for request in requests], requests[0].world)
-    return [{"text": text} for text in texts]
+    world = requests[0].world
+    texts = model.describe_all([request.path for request in requests], world)
+    return [
+        description_as_json(text if request.has_heading else text.facing(world.look(request.path[0]).heading))
+        for request, text in zip(requests, texts, strict=True)
+    ]

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +31,6 @@ from speaker_actor.cli.flags import (
     RequestFlags,
     check_utf8,
     model_file,
-    parse_numbers,
 )
 from speaker_actor.data import downloading
 from speaker_actor.settings import Kind, Settings
@@ -42,8 +41,10 @@ if TYPE_CHECKING:
     from speaker_actor.model import Model
 
 app = make_app("speaker-actor", "Follow route instructions, and give them.")
-Data = Annotated[Path, Parameter(help="A folder in SAIL's XML, or a JSON Lines file.")]
-ModelName = Annotated[Path, Parameter(help="A model file, or sail for the one that is included.")]
+Data = Annotated[Path, Parameter(help="A folder in SAIL's XML, a folder of streets, or a JSON Lines file.")]
+ModelName = Annotated[
+    Path, Parameter(help="A model file, or an included one: sail for grids, town for streets.")
+]
 SynonymFile = Annotated[Path | None, Parameter(help='A TOML file of lines like sofa = ["couch", "bench"].')]
 Reading = Annotated[CorpusFlags, FLAGS]
 Decoding = Annotated[DecodingFlags, FLAGS]
@@ -75,7 +76,7 @@ def train(
     Args:
         out: The model file to write.
         test_map: Leave this map's sentences out.
-        init: A model to fine-tune, or sail. It gains the data's words and things.
+        init: A model to fine-tune, or sail or town. It gains the data's words and things.
         seed: Covers the weights and every random choice.
     """
     started = time.process_time()
@@ -125,28 +126,24 @@ def follow(
     if text is not None:
         check_utf8(text)
     request.claim(model, attention)
-    world = request.load_world()
-    start = request.start_in(world)
-    actor = decoding.load(model)
+    actor, world = request.load(model, decoding)
     if text is None:
         request.answer_file(actor, "follow", world)
         return
-    from speaker_actor.cli.answering import route_as_json
+    from speaker_actor.cli.answering import followed_as_json
 
-    route = actor.follow(text, world, start)
-    _warn_of_words("unknown words", actor.unknown_words(text))
-    _warn_of_words("not on this map", actor.absent_names(text, world))
-    print_results(route_as_json(route), as_json)
-    request.draw(world, route, text)
+    start = request.start_in(world)
+    answer = actor.follow(text, world, start)
+    if not answer.understood:
+        print(f"not understood: {answer.reason}", file=sys.stderr)
+    elif answer.unknown_words:
+        print(f"unknown words: {', '.join(answer.unknown_words)}", file=sys.stderr)
+    print_results(followed_as_json(world, answer), as_json)
+    request.write_route(world, answer, text, answer.landmarks)
     if attention:
         from speaker_actor.pictures import plot_attention
 
         save_picture(plot_attention(actor, text, world, start), attention)
-
-
-def _warn_of_words(cause: str, words: list[str]) -> None:
-    if words:
-        print(f"{cause}: {', '.join(words)}", file=sys.stderr)
 
 
 @app.command
@@ -162,25 +159,26 @@ def describe(
     """Print an instruction for the shortest route to a goal.
 
     Args:
-        goal: X,Y or X,Y,DEGREES.
+        goal: On a grid X,Y or X,Y,DEGREES; in streets LAT,LON or a node.
     """
     if (goal is None) == (request.file is None):
         raise InputError("give either --goal or --file")
     request.claim(model)
-    world = request.load_world()
-    start = request.start_in(world)
+    speaker, world = request.load(model, decoding)
     if goal is None:
-        request.answer_file(decoding.load(model), "describe", world)
+        request.answer_file(speaker, "describe", world)
         return
-    from speaker_actor.cli.answering import route_as_json
+    from speaker_actor.cli.answering import description_as_json, route_as_json
 
-    route = world.shortest_route(start, parse_numbers(goal, "--goal takes X,Y or X,Y,DEGREES", counts=(2, 3)))
-    text = decoding.load(model).describe(route.poses, world)
+    route = request.route_to(goal, world)
+    text = speaker.describe(route.poses, world, world.layout.name == "streets" and request.heading is None)
+    if not text.understood:
+        print(f"not understood: {text.reason}; --min-confidence 0 gives the best attempt", file=sys.stderr)
     if as_json:
-        print(json.dumps({"text": text, **route_as_json(route)}, ensure_ascii=False))
+        print(json.dumps(description_as_json(text) | route_as_json(world, route), ensure_ascii=False))
     else:
         print(text)
-    request.draw(world, route, text)
+    request.write_route(world, route, text, text.landmarks)
 
 
 @app.command
@@ -195,19 +193,25 @@ def evaluate(
     decoding: Decoding = _DEFAULT_DECODING,
     as_json: JsonFlag = False,
 ) -> None:
-    """Report an actor's sentence and paragraph accuracy, or a speaker's BLEU.
+    """Report the accuracy and confidence of a model's actors, and its speakers' BLEU.
 
     Args:
         test_map: The map to score; by default, all those that the model was not trained on.
-        judge: Another model. Score this one as a speaker, and report how often the judge follows it.
+        judge: Another model. Report how often it follows this one's descriptions.
     """
     claim_files(reads=[*reading.files(data), model_file(model), model_file(judge)])
+    from speaker_actor.data.files import is_street_folder
+
+    # Streets are one map, whose directions are split by file.
+    is_split = is_street_folder(data)
+    if is_split:
+        reading = replace(reading, sentences=reading.sentences or "test")
     corpus = reading.load_corpus(data)
     trained = decoding.load(model)
     from speaker_actor.evaluation import scores
 
     if test_map is None:
-        held_out = corpus.without(trained.trained_on["maps"])
+        held_out = corpus if is_split else corpus.without(trained.trained_on["maps"])
     else:
         _, held_out = corpus.split(test_map)
     if not held_out.examples:
@@ -289,7 +293,7 @@ def demo(*, seed: int = 0, as_json: JsonFlag = False) -> None:
     included = Path("sail")
     claim_files(reads=[model_file(included)])
     world = random_map(seed)
-    model = _DEFAULT_DECODING.load(included)
+    model = DecodingFlags(min_confidence=0).load(included)
     routes = random_routes(world, 50, seed)
     texts = model.describe_all([route.poses for route in routes], world)
     taken = model.follow_all(texts, world, [route.poses[0] for route in routes])

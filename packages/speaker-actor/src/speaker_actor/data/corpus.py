@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from rl_core import InputError
 from speaker_actor.data.vocabulary import split_sentences
-from speaker_actor.worlds.floor_plan import UNKNOWN_HEADING
+from speaker_actor.worlds.features import Layout
 from speaker_actor.worlds.protocol import Navigable
 from speaker_actor.worlds.routes import Pose
 
@@ -14,7 +14,7 @@ MAX_POSES = 1000
 
 @dataclass(frozen=True)
 class Example:
-    """One sentence, and the path that it describes.
+    """A text of one sentence or more, and the path that it describes.
 
     Attributes:
         path: Poses, the start included. On a grid, the first may have the heading −1, for unknown.
@@ -29,8 +29,8 @@ class Example:
     followed: bool | None = None
 
     def ends_at(self, pose: Pose) -> bool:
-        """Say whether a pose has the path's last place, and its heading if that is known."""
-        return pose in self.world.possible_poses(self.path[-1])
+        """Say whether a route that ends at this pose has followed the text, by the world's own rule."""
+        return self.world.arrives(pose, self.path[-1])
 
 
 def checked_example(
@@ -57,6 +57,14 @@ class Corpus:
     @property
     def worlds(self) -> list[Navigable]:
         return list(dict.fromkeys(example.world for example in self.examples))
+
+    @property
+    def layout(self) -> Layout:
+        """The layout of its worlds, which must all be of one kind."""
+        first, *others = self.worlds
+        if any(world.layout.name != first.layout.name for world in others):
+            raise InputError("a corpus cannot mix grids with streets")
+        return first.layout
 
     def followed(self) -> "Corpus":
         """Return the paragraphs that someone is known to have followed to their goal."""
@@ -93,9 +101,9 @@ class Corpus:
 
 
 def _with_relative_start(example: Example) -> Example:
-    x, y, degrees = example.path[0]
-    if degrees != UNKNOWN_HEADING or len(example.path) == 1:
+    if len(example.world.possible_poses(example.path[0])) == 1 or len(example.path) == 1:
         return example
+    x, y, _ = example.path[0]
     next_heading = example.path[1][2]
     start = (x, y, (next_heading - 90) % 360)
     return replace(example, path=[start, *example.path[1:]])

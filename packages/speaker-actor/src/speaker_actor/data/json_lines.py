@@ -1,7 +1,7 @@
 """Users' own maps, sentences and requests, one JSON object a line. See docs/speaker-actor.md."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath, at_line
@@ -16,6 +16,7 @@ from speaker_actor.data.json_records import (
     PlaceRecord,
     SentenceRecord,
     StartRecord,
+    StreetRequestRecord,
     TextRecord,
     as_integers,
     as_text,
@@ -28,31 +29,36 @@ from speaker_actor.worlds.floor_plan import Hall, Place
 from speaker_actor.worlds.grid import World
 from speaker_actor.worlds.routes import Pose
 
+if TYPE_CHECKING:
+    from speaker_actor.worlds.streets import Streets
+
+Map: TypeAlias = "World | Streets"
 Verb = Literal["follow", "describe"]
-_REQUEST_KEYS = ("map", "text", "path", "start", "goal", "paragraph")
+_REQUEST_KEYS = ("map", "text", "path", "start", "goal", "paragraph", "nodes", "heading")
 
 
 class Request(NamedTuple):
     """A text to follow from the first pose of ``path``, or a path to describe, whose text is empty."""
 
     line: int
-    world: World
+    world: Map
     path: list[Pose]
     text: str
+    has_heading: bool
 
 
 class _Line(NamedTuple):
     """A line's number, the map that it defines or is on, and its object unless it defines that map."""
 
     number: int
-    world: World
+    world: Map
     content: JsonObject | None
 
 
 def read_map(path: StrPath, encoding: str | None = None) -> World:
     """Read a file's one map, and pass over its sentences."""
     worlds = [line.world for line in _read_lines(Lines(path, encoding)) if line.content is None]
-    if len(worlds) != 1:
+    if len(worlds) != 1 or not isinstance(worlds[0], World):
         raise InputError(f"it must define one map, not {len(worlds)}", path)
     return worlds[0]
 
@@ -74,7 +80,7 @@ def read_corpus(path: StrPath, encoding: str | None = None) -> Corpus:
     return Corpus(examples)
 
 
-def read_requests(lines: Lines, verb: Verb, default: World) -> Iterator[Request | None]:
+def read_requests(lines: Lines, verb: Verb, default: Map) -> Iterator[Request | None]:
     """Yield each line's request. A corpus's lines will do.
 
     A line that defines a map gives ``None``, so that a batch can end there if the input pauses.
@@ -90,10 +96,18 @@ def read_requests(lines: Lines, verb: Verb, default: World) -> Iterator[Request 
             if verb == "follow":
                 given = read_part(line.content, TextRecord, "a request").text
                 text = checked_example(as_text(given), line.world, path, paragraph="").text
-        yield Request(line.number, line.world, path, text)
+        yield Request(
+            line.number,
+            line.world,
+            path,
+            text,
+            isinstance(line.world, World) or line.content.get("heading") is not None,
+        )
 
 
-def _requested_path(request: JsonObject, verb: Verb, world: World) -> list[Pose]:
+def _requested_path(request: JsonObject, verb: Verb, world: Map) -> list[Pose]:
+    if not isinstance(world, World):
+        return _path_in_streets(read_part(request, StreetRequestRecord, "a request"), verb, world)
     if "path" in request:
         path = read_part(request, PathRecord, "a request").path
         return world.trace([as_integers(pose) for pose in path]).poses
@@ -104,7 +118,19 @@ def _requested_path(request: JsonObject, verb: Verb, world: World) -> list[Pose]
     return world.shortest_route(start, goal).poses
 
 
-def _read_lines(lines: Lines, default: World | None = None) -> Iterator[_Line]:
+def _path_in_streets(request: StreetRequestRecord, verb: Verb, world: "Streets") -> list[Pose]:
+    if request.start is None and request.nodes:
+        return world.route_through(request.nodes, request.heading).poses
+    if request.start is None:
+        raise InputError("a request without nodes needs the key 'start'")
+    if verb == "follow":
+        return [world.pose_at(request.start, request.heading or 0.0)]
+    if request.goal is None:
+        raise InputError("a request to describe from a start needs the key 'goal'")
+    return world.shortest_route(request.start, request.goal, request.heading).poses
+
+
+def _read_lines(lines: Lines, default: "Map | None" = None) -> Iterator[_Line]:
     """Yield the lines that are not blank. Each is on the map that it names, or else on the latest one."""
     maps = _Maps(default)
     for number, value in read_json_lines(lines):
@@ -123,7 +149,7 @@ def _read_lines(lines: Lines, default: World | None = None) -> Iterator[_Line]:
 class _Maps:
     """The maps that a file has defined so far, by their names in any letter case."""
 
-    def __init__(self, default: World | None) -> None:
+    def __init__(self, default: "Map | None") -> None:
         self._default = default
         self._latest = default
         self._by_name = {} if default is None else {default.name.casefold(): default}
@@ -138,7 +164,7 @@ class _Maps:
         self._latest = world
         return world
 
-    def find(self, name: str) -> World:
+    def find(self, name: str) -> Map:
         if not name:
             if self._latest is None:
                 raise InputError("no earlier line defines a map")

@@ -16,6 +16,8 @@ _Whole = Annotated[float, Meta(gt=-(10**9), lt=10**9, multiple_of=1)]
 _Pose = tuple[_Whole, _Whole, _Whole]
 _Place = tuple[_Whole, _Whole]
 _Name = str | int | None
+_Degrees = Annotated[float, Meta(ge=-360, le=360)]
+_Location = int | str | tuple[float, float]
 
 # What each key's value must be, if it is not text.
 _EXPECTED = {
@@ -27,6 +29,8 @@ _EXPECTED = {
     "to": "2 whole numbers",
     "start": "3 whole numbers",
     "goal": "2 or 3 whole numbers",
+    "nodes": "a list of nodes' ids",
+    "heading": "degrees clockwise from north",
 }
 # msgspec ends a message with where the mistake is, as in `$.path[2][0]`.
 _LOCATION = re.compile(r"`\$\.(?P<key>\w+)(\[(?P<index>\d+)\])?")
@@ -74,6 +78,19 @@ class StartRecord(Struct):
 
 class GoalRecord(Struct):
     goal: Annotated[list[_Whole], Meta(min_length=2, max_length=3)]
+
+
+class DirectionsRecord(Struct):
+    text: _Name
+    nodes: list[int | str]
+    heading: _Degrees | None = None
+
+
+class StreetRequestRecord(Struct):
+    start: _Location | None = None
+    goal: _Location | None = None
+    nodes: list[int | str] | None = None
+    heading: _Degrees | None = None
 
 
 Record = TypeVar("Record", bound=Struct)
@@ -124,6 +141,8 @@ def _explained(error: msgspec.ValidationError, value: JsonObject, schema: type[S
     if key == "path" and location["index"] is not None:
         pose = value[key][int(location["index"])]
         return f"a pose of the path must be 3 whole numbers, not {pose!r:.40}"
+    if schema is StreetRequestRecord and key in ("start", "goal"):
+        return f"{key} must be a node's id, or [latitude, longitude], not {value[key]!r:.40}"
     return f"{key} must be {_EXPECTED.get(key, 'text')}, not {value[key]!r:.40}"
 
 

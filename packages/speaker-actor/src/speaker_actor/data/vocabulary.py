@@ -15,13 +15,15 @@ UNKNOWN = 0
 _HAN = "\u3400-\u9fff"
 # Any other word runs up to a space, or to ASCII's, Unicode's general or Chinese punctuation.
 _WORD = re.compile(rf"[{_HAN}]|[^\s{_HAN}!-/:-@\[-`{{-~\u2000-\u206f\u3000-\u303f]+")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])")
+SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])")
 _SPACE_BESIDE_HAN = re.compile(rf" (?=[{_HAN}])|(?<=[{_HAN}]) ")
+# Words are cut at an apostrophe, so a speaker's English contractions need theirs back.
+_CONTRACTION = re.compile(r"\b(don|can|won|it|that|there|let|you) (t|s|ll|re|ve)\b")
 
 
 def split_sentences(text: str) -> list[str]:
     """Return a text's sentences, each with a word in it."""
-    sentences = [part.strip() for part in _SENTENCE_END.split(text) if tokenize(part)]
+    sentences = [part.strip() for part in SENTENCE_END.split(text) if tokenize(part)]
     if not sentences:
         raise _no_words_error(text)
     if len(sentences) > MAX_SENTENCES:
@@ -34,12 +36,17 @@ def split_sentences(text: str) -> list[str]:
 def join_sentences(sentences: list[list[str]]) -> str:
     """Return the text of sentences of words. One sentence alone has no full stop."""
     texts = [_SPACE_BESIDE_HAN.sub("", " ".join(words)) for words in sentences]
-    return ". ".join(texts)
+    return _CONTRACTION.sub(r"\1'\2", ". ".join(texts))
+
+
+def written_words(text: str) -> list[str]:
+    """Split at spaces and punctuation."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
 def tokenize(text: str) -> list[str]:
-    """Split at spaces and punctuation, ignoring letter case."""
-    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    """Return a sentence's words, ignoring letter case."""
+    words = [word.casefold() for word in written_words(text)]
     if len(words) > MAX_WORDS:
         raise InputError(f"a sentence may have {MAX_WORDS} words at most, not {len(words):,}")
     return words
@@ -71,7 +78,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, texts: Iterable[str], min_count: int) -> "Vocabulary":
-        counts = Counter(word for text in texts for word in tokenize(text))
+        counts = Counter(word for text in texts for word in words_of(text))
         return cls(sorted(word for word, count in counts.items() if count >= min_count))
 
     def encode(self, text: str) -> list[int]:
@@ -79,7 +86,3 @@ class Vocabulary:
         if not words:
             raise _no_words_error(text)
         return [self.numbers.get(word, UNKNOWN) for word in words]
-
-    def decode(self, numbers: Iterable[int]) -> list[str]:
-        """Return the words that these numbers stand for. None of them may be ``UNKNOWN``."""
-        return [self.words[number - 1] for number in numbers]

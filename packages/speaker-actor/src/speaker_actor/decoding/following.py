@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from speaker_actor.actor_network import ActorNetwork
+from speaker_actor.data.reading import Sentence
+from speaker_actor.decoding.confidence import Clues
 from speaker_actor.decoding.ensemble import find_routes, log_likelihoods
 from speaker_actor.decoding.search import MARGIN
 from speaker_actor.nn.batches import Pair
@@ -16,19 +18,37 @@ from speaker_actor.nn.pose_table import PoseTable
 from speaker_actor.settings import ResolvedSettings
 from speaker_actor.speaker_network import SpeakerNetwork
 
-Sentence = Sequence[int]
 # How many paragraphs are extended together: with a beam, and without one.
 _BEAM_GROUP_SIZE = 256
 _GREEDY_GROUP_SIZE = 8192
+_OWN_SHARE = 0.1
+# On Manhattan's dev split, a margin of 5 follows three more routes in a hundred, in twice the time.
+_DENSE_MARGIN = 3.0
+
+
+class Guess(NamedTuple):
+    """The route taken for each sentence of a paragraph, and what tells how sure that is."""
+
+    pairs: tuple[Pair, ...]
+    clues: Clues
 
 
 class _PartialRoute(NamedTuple):
-    """One way to follow a paragraph's first sentences, with a pair for each, and the pose where it ends."""
+    """The best way to follow a paragraph's first sentences to one pose, with a pair for each.
 
-    score: float
+    Attributes:
+        pooled: The logarithm of the summed exponents of ``score``, over all the ways to that pose.
+        pooled_by_actors: The same for the actors' scores alone.
+        speaker_score: The speakers' part in ``score``, before it is weighted.
+    """
+
     pose: int
-    pairs: tuple[Pair, ...]
-    memory: Tensor | None
+    pairs: tuple[Pair, ...] = ()
+    memory: Tensor | None = None
+    score: float = 0.0
+    pooled: float = 0.0
+    pooled_by_actors: float = 0.0
+    speaker_score: float = 0.0
 
 
 _Beam = list[_PartialRoute]
@@ -56,11 +76,9 @@ class Follower:
     table: PoseTable
     settings: ResolvedSettings
 
-    def follow(
-        self, paragraphs: Sequence[Sequence[Sentence]], starts: Sequence[int]
-    ) -> list[tuple[Pair, ...]]:
+    def follow(self, paragraphs: Sequence[Sequence[Sentence]], starts: Sequence[int]) -> list[Guess]:
         """Return the route taken for each sentence of each paragraph."""
-        beams = [[_PartialRoute(0.0, start, (), None)] for start in starts]
+        beams = [[_PartialRoute(start)] for start in starts]
         group_size = _BEAM_GROUP_SIZE if self.settings.beam > 1 else _GREEDY_GROUP_SIZE
         for position in range(max(map(len, paragraphs), default=0)):
             unfinished = [index for index, sentences in enumerate(paragraphs) if position < len(sentences)]
@@ -73,19 +91,52 @@ class Follower:
                 if self.settings.memory != "none":
                     going_on = [beams[index] for index in group if position + 1 < len(paragraphs[index])]
                     self._update_memories(going_on)
-        return [beam[0].pairs for beam in beams]
+        return [self._guess(beam) for beam in beams]
+
+    def _guess(self, beam: _Beam) -> Guess:
+        """Choose a finished route: in a dense world, the one that arrives for most of the beam."""
+        world = self.table.worlds[beam[0].pose]
+        ends = [self.table.poses[route.pose] for route in beam]
+        candidates = ends if self.table.layout.is_dense else ends[:1]
+        arrives = np.array([[world.arrives(candidate, end) for end in ends] for candidate in candidates])
+        pooled = np.array([route.pooled for route in beam])
+        shares = np.exp(pooled - np.logaddexp.reduce(pooled))
+        # A route's own share settles ties, and keeps the choice off the edge of a sharp peak.
+        best = int((arrives @ shares + _OWN_SHARE * shares[: len(candidates)]).argmax())
+        by_actors = np.exp([route.pooled_by_actors for route in beam])
+        pairs = beam[best].pairs
+        n_words = sum(len(pair.sentence.words) for pair in pairs)
+        clues = Clues(
+            share=float(arrives[best] @ shares),
+            arriving=float(arrives[best] @ by_actors),
+            finishing=float(by_actors.sum()),
+            unknown_share=sum(len(pair.sentence.unknown) for pair in pairs) / n_words,
+            fluency=beam[best].speaker_score / (n_words + len(pairs)),
+            n_sentences=len(pairs),
+        )
+        return Guess(pairs, clues)
 
     def _extend(self, beams: list[_Beam], sentences: list[Sentence]) -> list[_Beam]:
         """Return each beam after its next sentence."""
         extensions = self._propose(beams, sentences)
-        scores = np.array([extension.score for extension in extensions])
-        if self.speakers and self.settings.beam > 1 and self.settings.pragmatics > 0:
-            pairs = [extension.pair for extension in extensions]
-            speaker_scores = log_likelihoods(self.speakers, self.table, pairs)
-            scores += self.settings.pragmatics * (speaker_scores - scores)
+        speaker_scores = np.zeros(len(extensions))
+        weight = self.settings.pragmatics if self.speakers and self.settings.beam > 1 else 0.0
+        if weight > 0:
+            speaker_scores = log_likelihoods(self.speakers, self.table, [own.pair for own in extensions])
         extended: list[_Beam] = [[] for _ in beams]
-        for (number, parent, pair, _), score in zip(extensions, scores.tolist(), strict=True):
-            longer = _PartialRoute(parent.score + score, pair.poses[-1], (*parent.pairs, pair), parent.memory)
+        for (number, parent, pair, by_actors), by_speakers in zip(
+            extensions, speaker_scores.tolist(), strict=True
+        ):
+            score = by_actors + weight * (by_speakers - by_actors)
+            longer = _PartialRoute(
+                pose=pair.poses[-1],
+                pairs=(*parent.pairs, pair),
+                memory=parent.memory,
+                score=parent.score + score,
+                pooled=parent.pooled + score,
+                pooled_by_actors=parent.pooled_by_actors + by_actors,
+                speaker_score=parent.speaker_score + by_speakers,
+            )
             extended[number].append(longer)
         return [_pruned(beam, self.settings.beam) for beam in extended]
 
@@ -100,6 +151,7 @@ class Follower:
             [parent.pose for parent in parents],
             self.settings.beam,
             _stacked_memories(parents),
+            margins=self._margins(beams),
         )
         best_scores = [-np.inf] * len(beams)
         for number, parent, routes in zip(beam_numbers, parents, found, strict=True):
@@ -111,6 +163,12 @@ class Follower:
                     pair = self.table.walk(sentences[number], parent.pose, route.symbols)
                     extensions.append(_Extension(number, parent, pair, route.score))
         return extensions
+
+    def _margins(self, beams: list[_Beam]) -> list[float] | None:
+        """In a dense world, a partial route that is already behind may stray only a little from its best."""
+        if not self.table.layout.is_dense:
+            return None
+        return [max(_DENSE_MARGIN - (beam[0].score - parent.score), 1.0) for beam in beams for parent in beam]
 
     @torch.no_grad()
     def _update_memories(self, beams: list[_Beam]) -> None:
@@ -135,8 +193,13 @@ def _pruned(beam: _Beam, width: int) -> _Beam:
     ranked = sorted(beam, key=lambda route: -route.score)
     best_by_pose: dict[int, _PartialRoute] = {}
     for route in ranked:
-        if route.score >= ranked[0].score - MARGIN:
-            best_by_pose.setdefault(route.pose, route)
+        if best := best_by_pose.get(route.pose):
+            best_by_pose[route.pose] = best._replace(
+                pooled=np.logaddexp(best.pooled, route.pooled),
+                pooled_by_actors=np.logaddexp(best.pooled_by_actors, route.pooled_by_actors),
+            )
+        elif route.score >= ranked[0].score - MARGIN:
+            best_by_pose[route.pose] = route
     return list(best_by_pose.values())[:width]
 
 

@@ -1,6 +1,6 @@
 """Greedy, beam and sampled decoding of many sequences at once, for actor and speaker alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -15,7 +15,7 @@ from speaker_actor.nn.noise import default_generator
 # A sequence this many nats below the best of its problem is dropped.
 MARGIN = 6.0
 
-# Nested tuples of tensors, whose second axis has a row for each unfinished sequence.
+# Nested tuples of tensors and arrays, whose second axis has a row for each unfinished sequence.
 State = TypeVar("State")
 
 
@@ -36,6 +36,7 @@ def search(
     longest: int,
     sample: bool = False,
     device: torch.device = CPU,
+    margins: Sequence[float] | None = None,
 ) -> list[list[Hypothesis]]:
     """Return up to ``width`` sequences for each problem, best first.
 
@@ -45,8 +46,9 @@ def search(
         end: The symbol that ends a sequence, and stands before the first. It is forced after ``longest``.
         sample: Draw one sequence for each problem, from torch's stream.
         device: Where the state is.
+        margins: For each problem, in place of ``MARGIN``.
     """
-    beams = _Beams(n_problems, end, width)
+    beams = _Beams(np.full(n_problems, MARGIN) if margins is None else np.array(margins), end, width)
     last_symbols = torch.full((n_problems,), end, device=device)
     while len(last_symbols) > 0:
         log_probs, state = step(state, last_symbols)
@@ -58,14 +60,16 @@ def search(
             candidates = log_probs.topk(min(width, log_probs.shape[1])).indices
         rows, symbols = beams.extend(candidates.cpu().numpy(), log_probs.gather(1, candidates).cpu().numpy())
         last_symbols = torch.from_numpy(symbols).to(device)
-        state = _select_rows(state, torch.from_numpy(rows).to(device))
+        state = _select_rows(state, rows, torch.from_numpy(rows).to(device))
     return beams.results()
 
 
 class _Beams:
     """Every problem's finished sequences, and a row for each unfinished one."""
 
-    def __init__(self, n_problems: int, end: int, width: int) -> None:
+    def __init__(self, margins: NDArray[np.float64], end: int, width: int) -> None:
+        n_problems = len(margins)
+        self._margins = margins
         self._end = end
         self._width = width
         self._finished: list[list[Hypothesis]] = [[] for _ in range(n_problems)]
@@ -110,7 +114,7 @@ class _Beams:
         scores = scores[order]
         leaders = np.searchsorted(problems, problems)
         ranks = np.arange(len(order)) - leaders
-        thresholds = np.maximum(scores[leaders], self._best_finished[problems]) - MARGIN
+        thresholds = np.maximum(scores[leaders], self._best_finished[problems]) - self._margins[problems]
         return order[(ranks < self._width) & (scores >= thresholds)]
 
     def results(self) -> list[list[Hypothesis]]:
@@ -120,12 +124,14 @@ class _Beams:
         ]
 
 
-def _select_rows(state: State, rows: Tensor) -> State:
+def _select_rows(state: State, rows: NDArray[np.int64], on_device: Tensor) -> State:
     """Return a state of the same structure, with these rows of each tensor."""
     if isinstance(state, Tensor):
-        return cast(State, state.index_select(1, rows))
+        return cast(State, state.index_select(1, on_device))
+    if isinstance(state, np.ndarray):
+        return cast(State, state[:, rows])
     if not isinstance(state, tuple):
         return state
-    parts = [_select_rows(part, rows) for part in state]
+    parts = [_select_rows(part, rows, on_device) for part in state]
     is_named = type(state) is not tuple
     return cast(State, type(state)(*parts) if is_named else tuple(parts))

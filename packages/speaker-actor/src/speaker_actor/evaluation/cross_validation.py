@@ -23,7 +23,6 @@ _COUNTED_BY = {
     "sentence_accuracy": "sentences",
     "paragraph_accuracy": "paragraphs",
     "sentence_bleu": "sentences",
-    "lenient_sentence_bleu": "sentences",
     "repeats_a_word": "sentences",
 }
 
@@ -51,7 +50,7 @@ def cross_validate(
     """
     if len(corpus.maps) < 2:
         raise InputError("cross-validation needs sentences on at least two maps")
-    settings = choose_settings(kind, None, changes)
+    settings = choose_settings(kind, corpus, None, changes)
     identity = [kind, asdict(settings), _fingerprint(corpus, synonyms)]
     learn = partial(train, kind, device=device, synonyms=synonyms, show_progress=jobs == 1, **changes)
     trainings = {}

@@ -8,17 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from speaker_actor.data.reading import Sentence
+
+# Steps are counted, and so is each of the four marks of a sight.
+N_COUNTS = 5
+JUNCTIONS = 3
+
 
 class Pair(NamedTuple):
-    """A sentence, and the numbered poses of a route with the action taken at each. The last is STOP."""
+    """A sentence, and the numbered poses of a route with the action taken at each. The last ends it."""
 
-    words: Sequence[int]
+    sentence: Sentence
     poses: Sequence[int]
     actions: Sequence[int]
 
-    def with_words(self, words: Sequence[int]) -> "Pair":
+    def with_sentence(self, sentence: Sentence) -> "Pair":
         """Return the same route with another sentence."""
-        return Pair(words, self.poses, self.actions)
+        return Pair(sentence, self.poses, self.actions)
 
 
 class TrainingPair(NamedTuple):
@@ -34,25 +40,42 @@ class Observed(NamedTuple):
     Attributes:
         legal: The actions that can be taken, ``[T, B, actions]``.
         features: What is seen whatever the words are, ``[T, B, ·]``.
-        relations: Where each thing is, ``[T, B, things, ·]``.
-        run_lengths: The steps walked since the last turn, ``[T, B]``.
+        relations: Where the thing in each slot is, ``[T, B, slots, ·]``.
+        counts: The steps walked, and then each of a sight's marks met, since the last turn, ``[T, B, ·]``.
     """
 
     legal: Tensor
     features: Tensor
     relations: Tensor
-    run_lengths: Tensor
+    counts: Tensor
 
 
-class Batch(NamedTuple):
-    """B pairs, with their ``words`` padded to ``[W, B]`` and their ``actions`` to ``[T, B]``.
+class Text(NamedTuple):
+    """B sentences, padded to ``[W, B]``. Each has its own list of things, in which a place is a *slot*.
 
     Attributes:
-        roles: Each thing's role in the whole route, ``[B, things, ·]``. Only speakers need it.
+        links: How far each word names the thing in each slot, ``[W, B, slots]``.
+        is_own_name: Which words are a map's own name for a thing, ``[W, B]``.
+        kinds: The kind of thing in each slot, one-hot, ``[B, slots, kinds]``. An empty slot has none.
+        lexicon_columns: Each slot's column in the lexicon, or the one after its last, ``[B, slots]``.
     """
 
     words: Tensor
     word_counts: Tensor
+    links: Tensor
+    is_own_name: Tensor
+    kinds: Tensor
+    lexicon_columns: Tensor
+
+
+class Batch(NamedTuple):
+    """B pairs, with their ``actions`` padded to ``[T, B]``.
+
+    Attributes:
+        roles: Each thing's role in the whole route, ``[B, slots, ·]``. Only speakers need it.
+    """
+
+    text: Text
     actions: Tensor
     step_counts: Tensor
     observed: Observed
@@ -70,7 +93,7 @@ def padded(rows: Sequence[Sequence[int]], fill: int = 0) -> tuple[NDArray[np.int
 
 def lengths_of(pairs: Sequence[Pair]) -> NDArray[np.int64]:
     """Return the length of each pair's sentence and route, ``[pairs, 2]``."""
-    return np.array([(len(pair.words), len(pair.poses)) for pair in pairs])
+    return np.array([(len(pair.sentence.words), len(pair.poses)) for pair in pairs]).reshape(-1, 2)
 
 
 def group_by_length(lengths: NDArray[np.number], size: int) -> list[list[int]]:

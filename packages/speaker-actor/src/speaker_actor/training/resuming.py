@@ -1,6 +1,7 @@
 """What a checkpoint keeps of a trainer, so that a run can go on from between any two rounds."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ import torch
 from rl_core.nn.weights import weights_of
 from rl_core.runtime.checkpoint import Checkpoint, State, fingerprint
 from rl_core.runtime.errors import StrPath
-from speaker_actor.migration import migrate
+from speaker_actor.migration import migrate_checkpoint
 from speaker_actor.model import PACKAGE
 from speaker_actor.nn.noise import default_generator
 from speaker_actor.settings import Kind
@@ -21,9 +22,10 @@ def open_checkpoint(path: StrPath | None, resume: bool, kind: Kind, trainer: Tra
     if path is not None:
         dataset = trainer.dataset
         initial_weights = weights_of(trainer.model.networks).values()
-        data = fingerprint(dataset.variants, dataset.table.features, *initial_weights)
+        examples = [[example.text, example.path] for example in dataset.corpus.examples]
+        data = fingerprint(examples, [world.contents() for world in dataset.corpus.worlds], *initial_weights)
         identity["data"] = fingerprint(data, trainer.model.links)
-    return Checkpoint(path, PACKAGE, identity, resume, migrate)
+    return Checkpoint(path, PACKAGE, identity, resume, partial(migrate_checkpoint, identity.get("data")))
 
 
 def state_of(trainer: Trainer) -> State:
@@ -33,7 +35,9 @@ def state_of(trainer: Trainer) -> State:
         for name, tensor in optimizer.tensors().items():
             optimizer_state[f"{number}/{name}"] = tensor
     generators: State = {"numpy": trainer.generator, "torch": torch.default_generator}
-    return {**trainer.model.networks.state_dict(), **optimizer_state, **generators}
+    parts = {"training": trainer.dataset.training, "held_out": trainer.dataset.held_out}
+    ends = {f"{name}/ends": texts.ends for name, texts in parts.items() if texts.passages}
+    return {**trainer.model.networks.state_dict(), **optimizer_state, **generators, **ends}
 
 
 def seed_gpu_for_round(device: torch.device, seed: int, round_number: int) -> None:

@@ -11,6 +11,7 @@ from rl_core.runtime.settings import check_seed
 from rl_core.runtime.training import refuse_ranks
 from speaker_actor.data.corpus import Corpus
 from speaker_actor.loading import load
+from speaker_actor.migration import settings_of_old_run
 from speaker_actor.model import PACKAGE, Actor, Model, Speaker
 from speaker_actor.settings import Kind
 from speaker_actor.training.initial_model import Synonyms, choose_settings, prepare
@@ -62,7 +63,9 @@ def train(
         raise InputError("there is no sentence to train on")
     if init is not None and not isinstance(init, Model):
         init = load(init)
-    settings = choose_settings(kind, init, changes)
+    if resume:
+        changes |= settings_of_old_run(checkpoint, PACKAGE)
+    settings = choose_settings(kind, corpus, init, changes)
     torch_device = choose_device(device)
 
     with seeded(seed, torch_device):

@@ -1,1 +1,1 @@
-"""The worlds that routes run through: one protocol, and the grid of halls that implements it."""
+"""The worlds that routes run through: one protocol, which grids of halls and streets implement."""

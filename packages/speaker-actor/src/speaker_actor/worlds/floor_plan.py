@@ -42,6 +42,15 @@ class FloorPlan:
     def places(self) -> list[Place]:
         return list(self.objects)
 
+    @cached_property
+    def neighbours(self) -> dict[Place, list[Place]]:
+        """The places that a hall joins to each."""
+        joined: dict[Place, list[Place]] = {place: [] for place in self.objects}
+        for one, other in self.halls:
+            joined[one].append(other)
+            joined[other].append(one)
+        return joined
+
     def hall(self, place: Place, degrees: int) -> Hall | None:
         return self.halls.get(frozenset((place, neighbour(place, degrees))))
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import cycle, pairwise
 
 from rl_core.runtime.settings import check_number, check_seed
 from speaker_actor.worlds.floor_plan import STEPS, Hall, Place, neighbour
@@ -42,7 +43,18 @@ def random_map(seed: int = 0, size: int = 6, things: Sequence[str] | None = None
     for place in places:
         objects[place] = generator.choice(object_names) if generator.random() < _OBJECT_SHARE else ""
 
-    joined = _maze(places, generator)
+    joined = _maze(places, generator, _LOOP_SHARE)
+    return World(f"random-{seed}", objects, _halls(places, joined, floors, pictures, generator))
+
+
+def _halls(
+    places: list[Place],
+    joined: set[frozenset[Place]],
+    floors: Sequence[str],
+    pictures: Sequence[str],
+    generator: random.Random,
+) -> dict[frozenset[Place], Hall]:
+    """Give each straight hall a floor and a picture. The places must be in order."""
     halls: dict[frozenset[Place], Hall] = {}
     for place in places:
         for degrees in (90, 180):
@@ -50,7 +62,48 @@ def random_map(seed: int = 0, size: int = 6, things: Sequence[str] | None = None
             if ends in joined:
                 behind = frozenset((place, neighbour(place, (degrees + 180) % 360)))
                 halls[ends] = halls.get(behind) or Hall(generator.choice(floors), generator.choice(pictures))
-    return World(f"random-{seed}", objects, halls)
+    return halls
+
+
+def made_up_word(generator: random.Random) -> str:
+    return "".join(generator.choice("bdfgklmnprtvz") + generator.choice("aeiou") for _ in range(4))
+
+
+def random_building(generator: random.Random, things: Sequence[str]) -> World:
+    """Return a map of any shape: a maze, open rooms, or long corridors with halls off them.
+
+    Args:
+        things: What to furnish it with, named like ``object:sofa``.
+    """
+    width = generator.choice([3, 4, 5, 6, 7, 9, 14, 18, 22])
+    height = generator.choice([3, 4, 5, 7])
+    places = [(x, y) for x in range(width) for y in range(height)]
+    joined = _maze(places, generator, generator.choice([0, 0.2, 0.4, 0.7, 1]))
+    if generator.random() < 0.6:
+        joined = _corridors(width, height, generator)
+    if generator.random() < 0.5:
+        joined = {frozenset((y, x) for x, y in ends) for ends in joined}
+    places = sorted({place for ends in joined for place in ends})
+
+    names = list(_names_of("object", things))
+    generator.shuffle(names)
+    furnished = generator.sample(places, max(2, round(len(places) * generator.uniform(0.1, 0.4))))
+    objects = dict.fromkeys(places, "") | dict(zip(furnished, cycle(names)))
+    halls = _halls(places, joined, _names_of("floor", things), _names_of("picture", things), generator)
+    return World("building", objects, halls)
+
+
+def _corridors(width: int, height: int, generator: random.Random) -> set[frozenset[Place]]:
+    """Return a few corridors from wall to wall, a hall that joins them, and halls off them."""
+    rows = generator.sample(range(height), generator.randint(1, 2))
+    joined = {frozenset(((x, y), (x + 1, y))) for y in rows for x in range(width - 1)}
+    joining = generator.randrange(width)
+    side_share = generator.choice([0.25, 0.5, 0.7])
+    for x in range(width):
+        for top, bottom in pairwise(sorted({0, *rows, height - 1})):
+            if x == joining or generator.random() < side_share:
+                joined |= {frozenset(((x, y), (x, y + 1))) for y in range(top, bottom)}
+    return joined
 
 
 def _names_of(kind: str, things: Sequence[str] | None) -> Sequence[str]:
@@ -62,14 +115,14 @@ def _names_of(kind: str, things: Sequence[str] | None) -> Sequence[str]:
     return names or [""]
 
 
-def _maze(places: list[Place], generator: random.Random) -> set[frozenset[Place]]:
+def _maze(places: list[Place], generator: random.Random, loop_share: float) -> set[frozenset[Place]]:
     """Return the halls of a random spanning tree, and some more that make loops."""
     unvisited = set(places[1:])
     joined = set()
     for place in places:
         for degrees in (90, 180):
             other = neighbour(place, degrees)
-            if other in unvisited and generator.random() < _LOOP_SHARE:
+            if other in unvisited and generator.random() < loop_share:
                 joined.add(frozenset((place, other)))
 
     trail = [places[0]]

@@ -1,34 +1,70 @@
 """The grid of halls as a world: routes through it, and what is seen along them."""
 
 import random
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
+from functools import cached_property
 
 from rl_core import InputError
-from speaker_actor.settings import Observation
-from speaker_actor.worlds.floor_plan import STEPS, UNKNOWN_HEADING, FloorPlan, Place, things_on
-from speaker_actor.worlds.grid_view import view_of
-from speaker_actor.worlds.protocol import View
+from speaker_actor.worlds.features import AHEAD, BEHIND, GRID, LEFT, RIGHT
+from speaker_actor.worlds.floor_plan import STEPS, UNKNOWN_HEADING, FloorPlan, Place, neighbour, things_on
+from speaker_actor.worlds.grid_view import distances_from, sights_at
+from speaker_actor.worlds.protocol import Navigable, Sight
 from speaker_actor.worlds.routes import Action, Pose, Route
 
 # The turns that change a heading by so many degrees.
 _TURNS_BY = {0: [], 90: [Action.RIGHT], 180: [Action.RIGHT, Action.RIGHT], 270: [Action.LEFT]}
 
 
-class World(FloorPlan):
-    """A grid of halls, whose poses are ``(x, y, degrees)``. It implements ``Navigable``."""
+class World(FloorPlan, Navigable):
+    """A grid of halls, whose poses are ``(x, y, degrees)``. North is 0°."""
+
+    layout = GRID
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # What is seen, and how far each thing is, are worked out where routes go, and kept.
+        self._sights: dict[Place, dict[int, Sight]] = {}
+        self._distances: dict[str, dict[Place, int]] = {}
+
+    @cached_property
+    def _places_of(self) -> dict[str, list[Place]]:
+        """Where each object stands, and the ends of the halls that have each floor and picture."""
+        places = defaultdict(list)
+        for place in self.objects:
+            for thing in self.things_at(place):
+                places[thing].append(place)
+        for ends, hall in self.halls.items():
+            for thing in things_on(hall):
+                places[thing] += ends
+        return dict(places)
 
     def things(self) -> set[str]:
-        on_halls = {thing for hall in self.halls.values() for thing in things_on(hall)}
-        at_places = {thing for place in self.objects for thing in self.things_at(place)}
-        return on_halls | at_places
+        return set(self._places_of)
 
     def contents(self) -> list[object]:
         halls = [[*sorted(ends), *hall] for ends, hall in self.halls.items()]
         return [self.name, list(self.objects.items()), halls]
 
-    def view(self, things: Sequence[str], observation: Observation) -> View:
-        return view_of(self, things, observation)
+    def look(self, pose: Pose) -> Sight:
+        place = self.place_of(pose)
+        if place not in self._sights:
+            self._sights[place] = sights_at(self, place)
+        return self._sights[place][pose[2]]
+
+    def signpost(self, pose: Pose, thing: str) -> int | None:
+        """Return ``AHEAD``, ``RIGHT``, ``BEHIND`` or ``LEFT``; ``None`` at the thing, or with no way."""
+        if thing not in self._distances:
+            self._distances[thing] = distances_from(self, self._places_of.get(thing, []))
+        distances = self._distances[thing]
+        place = self.place_of(pose)
+        if not distances.get(place):
+            return None
+        for direction in (AHEAD, RIGHT, LEFT):
+            other = neighbour(place, (pose[2] + 90 * direction) % 360)
+            if other in self.neighbours[place] and distances[other] < distances[place]:
+                return direction
+        return BEHIND
 
     def check_pose(self, pose: Sequence[int]) -> None:
         if len(pose) != 3 or pose[2] not in STEPS:

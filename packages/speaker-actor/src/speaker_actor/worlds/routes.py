@@ -17,12 +17,28 @@ class Action(IntEnum):
     STOP = 3
 
 
-@dataclass(frozen=True)
+# An actor that has learned from generated instructions has one more choice than the actions: to give up.
+GIVE_UP = len(Action)
+
+
+_COMPASS = ("north", "northeast", "east", "southeast", "south", "southwest", "west", "northwest")
+
+
+def compass_point(heading: float) -> str:
+    """Return the nearest of eight points to a heading, in degrees clockwise from north."""
+    return _COMPASS[round(heading / 45) % 8]
+
+
+@dataclass(frozen=True, eq=False)
 class Route:
     """Poses, the start included, and the actions between them. On a grid, a pose is ``(x, y, degrees)``."""
 
     poses: list[Pose]
     actions: list[Action]
+
+    def __eq__(self, other: object) -> bool:
+        # An actor's answer is a route with more fields, and equals the plain route.
+        return isinstance(other, Route) and (self.poses, self.actions) == (other.poses, other.actions)
 
     def part(self, first: int, last: int) -> "Route":
         """Return the route from pose ``first`` to pose ``last``."""
@@ -36,6 +52,23 @@ class Route:
                 run_ends.append(step + 1)
         cuts = [0, *run_ends[:-1], len(self.actions)]
         return [self.part(first, last) for first, last in pairwise(cuts)]
+
+    def halves(self) -> list["Route"]:
+        """Cut a leg after its first turns, or else before its last ones, or else in the middle of its run.
+
+        A leg that has no step, or only one action, cannot be cut, and has no halves.
+        """
+        n_steps = self.actions.count(Action.FORWARD)
+        if n_steps == 0 or len(self.actions) == 1:
+            return []
+        first_step = self.actions.index(Action.FORWARD)
+        if first_step > 0:
+            cut = first_step
+        elif n_steps < len(self.actions):
+            cut = n_steps
+        else:
+            cut = n_steps // 2
+        return [self.part(0, cut), self.part(cut, len(self.actions))]
 
 
 class _HasPoses(Protocol):
