@@ -12,7 +12,8 @@ from backtrack_parser.model.inference import in_batches
 from backtrack_parser.morphology.scoring import score_morphology
 from benchmarking import print_table, timed
 
-TREEBANKS = ("en_ewt", "fr_sequoia", "pt_bosque")
+# A treebank without an included model gets one with the default settings.
+MODELS = {"en_ewt": "en", "fr_sequoia": "fr", "pt_bosque": None}
 MEASURES = ("lemmas", "xpos", "ufeats")
 REPEATS = 5
 
@@ -53,8 +54,8 @@ def row(parser: Parser, train: list[Sentence], gold: list[Sentence]) -> list[str
 
 def report(data: Path) -> None:
     rows = []
-    for name in TREEBANKS:
-        parser = backtrack_parser.load(run(data / name)["model"])
+    for name, included in MODELS.items():
+        parser = backtrack_parser.load(included or run(data / name)["model"])
         rows.append([name, *row(parser, read(data / name, "train"), read(data / name, "test"))])
     print("Gold words and predicted tags; in brackets, each word's most frequent analysis", end=":\n\n")
     print_table(["Treebank", "Lemmas", "XPOS", "UFeats", "Words/s"], rows)

@@ -1,77 +1,82 @@
 """The included models on running text: the official scorer's figures, and speed beside spaCy's."""
 
 import io
-import statistics
+import os
 import sys
 from pathlib import Path
 
-from runs import BUILD, official_gold, read
+from runs import BUILD, official_gold, read, run
 from udtools import udeval
 
 import backtrack_parser
 from backtrack_parser.text.gold import raw_text
 from benchmarking import measure, print_table, spread
-from rl_core.runtime.files.text import read_lines
+from rl_core.runtime.files.text import read_text
 
 MODELS = {"fr": "fr_sequoia", "en": "en_ewt"}
 MEASURES = ("Tokens", "Words", "Sentences", "UPOS", "UAS", "LAS")
-WORDS = 1_000_000
+CHARACTERS = 5_000_000
 SPACY = """import sys
 sys.path.insert(0, sys.argv[1])
 import spacy_peer
-spacy_peer.parse_file(*sys.argv[2:])"""
+spacy_peer.parse_file_with_stock_model(*sys.argv[2:])"""
+
+
+def scores_from_text(parser: backtrack_parser.Parser, treebank: Path, paragraphs: bool = True) -> list[str]:
+    text = raw_text(read(treebank, "test"))[0]
+    parsed = parser.parse(text if paragraphs else text.replace("\n\n", " "))
+    system = udeval.load_conllu(io.StringIO("".join(s.to_conllu() for s in parsed)), "parsed", {})
+    scores = udeval.evaluate(official_gold(treebank), system)
+    return [f"{100 * scores[measure].f1:.2f}" for measure in MEASURES]
 
 
 def accuracy(data: Path) -> None:
-    def row(name, paragraphs):
-        treebank = data / MODELS[name]
-        text = raw_text(read(treebank, "test"))[0]
-        parsed = backtrack_parser.load(name).parse(text if paragraphs else text.replace("\n\n", " "))
-        system = udeval.load_conllu(io.StringIO("".join(s.to_conllu() for s in parsed)), "parsed", {})
-        scores = udeval.evaluate(official_gold(treebank), system)
-        return name, "kept" if paragraphs else "none", *(f"{100 * scores[m].f1:.2f}" for m in MEASURES)
-
-    print_table(
-        ["Model", "Paragraph breaks", *MEASURES], [row("fr", False), row("en", True), row("en", False)]
-    )
-
-
-def large_text(data: Path, name: str) -> tuple[Path, int]:
-    """Write a million words: the language's treebanks, over and over, in paragraphs of ten sentences."""
-    files = sorted(data.glob(f"{name}_*/*.conllu.xz"))
-    texts = [line[9:] for file in files for line in read_lines(file) if line.startswith("# text = ")]
-    counts = [len(sentence.words) for file in files for sentence in backtrack_parser.read_conllu(file)]
-    path, words, number = BUILD / f"{name}.txt", 0, 0
-    with path.open("w", encoding="utf-8") as file:
-        while words < WORDS:
-            file.write(texts[number % len(texts)] + "\n" * (number % 10 == 9))
-            words, number = words + counts[number % len(counts)], number + 1
-    return path, words
-
-
-def speed(data: Path, rounds: int = 1) -> None:
-    def row(name):
-        (text, words), out = large_text(data, name), BUILD / "parsed.conllu"
-        peer = [
-            sys.executable,
-            "-c",
-            SPACY,
-            Path(__file__).parent,
-            BUILD / "spacy" / MODELS[name],
+    rows = [
+        [
             name,
-            text,
-            out,
+            "kept" if paragraphs else "none",
+            *scores_from_text(backtrack_parser.load(name), data / MODELS[name], paragraphs),
         ]
-        pairs = [
-            (measure("backtrack-parser", "parse", name, text, "--out", out), measure(*peer))
-            for _ in range(rounds)
-        ]
-        sides = list(zip(*pairs, strict=True))
-        cells = [
-            f"{words / statistics.median(run.cpu for run in side):,.0f} ({side[0].megabytes:.0f} MB)"
-            for side in sides
-        ]
-        return name, *cells, spread(theirs.cpu / ours.cpu for ours, theirs in pairs)
+        for name, paragraphs in (("fr", False), ("en", True), ("en", False))
+    ]
+    print_table(["Model", "Paragraph breaks", *MEASURES], rows)
+
+
+def other_scripts(data: Path) -> None:
+    """Hebrew has no training split here, so it is trained on its dev split."""
+    rows = []
+    for name in ("th_tud", "vi_vtb"):
+        rows.append([name, *scores_from_text(backtrack_parser.load(run(data / name)["model"]), data / name)])
+    hebrew = backtrack_parser.train(read(data / "he_htb", "dev"))
+    rows.append(["he_htb", *scores_from_text(hebrew, data / "he_htb")])
+    print_table(["Treebank", *MEASURES], rows)
+
+
+def speed(prose: Path) -> None:
+    """SPACY_MODEL may name the folder of en_core_web_sm, if that is not installed."""
+    BUILD.mkdir(parents=True, exist_ok=True)
+    text, out = BUILD / "prose.txt", BUILD / "parsed.conllu"
+    halves = [read_text(prose / f"en-{kind}.txt.xz")[: CHARACTERS // 2] for kind in ("novels", "textbooks")]
+    text.write_text("\n\n".join(halves), "utf-8")
+    n_words = sum(len(sentence.words) for sentence in backtrack_parser.load("en").segment(read_text(text)))
+    peer = [
+        sys.executable,
+        "-c",
+        SPACY,
+        Path(__file__).parent,
+        os.environ.get("SPACY_MODEL", "en_core_web_sm"),
+    ]
 
     measure("backtrack-parser", "demo")
-    print_table(["Model", "Words/s (peak memory)", "spaCy", "Ratio"], map(row, MODELS))
+    before = measure("backtrack-parser", "parse", "en", text, "--out", out)
+    theirs = measure(*peer, text, out)
+    after = measure("backtrack-parser", "parse", "en", text, "--out", out)
+    ours = (before.cpu + after.cpu) / 2
+    cells = [
+        f"{n_words / ours:,.0f} ({after.megabytes:.0f} MB)",
+        f"{n_words / theirs.cpu:,.0f} ({theirs.megabytes:.0f} MB)",
+    ]
+    ratios = spread(theirs.cpu / one.cpu for one in (before, after))
+    print_table(
+        ["Words", "Words/s (peak memory)", "en_core_web_sm", "Ratio"], [[f"{n_words:,}", *cells, ratios]]
+    )

@@ -122,9 +122,11 @@ def lemmas(data: Path) -> None:
 
 
 def text_timing(data: Path) -> None:
-    for name in TREEBANKS[:2]:
-        spacy_scores(data / "ud" / name)
-    raw_text.speed(data / "ud")
+    raw_text.speed(data / "prose")
+
+
+def other_scripts(data: Path) -> None:
+    raw_text.other_scripts(data / "ud")
 
 
 def budgets(data: Path) -> None:
@@ -159,6 +161,7 @@ if __name__ == "__main__":
         second_timing,
         accuracy,
         from_text,
+        other_scripts,
         reading,
         equal_time,
         ways_back,

@@ -85,18 +85,26 @@ def load_for_text(folder: Path, language: str) -> spacy.Language:
 
 
 def parse_file(folder: str, language: str, path: str, out: str) -> None:
-    """Parse running text into CoNLL-U."""
-    nlp = load_for_text(Path(folder), language)
+    """Parse running text into CoNLL-U with a pipeline that `train` made."""
+    _write_parses(load_for_text(Path(folder), language), path, out)
+
+
+def parse_file_with_stock_model(model: str, path: str, out: str) -> None:
+    """Do the same with one of spaCy's own pipelines, without its entity recogniser."""
+    _write_parses(spacy.load(model, exclude=["ner"]), path, out)
+
+
+def _write_parses(nlp: spacy.Language, path: str, out: str) -> None:
     paragraphs = (" ".join(paragraph.split()) for paragraph in Path(path).read_text("utf-8").split("\n\n"))
     with Path(out).open("w", encoding="utf-8") as file:
         for sentence in (sentence for doc in nlp.pipe(paragraphs, batch_size=32) for sentence in doc.sents):
-            before, lines = sentence.start - 1, [f"# text = {sentence.text}\n"]
+            before = sentence.start - 1
+            lines = [f"# text = {sentence.text}\n"]
             for word in sentence:
-                head, note = (
-                    0 if word.head == word else word.head.i - before,
-                    "_" if word.whitespace_ else "SpaceAfter=No",
+                head = 0 if word.head == word else word.head.i - before
+                note = "_" if word.whitespace_ else "SpaceAfter=No"
+                analysis = (
+                    f"{word.lemma_}\t{word.pos_}\t{word.tag_}\t{str(word.morph) or '_'}\t{head}\t{word.dep_}"
                 )
-                lines.append(
-                    f"{word.i - before}\t{word.text}\t_\t{word.tag_}\t_\t_\t{head}\t{word.dep_}\t_\t{note}\n"
-                )
+                lines.append(f"{word.i - before}\t{word.text}\t{analysis}\t_\t{note}\n")
             file.write("".join(lines) + "\n")
