@@ -15,6 +15,7 @@ from backtrack_parser.evaluation.scores import accuracies
 from backtrack_parser.model.second_reader import SecondReader
 from backtrack_parser.rereading.choice import Budget
 from backtrack_parser.rereading.decoder import SecondDecoder, choice_numbers
+from backtrack_parser.training.cropping import plain_sentences
 from backtrack_parser.training.going_back import fit_to_first, learn_gains
 from backtrack_parser.training.second_learner import SecondLearner
 from backtrack_parser.training.unlabelled import sample_prose
@@ -160,3 +161,27 @@ def test_a_budget_needs_a_second_reader_and_lies_between_0_and_1(parser):
         parser.parse([["the", "man"]], budget=0.3)
     with pytest.raises(InputError, match="budget"):
         parser.parse([["the", "man"]], budget=30)
+
+
+def test_plain_sentences_are_cut_out_of_each_clause():
+    words = ["Yesterday", "the", "dog", "that", "barked", "bit", "a", "man", "because", "he", "ran", "."]
+    tags = ["NOUN", "DET", "NOUN", "PRON", "VERB", "VERB", "DET", "NOUN", "SCONJ", "PRON", "VERB", "PUNCT"]
+    labels = [
+        "obl",
+        "det",
+        "nsubj",
+        "nsubj",
+        "acl:relcl",
+        "root",
+        "det",
+        "obj",
+        "mark",
+        "nsubj",
+        "advcl",
+        "punct",
+    ]
+    sentence = Sentence(words, tags, [6, 3, 6, 5, 3, 0, 8, 6, 11, 11, 6, 6], labels)
+    plain = {" ".join(one.words): one for one in plain_sentences([sentence] * 50, seed=0)}
+    assert set(plain) == {"The dog bit a man .", "The dog bit a man", "He ran .", "He ran"}
+    assert plain["The dog bit a man ."].heads == [2, 3, 0, 5, 3, 3]
+    assert (plain["He ran ."].heads, plain["He ran ."].deprels) == ([2, 0, 2], ["nsubj", "root", "punct"])

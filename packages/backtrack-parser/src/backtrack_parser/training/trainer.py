@@ -22,6 +22,7 @@ from backtrack_parser.text.scoring import score_segmenter
 from backtrack_parser.text.segmenter import Segmenter
 from backtrack_parser.training.calibration import calibrate
 from backtrack_parser.training.corpus import encode_corpus
+from backtrack_parser.training.cropping import plain_sentences
 from backtrack_parser.training.material import Material, read_material
 from backtrack_parser.training.unlabelled import sample_prose
 from rl_core import ranks
@@ -156,7 +157,10 @@ class _Job:
         vectors = material.vectors
         if teaching and not (vectors or base):
             vectors = teaching.vectors
-        corpus = encode_corpus(material.sentences, self.layout, teaching.labelled if teaching else ())
+        prose = teaching.labelled if teaching else []
+        corpus = encode_corpus(
+            material.sentences, self.layout, prose + plain_sentences(prose, self.settings.seed)
+        )
         learner_type = RankLearner if ranks.count() > 1 else Learner
         learner = learner_type(corpus, self.layout, self.settings, base, vectors, self.device)
         run = Run(learner, material.dev, base, vectors, self.checkpoint, self.resume)
