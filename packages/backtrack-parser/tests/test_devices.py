@@ -8,9 +8,12 @@ from backtrack_parser import Sentence, Settings, evaluate, load, read_conllu, tr
 from backtrack_parser.encoders.hashing import FORM, part_keys
 from backtrack_parser.io.vectors import Vectors
 from backtrack_parser.model import lay_out
+from backtrack_parser.model.second_reader import SecondReader
+from backtrack_parser.rereading.decoder import SecondDecoder, choice_numbers
 from backtrack_parser.settings import resolve
 from backtrack_parser.training.corpus import encode_corpus
 from backtrack_parser.training.learner import Learner
+from backtrack_parser.training.second_learner import SecondLearner
 from rl_core import InputError
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -76,3 +79,21 @@ def test_an_absent_gpu_is_a_clear_error(treebank, small, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(InputError, match="cuda is not available"):
         train(treebank[:20], settings=small(), device="cuda")
+
+
+@needs_gpu
+def test_a_second_reader_learns_on_a_gpu_and_reads_there_as_on_the_cpu(parser, treebank):
+    inventory = parser.model.layout.inventory
+    labels = ("root", *inventory.labels)
+    gold = choice_numbers(treebank, inventory.tags, labels, "root")
+    vectors = np.eye(len(inventory.tags), dtype=np.float16)[gold[0]]
+    learner = SecondLearner(vectors.shape[1], inventory.tags, labels, 0, torch.device("cuda"))
+    for epoch in range(6):
+        learner.run_epoch(vectors, gold, np.array([len(one.words) for one in treebank]), epoch, 6)
+    reader = SecondReader(None, inventory.tags, labels, learner.weights())
+    on_gpu, on_cpu = (
+        SecondDecoder(reader, inventory, torch.device(name)).decode(treebank, vectors)
+        for name in ("cuda", "cpu")
+    )
+    assert np.mean([ours == theirs for ours, theirs in zip(on_gpu, on_cpu, strict=True)]) > 0.99
+    assert np.mean([ours == theirs for ours, theirs in zip(on_gpu, treebank, strict=True)]) > 0.7

@@ -163,6 +163,15 @@ def test_a_budget_needs_a_second_reader_and_lies_between_0_and_1(parser):
         parser.parse([["the", "man"]], budget=30)
 
 
+def test_a_verb_that_is_mostly_a_noun_is_put_into_plain_sentences():
+    clause = Sentence(["Cats", "see", "mice"], ["NOUN", "VERB", "NOUN"], [2, 0, 2], ["nsubj", "root", "obj"])
+    rare = Sentence(["We", "fish"], ["PRON", "VERB"], [2, 0], ["nsubj", "root"])
+    noun = Sentence(["fish"], ["NOUN"], [0], ["root"])
+    changed = replace(clause, words=["Cats", "fish", "mice"])
+    assert changed in plain_sentences([clause, rare, noun, noun], seed=0)
+    assert changed not in plain_sentences([clause, rare], seed=0)
+
+
 def test_plain_sentences_are_cut_out_of_each_clause():
     words = ["Yesterday", "the", "dog", "that", "barked", "bit", "a", "man", "because", "he", "ran", "."]
     tags = ["NOUN", "DET", "NOUN", "PRON", "VERB", "VERB", "DET", "NOUN", "SCONJ", "PRON", "VERB", "PUNCT"]

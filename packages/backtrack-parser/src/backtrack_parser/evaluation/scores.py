@@ -34,7 +34,8 @@ def evaluate(
     sentences = read_annotated(gold, tags=True, trees=rules.parsing, encoding=encoding)
     n_words = sum(len(sentence.words) for sentence in sentences)
 
-    parser.parse(sentences[:1], beam=beam, budget=budget)  # Loading is not parsing time.
+    # Loading the kernels and the encoder is not parsing time.
+    parser.parse(sentences[:1], beam=beam, budget=1 if 0 < budget <= 1 else budget)
     started = time.process_time()
     parsed = parser.parse(sentences, beam=beam, budget=budget)
     seconds = time.process_time() - started

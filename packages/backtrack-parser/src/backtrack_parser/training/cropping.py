@@ -4,7 +4,9 @@ Prose and treebanks have few sentences like "The dog bit the man", and their sho
 A parser then takes any short sentence for a noun phrase.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,13 +17,51 @@ _CORE_OF_CLAUSE = frozenset({"nsubj", "obj", "iobj", "aux", "cop", "expl"})
 _CORE_OF_NOUN = frozenset({"det", "nummod", "flat", "fixed"})
 _SHARE_WITH_FINAL_SIGN = 0.85
 _SHARE_OF_ADJECTIVES = 0.3
+_COPIES_WITH_OTHER_VERB = 2
 
 
-def plain_sentences(sentences: Iterable[Sentence], seed: int) -> list[Sentence]:
-    """Return each clause with only its subject, its objects and its auxiliaries, and without repeats."""
+def plain_sentences(sentences: Sequence[Sentence], seed: int) -> list[Sentence]:
+    """Return each clause with only its subject, objects and auxiliaries, and some with another verb."""
     random = np.random.default_rng(seed)
-    plain = {tuple(one.words): one for sentence in sentences for one in _crop(sentence, random)}
-    return list(plain.values())
+    distinct = {tuple(one.words): one for sentence in sentences for one in _crop(sentence, random)}
+    plain = list(distinct.values())
+    return plain + _with_unusual_verbs(plain, sentences, random)
+
+
+def _with_unusual_verbs(
+    plain: list[Sentence], sentences: Sequence[Sentence], random: np.random.Generator
+) -> list[Sentence]:
+    """Return copies in which the verb is one that is mostly a noun, such as "bit" or "rules".
+
+    Only the shape of the sentence shows that such a word is a verb, and prose has too few to teach that.
+    """
+    counts = Counter(pair for one in sentences for pair in zip(one.words, one.upos or (), strict=True))
+    finite = dict.fromkeys(word.form for sentence in sentences for word in sentence if _is_finite_verb(word))
+    verbs = [form for form in finite if form.islower() and counts[form, "NOUN"] > counts[form, "VERB"]]
+    simple = [sentence for sentence in plain if _is_noun_and_verb(sentence)]
+    copies = []
+    for sentence in simple * _COPIES_WITH_OTHER_VERB if verbs else ():
+        words = sentence.words.copy()
+        words[(sentence.heads or []).index(0)] = verbs[random.integers(len(verbs))]
+        copies.append(replace(sentence, words=words))
+    return copies
+
+
+def _is_finite_verb(word: Word) -> bool:
+    if word.upos != "VERB":
+        return False
+    relations = {relation(child.deprel or "") for child in word.children}
+    return "nsubj" in relations and "aux" not in relations
+
+
+def _is_noun_and_verb(sentence: Sentence) -> bool:
+    """Say whether a plain sentence has a noun for its subject, and one verb, which has an object."""
+    words = list(sentence)
+    has_noun = any(word.deprel == "nsubj" and word.upos != "PRON" for word in words)
+    has_object = any(word.deprel == "obj" for word in words)
+    return (
+        has_noun and has_object and [word.upos for word in words if word.upos in ("VERB", "AUX")] == ["VERB"]
+    )
 
 
 def _crop(sentence: Sentence, random: np.random.Generator) -> Iterator[Sentence]:
