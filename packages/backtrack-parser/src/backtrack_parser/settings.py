@@ -51,7 +51,8 @@ class Settings:
             and fewer for a huge one.
         hidden: Units in the hidden layer.
         embedding: Width of a word's vector.
-        dropout: The share of each word's vector that is dropped in training.
+        dropout: The share of each word's vector that is dropped in training. By default 0.35, or 0.25
+            with unlabelled prose.
         learning_rate: AdamW's highest rate. By default 0.003, and far less to fine-tune.
         encoder_epochs: The second reader's passes over the treebank. By default 24, and fewer for a huge one.
         labelled_words: How many words of the unlabelled prose the second reader labels, at most.
@@ -75,7 +76,7 @@ class Settings:
     epochs: Annotated[int, Meta(ge=1, le=10_000)] | None = None
     hidden: Annotated[int, Meta(ge=1, le=2048)] = 160
     embedding: Annotated[int, Meta(ge=1, le=1024)] = 64
-    dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.35
+    dropout: Annotated[float, Meta(ge=0, le=0.9)] | None = None
     learning_rate: Annotated[float, Meta(ge=1e-6, le=1)] | None = None
     encoder_epochs: Annotated[int, Meta(ge=1, le=10_000)] | None = None
     labelled_words: Annotated[int, Meta(ge=100, le=20_000_000)] = 600_000
@@ -115,7 +116,9 @@ class ResolvedSettings:
     seed: int
 
 
-def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) -> ResolvedSettings:
+def resolve(
+    settings: Settings, training_words: int, fine_tuning: bool = False, has_prose: bool = False
+) -> ResolvedSettings:
     """Fill in the settings that are left at ``None``, from the preset and the size of the treebank."""
     preset = _preset(settings.preset)
     back_to = settings.back_to or preset.back_to
@@ -123,6 +126,7 @@ def resolve(settings: Settings, training_words: int, fine_tuning: bool = False) 
     defaults = Settings(
         reach=64 if back_to == "first-doubt" else 4,
         epochs=epochs,
+        dropout=0.25 if has_prose else 0.35,
         learning_rate=gentle_rate(epochs * training_words / BATCH_WORDS) if fine_tuning else 0.003,
         encoder_epochs=_default_epochs(24, 2_500_000, training_words, fine_tuning),
     )

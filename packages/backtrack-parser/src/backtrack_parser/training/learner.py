@@ -32,6 +32,8 @@ from rl_core.schedules import linear_schedule
 
 _N_EXPLORATION_DRAWS = 8_191
 _HIDDEN_DROPOUT = 0.2
+# So much text is harder to learn by heart.
+_HIDDEN_DROPOUT_WITH_PROSE = 0.1
 # Above this many words the decay weakens, so that a weight still fades over the same number of epochs.
 _WEIGHT_DECAY = 0.4
 _FULL_DECAY_WORDS = 60_000
@@ -213,7 +215,8 @@ class Learner:
     def _decision_loss(
         self, trajectory: Trajectory, gold: Records, table: Tensor, noise: np.random.Generator | None
     ) -> Tensor:
-        hidden = dropout(self.network(table, trajectory.rows), _HIDDEN_DROPOUT, noise)
+        share = _HIDDEN_DROPOUT_WITH_PROSE if self.corpus.n_prose_words else _HIDDEN_DROPOUT
+        hidden = dropout(self.network(table, trajectory.rows), share, noise)
         has_target = _has_known_reward(trajectory, gold, self.layout.rules.tagging)
         # A model file also lacks the state's value. Without it, Q-learning would shift every action's score.
         if self._is_fine_tuning and self.settings.imitation:

@@ -76,7 +76,9 @@ def train(
     uses_encoder = encoder is not None or bool(material.prose_files)
     if uses_encoder:
         _check_second_reader(settings, encoder, base)
-    resolved = resolve(settings, material.n_words, fine_tuning=bool(base))
+    resolved = resolve(
+        settings, material.n_words, fine_tuning=bool(base), has_prose=bool(material.prose_files)
+    )
     layout = lay_out(resolved, material.sentences, base.layout if base else None)
     job = _Job(material, resolved, layout, base, checkpoint, resume, device, show_progress)
 
