@@ -47,7 +47,7 @@ class Settings:
         discount: The γ of Q-learning.
         imitation: Weight of the oracle's teaching beside Q-learning; 0 is pure Q-learning.
         exploration: The share of random actions at the start; it falls to a fifth of that.
-        epochs: Passes over the training data. By default 25, or 8 to fine-tune; more for a tiny treebank
+        epochs: Passes over the training data. By default 25, or 4 to fine-tune; more for a tiny treebank
             and fewer for a huge one.
         hidden: Units in the hidden layer.
         embedding: Width of a word's vector.
@@ -166,7 +166,7 @@ def _default_epochs(usual: int, most_words: int, training_words: int, fine_tunin
     # A huge treebank is read for about `most_words` in all, but at least five times.
     most = max(5, round(most_words / training_words))
     if fine_tuning:
-        return min(8, most)
+        return min(4, most)
     # A tiny one is read until enough words have been seen, but at most a hundred times.
     least = min(100, 100_000 // training_words)
     return max(min(usual, most), least)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backtrack_parser.arrays import Floats
 from backtrack_parser.sentence import Sentence
 from backtrack_parser.text import prose
 from backtrack_parser.text.abbreviations import is_entry
@@ -60,7 +61,7 @@ def learn_segmenter(
     """Learn a segmenter, or train ``base`` further.
 
     Args:
-        dev: Chooses the threshold for a sentence's end.
+        dev: Chooses the threshold for a sentence's end, unless ``base`` has one.
         unlabelled: Paragraphs of prose in the same language.
         abbreviations: Are kept beside those that the treebank and the prose show.
     """
@@ -84,13 +85,21 @@ def learn_segmenter(
     )
     weights = segmenter.weights.copy()
     inertia = _INERTIA * (1 + _FEW_SENTENCES / len(sentences)) ** 2 if base else _INERTIA
-    for examples in (of_tokens, of_multiwords, of_sentences):
+    for examples in (of_tokens, of_multiwords):
         fit(examples, weights, inertia, _EPOCHS, _DROPOUT, random)
+    # A new treebank without headings would teach that none ends, so fine-tuning leaves the ends as they are.
+    if base:
+        return _with_weights(whole, weights)
+    fit(of_sentences, weights, inertia, _EPOCHS, _DROPOUT, random)
     if paragraphs:
         of_prose = prose.sentence_examples(paragraphs, replace(whole, weights=weights), random)
         fit([*of_sentences, *of_prose], weights, inertia, _EPOCHS, _DROPOUT, random)
+    return _with_best_threshold(_with_weights(whole, weights), dev)
+
+
+def _with_weights(segmenter: Segmenter, weights: Floats) -> Segmenter:
     # This is the precision of a model file.
-    return _with_best_threshold(replace(whole, weights=weights.astype(np.float16).astype(np.float32)), dev)
+    return replace(segmenter, weights=weights.astype(np.float16).astype(np.float32))
 
 
 def _cut_into_folds(sentences: Sequence[Sentence]) -> list[_Fold]:

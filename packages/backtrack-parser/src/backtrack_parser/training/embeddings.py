@@ -28,7 +28,7 @@ _PERTURBATION_DAMPING = 0.3
 _INITIAL_SQUARE = 1e-4
 # A part that the initial model knows is not rare, and its embedding should move slowly.
 _INHERITED_COUNT = 20
-_INHERITED_SQUARE = 2.0
+_INHERITED_SQUARE = 4.0
 
 
 class Lookup(NamedTuple):
