@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from backtrack_parser import Settings, train
+from backtrack_parser import Settings, load, train
 from backtrack_parser.trees.projective import lift
 
 generate = runpy.run_path(str(Path(__file__).with_name("grammar.py")))["generate"]
@@ -84,3 +84,13 @@ def breaches():
         return repeated + sum(is_sign[head - 1] for head in sentence.heads if head)
 
     return count
+
+
+@pytest.fixture(scope="session")
+def english():
+    return load("en")
+
+
+@pytest.fixture(scope="session")
+def french():
+    return load("fr")

@@ -6,15 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from backtrack_parser import Parser, load
+from backtrack_parser import Parser
 from backtrack_parser.files import ParseOptions, parse_file
 from backtrack_parser.reading.table import read_file
 from rl_core import InputError
-
-
-@pytest.fixture(scope="module")
-def english():
-    return load("en")
 
 
 @pytest.fixture

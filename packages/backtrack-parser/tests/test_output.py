@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from backtrack_parser import Sentence, load
+from backtrack_parser import Sentence
 from backtrack_parser.files import ParseOptions, parse_file
 from backtrack_parser.io.treebank import read_sentences
 from rl_core import InputError
@@ -32,11 +32,6 @@ GAPPED = """\
 11	.	.	PUNCT	_	_	2	punct	2:punct	_
 
 """
-
-
-@pytest.fixture(scope="module")
-def french():
-    return load("fr")
 
 
 def read(text):

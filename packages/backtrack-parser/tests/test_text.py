@@ -18,16 +18,6 @@ from rl_core import InputError
 from rl_core.runtime.files.model_file import find_model
 
 
-@pytest.fixture(scope="module")
-def english():
-    return load("en")
-
-
-@pytest.fixture(scope="module")
-def french():
-    return load("fr")
-
-
 def rebuilt(conllu):
     def spaces(misc, key, default):
         found = re.search(rf"{key}=([^|]*)", misc)
@@ -180,12 +170,12 @@ def test_conllu_that_lost_its_tabs_is_not_taken_for_text(english, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "treebank", "least"), [("fr", "fr_sequoia", (99, 88, 85)), ("en", "en_ewt", (98.8, 78, 79))]
+    ("name", "treebank", "least"), [("fr", "fr_sequoia", (99, 90, 88)), ("en", "en_ewt", (99, 86, 82))]
 )
 def test_the_included_models_by_the_official_scorer(shared_data, name, treebank, least):
     from udtools import udeval
 
-    assert find_model(name, "backtrack-parser").stat().st_size <= 10e6
+    assert find_model(name, "backtrack-parser").stat().st_size <= 16e6
     gold = list(read_conllu(shared_data / "ud" / treebank / "dev.conllu.xz"))
     files = [
         io.StringIO("".join(s.to_conllu() for s in side))

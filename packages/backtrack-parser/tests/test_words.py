@@ -3,13 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from backtrack_parser import Sentence, load
+from backtrack_parser import Sentence
 from rl_core import InputError
-
-
-@pytest.fixture(scope="module")
-def french():
-    return load("fr")
 
 
 def tree(text):
