@@ -25,6 +25,7 @@ def budgets(data: Path) -> None:
     for name, treebank in MODELS.items():
         parser, test = backtrack_parser.load(name), read(data / treebank, "test")
         n_words = sum(len(sentence.words) for sentence in test)
+        parser.parse(test)  # Loading the kernels and the encoder is not parsing time.
         parser.parse(test[:1], budget=1)
         readings = {}
         for budget in BUDGETS:

@@ -44,10 +44,10 @@ def texts(english, converse, request):
 
 
 def test_a_line_that_ends_a_sentence_is_answered_at_once(texts):
-    assert texts("The dog barked.\n", "It rains. Why?\n", 'He said (twice) "No!"\n') == [
+    assert texts("The dog barked.\n", "It rains. Why?\n", 'He (our cook) said "No!"\n') == [
         ["The dog barked."],
         ["It rains.", "Why?"],
-        ['He said (twice) "No!"'],
+        ['He (our cook) said "No!"'],
         [],
     ]
 

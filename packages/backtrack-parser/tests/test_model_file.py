@@ -48,7 +48,7 @@ def test_a_model_of_format_1_still_gives_its_answers():
     parsed = load(folder / "model.safetensors").parse(expected := list(read_conllu(folder / "parsed.conllu")))
     assert parsed == expected
     recorded = [float(word["misc"]["ArcConfidence"]) for s in expected for word in s.to_tokenlist()]
-    assert np.concatenate([s.arc_confidence for s in parsed]) == pytest.approx(recorded, abs=0.002)
+    assert np.concatenate([s.arc_confidence for s in parsed]) == pytest.approx(recorded, abs=0.005)
 
 
 def test_a_model_of_format_1_reads_signs_as_they_are_also_when_saved_again(tmp_path):

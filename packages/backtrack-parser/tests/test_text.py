@@ -140,9 +140,9 @@ def test_the_three_ways_to_split(english):
 
 
 def test_long_input_in_any_pieces_on_any_threads(english):
-    text = "The cat, which is old, sleeps. Do you? " * 7000 + "word " * 2500
+    text = "The cat, which is old, sleeps. Do you? " * 7000 + "\n\n" + "word " * 2500
     whole = english.parse(text)
-    assert english.parse(english.segment(re.findall(".{1,999}", text)), threads=3) == whole
+    assert english.parse(english.segment(re.findall("(?s).{1,999}", text)), threads=3) == whole
     assert [len(s.words) for s in whole[:14_000]] == [9, 3] * 7000
     assert max(len(s.words) for s in whole) <= 1000
     assert sum(len(s.words) for s in whole[14_000:]) == 2500
@@ -200,9 +200,9 @@ def test_an_endless_range_of_words_is_refused():
 @pytest.mark.parametrize("beam", [1, 2])
 def test_parsing_leaves_no_cycles_to_hold_memory(beam):
     parser = load("en")
-    parser.parse("It rains.", beam=beam), gc.collect(), gc.disable()
+    parser.parse("The cat sleeps.", beam=beam).pop().to_conllu(), gc.collect(), gc.disable()
     try:
-        assert "\trains\t_\tVERB\t" in parser.parse("It rains.", beam=beam)[0].to_conllu()
+        assert "\tsleeps\tsleep\tVERB\t" in parser.parse("The cat sleeps.", beam=beam)[0].to_conllu()
         assert gc.collect() == 0
     finally:
         gc.enable()

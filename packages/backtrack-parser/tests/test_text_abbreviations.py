@@ -58,7 +58,7 @@ def test_an_entry_may_need_a_number_or_have_several_words(english):
     listed = english.with_abbreviations(["plate #", "z. B."])
     assert sentences(listed, "See plate. 4 here.") == [["See", "plate.", "4", "here", "."]]
     assert len(sentences(listed, "He broke the plate. Long days followed.")) == 2
-    assert sentences(listed, "Take z.\nB. Long.") == [["Take", "z.", "B.", "Long", "."]]
+    assert sentences(listed, "Take z.\nB. Long today") == [["Take", "z.", "B.", "Long", "today"]]
 
 
 @pytest.mark.parametrize("entries", ["Comdr.", ["Dr., Mr."], ["."], [""], [3], ["x" * 41]])
