@@ -87,7 +87,9 @@ def test_it_is_saved_exactly_in_eight_bits(parser, reader, tmp_path):
     opened = load(tmp_path / "model").model.second_reader
     assert (opened.source, opened.labels, opened.first_weight) == (reader.source, reader.labels, 2.0)
     assert all(np.array_equal(opened.weights[name], weight) for name, weight in reader.weights.items())
-    assert (tmp_path / "model").stat().st_size < 1e6 + 1.2 * sum(one.size for one in reader.weights.values())
+    parser.save(tmp_path / "first")
+    added = (tmp_path / "model").stat().st_size - (tmp_path / "first").stat().st_size
+    assert added < 1.1 * sum(weight.size for weight in reader.weights.values())
 
 
 def test_q_learning_finds_what_is_mended_beside_the_doubt():

@@ -79,8 +79,10 @@ def test_parsing_changes_only_the_predicted_columns(tmp_path, parser):
     ],
 )
 def test_a_fault_in_training_data_is_reported_with_its_line(tmp_path, old, new, line, cause):
+    path = saved(tmp_path, SAMPLE.replace(old, new))
+    # A blank is a fault only in the dev set.
     with pytest.raises(InputError, match=f"sample.conllu, line {line}: .*{cause}"):
-        train(saved(tmp_path, SAMPLE.replace(old, new)))
+        train(path, dev=path)
 
 
 def test_the_validators_examples_pass_through_and_stay_valid(shared_data, tmp_path, parser, run_tool):

@@ -134,6 +134,7 @@ def test_every_tensor_is_made_on_the_networks_device(corpus):
 
 def test_lstms_keep_the_mode_that_cudnn_needs_for_gradients():
     networks = sa.load("sail").networks.eval()
+    del networks["cutter"]  # It takes gradients only in training mode.
     in_training = [module for module in networks.modules() if module.training]
     assert in_training == [module for module in networks.modules() if isinstance(module, torch.nn.LSTM)]
     assert {module.dropout for module in in_training} == {0}
