@@ -13,6 +13,12 @@ import pytest
 pytestmark = pytest.mark.release
 ROOT = Path(__file__).parent.parent
 TOOLS = ["rdt-recoc", "bhnn", "speaker-actor", "backtrack-parser"]
+NEED_AN_EXTRA = (
+    "backtrack_parser.encoders.transformer",
+    "backtrack_parser.rereading.rereader",
+    "backtrack_parser.spacy_pipeline",
+    "backtrack_parser.training.second_stage",
+)
 # What each demo's results must show.
 DEMOS = {
     "rdt-recoc": lambda results: results["accuracy"] >= 0.93,
@@ -79,6 +85,7 @@ def test_a_tool_installs_with_rl_core_alone_and_does_its_job(tool, repository, t
         for name in own
         for file in (site / name.replace("-", "_")).rglob("[a-z]*.py")
     ]
+    modules = [name for name in modules if not name.startswith(NEED_AN_EXTRA)]
     run(python, "-c", f"import {', '.join(modules)}", cwd=tmp_path)
     check_demo(python, tool)
 
