@@ -38,7 +38,7 @@ def names_in(source):
         '"a","b","Class"\n"1.5","-2","007"\n"0.25","3","NA"\n"4","5e-1","1.0"',
         ",label,a,b\n0,007,1.5,-2\n1,NA,0.25,3\n2,1.0,4,0.5\n",
         CLEAN.replace("\n", ",\n"),
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzip.compress(CLEAN.encode("utf-16"), mtime=0),
     ],
 )
 def test_tables_as_people_save_them(write, content):
