@@ -32,6 +32,7 @@ CLASSIFIERS = pytest.mark.parametrize(
     [RDTClassifier(epochs=20), RDTRegressor(epochs=20), RECOCClassifier(n_bits=16, hidden=16, epochs=20)],
     ids=str,
 )
+@pytest.mark.release
 def test_scikit_learns_checks(model):
     estimator_checks.check_estimator(model, on_skip=None)
     estimator_checks.check_dataframe_column_names_consistency("model", model)
