@@ -15,6 +15,7 @@ from speaker_actor.worlds.landmarks import LIGHTS
 from speaker_actor.worlds.protocol import things_beside
 
 # The judge has another seed than the default, and so other weights and other generated towns.
+JUDGE = {"seed": 1}
 ONE = {"actors": 1, "speakers": 0, "seed": 1, "epochs": 7, "generated": 2500}
 DESCRIBED = 150
 
@@ -81,7 +82,7 @@ def landmark_figures(reader, examples, texts):
 
 def street_speaker(data):
     default = trained(data)[0]
-    judge = trained(data, **ONE)[0]
+    judge = trained(data, **JUDGE)[0]
     examples = random.Random(0).sample(directions(data, "test").examples, DESCRIBED)
     texts = {
         "Default": described(default, examples),

@@ -8,7 +8,7 @@ from benchmarking import print_table, spread, timed
 from speaker_actor.data.instructions import generate_instructions
 from speaker_actor.worlds.protocol import rows_by_world, things_beside
 
-# The included model drew its maps from the seed 0.
+# The included model drew its maps from the seeds 0 and 1.
 TEST_SEEDS = (1000, 1001, 1002)
 ROOMS = [
     *("pharmacy", "reception", "X-ray", "vending machine", "Room 12", "room 14", "staff canteen", "lift"),
@@ -29,9 +29,9 @@ def answered(model, instructions):
         yield from zip(group, answers, strict=True)
 
 
-def command_figures(model, seed, held_out):
+def command_figures(model, seed, split):
     right, silent, refused = [], [], []
-    for instruction, answer in answered(model, generate_instructions("grid", 1200, seed, held_out=held_out)):
+    for instruction, answer in answered(model, generate_instructions("grid", 1200, seed, split=split)):
         if instruction.gives_up:
             refused.append(not answer.understood)
         else:
@@ -79,8 +79,8 @@ def description_figures(model, seed):
 def own_maps(_):
     model = sa.load("sail")
     rows = []
-    for name, held_out in (("Held-out wordings", True), ("Training's wordings", False)):
-        figures = [command_figures(model, seed, held_out) for seed in TEST_SEEDS]
+    for name, split in (("Test wordings", "test"), ("Training's wordings", "training")):
+        figures = [command_figures(model, seed, split) for seed in TEST_SEEDS]
         rows.append((name, *map(percent, zip(*figures, strict=True))))
     print_table(["Plain commands", "Right", "Wrong without a warning", "Impossible ones refused"], rows)
 

@@ -62,8 +62,11 @@ def confidence(data):
 
 
 def with_generated(data):
-    """One greedy actor, with and without generated sentences."""
-    rows = {"Without": ONE, "With": {**ONE, "generated": 3000, "dropout": 0.2}}
+    """One greedy actor, with and without generated sentences. The latter is the judge's first."""
+    rows = {
+        "Without": {"speakers": 0, "decoding": SINGLE},
+        "With": {**ONE, "generated": 3000, "dropout": 0.2},
+    }
     table = (
         (name, *cells([following(data, JUDGE_SEED, **own)], "sentences", "paragraphs"))
         for name, own in rows.items()

@@ -104,8 +104,8 @@ def following(data, seed=0, decoding=None, folds=FOLDS, **options):
 
 
 def judge_for(data, fold):
-    """Return one greedy actor, of a seed that no speaker has."""
-    return sa.load(trained(data, fold, JUDGE_SEED, **ONE, epochs=15)[0])
+    """Return the default's three actors, with a seed that no speaker has and no speaker of their own."""
+    return sa.load(trained(data, fold, JUDGE_SEED, speakers=0)[0])
 
 
 def describing(data, seed=0, decoding=None, folds=FOLDS, judged=True, **options):

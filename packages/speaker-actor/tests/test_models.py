@@ -11,9 +11,10 @@ import speaker_actor as sa
 from rl_core import Diverged, InputError
 from rl_core.runtime.checkpoint import Checkpoint
 from speaker_actor import losses
-from speaker_actor.data.reading import Sentence
+from speaker_actor.data.reading import Reader, Sentence
+from speaker_actor.data.vocabulary import Vocabulary
 from speaker_actor.decoding.ensemble import find_routes, find_sentences, log_likelihoods, sample_sentences
-from speaker_actor.decoding.search import search
+from speaker_actor.decoding.search import MARGIN, Rivalry, search
 from speaker_actor.evaluation.scores import score_confidence, score_descriptions
 from speaker_actor.training.train import train
 from speaker_actor.worlds.floor_plan import Hall
@@ -109,6 +110,24 @@ def test_a_wide_beam_equals_brute_force(seed):
         }
         assert [tuple(one.symbols) for one in own[:3]] == sorted(scores, key=scores.get, reverse=True)[:3]
         assert own[0].score == pytest.approx(max(scores.values()))
+
+
+def test_a_rival_loses_only_what_is_far_behind_the_best():
+    # Both problems end or go on with even odds, so a sequence of n symbols scores -(n + 1) log 2.
+    def step(state, last):
+        return torch.full((len(last), 2), -math.log(2)), state
+
+    rivalry = Rivalry(np.array([0, 0]), np.array([0.0, -4.0]), np.full(2, MARGIN))
+    found = search(step, torch.zeros(1, 2), 2, end=1, width=64, longest=20, rivalry=rivalry)
+    # The leader keeps n log 2 <= 6, and its rival n log 2 <= 6 - 4.
+    assert [[len(one.symbols) for one in own] for own in found] == [list(range(9)), [0, 1, 2]]
+
+
+def test_a_word_of_two_links_means_both_unless_it_is_an_own_name():
+    things = ["floor:grass", "floor:yellow", "object:chair", "object:sofa"]
+    links = np.array([[0, 0, 0, 0], [0.35, 0.65, 0, 0], [0, 0, 0.65, 0.35]], np.float32)
+    reader = Reader(Vocabulary(["green", "chair"]), things, links, own_names=True)
+    assert reader.meanings(sa.random_map(95)) == {1: {"floor:grass", "floor:yellow"}, 2: {"object:chair"}}
 
 
 def test_a_later_sentence_settles_an_earlier_one(actor):

@@ -2,11 +2,13 @@
 
 import json
 import pickle
+import random
 
 import pytest
 
 import speaker_actor as sa
 from speaker_actor.data.instructions import generate_instructions
+from speaker_actor.data.instructions.wording import Wording
 from speaker_actor.data.vocabulary import words_of
 from speaker_actor.worlds.floor_plan import Hall
 from speaker_actor.worlds.protocol import things_beside
@@ -44,7 +46,10 @@ def model():
         ("walk six steps", WEST_END, (6, 1, 90)),
         ("Move forward 7 squares.", WEST_END, (7, 1, 90)),
         ("take the third left", WEST_END, (5, 1, 0)),
+        ("take the second left", (1, 1, 90), (5, 1, 0)),
         ("turn around", WEST_END, (0, 1, 270)),
+        ("do not move, just turn around", (3, 1, 90), (3, 1, 270)),
+        ("turn left after you walk three steps", WEST_END, (3, 1, 0)),
         ("go back two steps", (4, 1, 90), (2, 1, 270)),
         ("stop before the gift shop", WEST_END, (5, 1, 90)),
         ("walk past the ticket desk", WEST_END, (3, 1, 90)),
@@ -57,6 +62,13 @@ def model():
 def test_plain_commands(model, text, start, end):
     answer = model.follow(text, MUSEUM, start)
     assert (answer.poses[-1], answer.understood) == (end, True)
+
+
+def test_turnings_are_counted_on_their_own_side(model):
+    # Halls leave to the left at x = 2, 3 and 5, and to the right at x = 3, 4 and 5.
+    texts = [f"take the {nth} {side}" for side in ("left", "right") for nth in ("first", "second", "third")]
+    answers = model.follow_all(texts, sa.random_map(95), [WEST_END] * 6)
+    assert [answer.poses[-1][0] for answer in answers] == [2, 3, 5, 3, 4, 5]
 
 
 def test_every_thing_is_found_from_everywhere(model):
@@ -73,6 +85,8 @@ def test_every_thing_is_found_from_everywhere(model):
         ("walk to the sofa", "not on this map: sofa"),
         ("colourless green ideas", "green"),
         ("a to of it", "not an instruction"),
+        ("avoid the gift shop", "not an instruction that can be carried out"),
+        ("go to the gift shop and come back", "not an instruction that can be carried out"),
         ("walk ten steps", "not an instruction that can be carried out"),
     ],
 )
@@ -132,9 +146,20 @@ def test_only_the_places_along_a_route_are_looked_at(model):
 @pytest.mark.parametrize("world", ["grid", "streets"])
 def test_generated_instructions_are_seeded_and_can_be_walked(world):
     first, again, held_out = (
-        generate_instructions(world, 150, 3, held_out=flag) for flag in (False, False, True)
+        generate_instructions(world, 150, 3, split=split) for split in ("training", "training", "test")
     )
     assert [own.text for own in first] == [own.text for own in again] != [own.text for own in held_out]
     for text, own_world, route, *_ in first + held_out:
         assert own_world.trace(route.poses).poses == route.poses
         assert set(text).isdisjoint("<>{}[]|*")
+
+
+def test_training_never_draws_a_held_out_wording():
+    # The training pattern "<turn> <before_thing>" could say both held-out ones.
+    def drawn(split, count):
+        say = Wording("halls", random.Random(0), split)
+        return {say("turn_before", thing="it", side="left") for _ in range(count)}
+
+    training = drawn("training", 1500)
+    assert "turn left before arriving at it" in training
+    assert training.isdisjoint(drawn("validation", 50) | drawn("test", 50))

@@ -200,6 +200,8 @@ def test_alignment_equals_brute_force(town, village):
         ("Walk past the Red Lion and turn left onto Mill Lane. Stop at Baker and Sons.", (100, 60)),
         ("Turn left at the traffic lights. Stop in front of the church.", (200, 50)),
         ("Take the second left. Stop at St. Mary's.", (200, 50)),
+        ("Go to the church.", (200, 50)),
+        ("Take me to Baker and Sons", (100, 60)),
     ],
 )
 def test_the_included_model_follows_on_an_extract(town, village, text, end):

@@ -69,13 +69,15 @@ class ActorNetwork(GroundedNetwork):
 
     def __init__(self, n_words: int, layout: Layout, feature_size: int, settings: ResolvedSettings) -> None:
         super().__init__(n_words, layout, settings)
-        self.may_give_up = settings.bearings
+        self.may_seek = settings.bearings and layout.seeks
+        # Beside the actions, it may choose to give up, and to seek.
+        self.n_other_choices = settings.bearings + self.may_seek
         self.compass = _Compass(settings.hidden, layout.compass_points) if settings.bearings else None
         self.model = EncoderAlignerDecoder(
             inputs=settings.hidden,
             steps=feature_size + len(Action),
             evidence=layout.relation_size + (layout.signposts + _Compass.SIZE if settings.bearings else 0),
-            outputs=len(Action) + self.may_give_up,
+            outputs=len(Action) + self.n_other_choices,
             hidden=settings.hidden,
             dropout=settings.dropout,
         )
@@ -109,14 +111,14 @@ class ActorNetwork(GroundedNetwork):
         steps = torch.cat([observed.features, functional.one_hot(last_actions, len(Action))], -1)
         query_bias = self.embed_counts(observed.counts)
         decoded = self.model.decode(state.encoded, steps, evidence, state.decoder, query_bias)
-        legal = functional.pad(observed.legal, (0, int(self.may_give_up)), value=True)
+        legal = functional.pad(observed.legal, (0, self.n_other_choices), value=True)
         log_probs = mask_logits(decoded.scores, legal).log_softmax(-1)
         return decoded._replace(scores=log_probs)
 
     def retrace(self, batch: Batch, memory: Tensor | None = None) -> tuple[ActorState, Decoded]:
         """Score every choice at each pose of each pair's route."""
         state = self.encode(batch.text, memory)
-        # Every column ends in STOP or in giving up, which the roll brings to the front as STOP.
+        # Every column ends in STOP or in another ending, which the roll brings to the front as STOP.
         last_actions = batch.actions.roll(1, 0).clamp(max=Action.STOP)
         return state, self(state, batch.observed, last_actions)
 

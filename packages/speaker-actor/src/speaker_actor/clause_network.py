@@ -19,14 +19,15 @@ _LEAST_LOG_ODDS = 1.0
 
 
 class CutSentence(NamedTuple):
-    """A sentence, and the positions of the words that begin its later clauses."""
+    """A sentence, the positions at which its later clauses begin, and whether the last is done first."""
 
     sentence: Sentence
     cuts: Sequence[int]
+    is_reversed: bool = False
 
 
 class ClauseNetwork(nn.Module):
-    """Tags each word that begins a clause, from the words on both sides of it."""
+    """Tags each word that begins a clause, and says whether that clause is done before the one it follows."""
 
     def __init__(self, n_words: int) -> None:
         super().__init__()
@@ -35,33 +36,43 @@ class ClauseNetwork(nn.Module):
         # A word may be a name, come after a comma, or both.
         self.marks = nn.Embedding(4, _WIDTH)
         self.lstm = nn.LSTM(_WIDTH, _WIDTH, bidirectional=True)
-        self.output = nn.Linear(2 * _WIDTH, 1)
+        self.output = nn.Linear(2 * _WIDTH, 2)
 
     def forward(self, sentences: Sequence[Sentence]) -> Tensor:
-        """Return the log-odds ``[W, B]`` for sentences that all have one length."""
+        """Return the log-odds of both, ``[W, B, 2]``, for sentences that all have one length."""
         device = self.embedding.weight.device
         words = torch.from_numpy(padded([sentence.words for sentence in sentences])[0]).to(device)
         marks = torch.from_numpy(padded([_marks(sentence) for sentence in sentences])[0]).to(device)
         if self.training:
             words = words.masked_fill(torch.rand(words.shape, device=device) < _WORD_DROPOUT, UNKNOWN)
         outputs, _ = self.lstm(self.embedding(words) + self.marks(marks))
-        return self.output(outputs)[..., 0]
+        return self.output(outputs)
 
     def loss(self, examples: Sequence[CutSentence]) -> Tensor:
         log_odds = self([example.sentence for example in examples])
-        begins = [[position in own.cuts for own in examples] for position in range(len(log_odds))]
-        return functional.binary_cross_entropy_with_logits(log_odds, log_odds.new_tensor(begins))
+        begins = log_odds.new_tensor([[at in own.cuts for own in examples] for at in range(len(log_odds))])
+        is_reversed = log_odds.new_tensor([own.is_reversed for own in examples])
+        tags = torch.stack([begins, begins * is_reversed], -1)
+        return functional.binary_cross_entropy_with_logits(log_odds, tags)
 
     @torch.no_grad()
     def clauses(self, sentences: Sequence[Sentence]) -> list[list[Sentence]]:
-        """Return each sentence's clauses."""
+        """Return each sentence's clauses, in the order in which they are to be done."""
         found = {}
         for rows in rows_by_length(sentences):
-            begins = (self([sentences[row] for row in rows]) > _LEAST_LOG_ODDS).T.tolist()
-            for row, own in zip(rows, begins, strict=True):
-                cuts = [0, *(position for position in range(1, len(own)) if own[position]), len(own)]
-                found[row] = [sentences[row].part(first, last) for first, last in pairwise(cuts)]
+            log_odds = self([sentences[row] for row in rows]).permute(1, 2, 0).tolist()
+            for row, (begins, comes_earlier) in zip(rows, log_odds, strict=True):
+                found[row] = _ordered_clauses(sentences[row], begins, comes_earlier)
         return [found[row] for row in range(len(sentences))]
+
+
+def _ordered_clauses(sentence: Sentence, begins: list[float], comes_earlier: list[float]) -> list[Sentence]:
+    cuts = [at for at in range(1, len(begins)) if begins[at] > _LEAST_LOG_ODDS]
+    clauses: list[Sentence] = []
+    for first, last in pairwise([0, *cuts, len(begins)]):
+        place = -1 if comes_earlier[first] > 0 else len(clauses)
+        clauses.insert(place, sentence.part(first, last))
+    return clauses
 
 
 def _marks(sentence: Sentence) -> list[int]:

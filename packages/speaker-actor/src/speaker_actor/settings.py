@@ -22,7 +22,8 @@ _Epochs = Annotated[int, Meta(ge=1, le=10_000)]
 _SentenceCount = Annotated[int, Meta(ge=0, le=100_000)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Dropout = Annotated[float, Meta(ge=0, le=0.9)]
-_Nats = Annotated[float, Meta(ge=0, le=100)]
+MOST_NATS = 100
+_Nats = Annotated[float, Meta(ge=0, le=MOST_NATS)]
 
 _PRESETS: dict[str, dict[str, object]] = {
     "default": {

@@ -120,6 +120,18 @@ class Reader:
             links += [Link(position, thing, weight) for thing, weight in weights.items()]
         return Sentence(tuple(UNKNOWN if isinstance(own, str) else own for own in symbols), tuple(links))
 
+    def meanings(self, world: Navigable) -> dict[int, set[str]]:
+        """Return all that each word of the lexicon may be taken for. An own name means only its thing.
+
+        A word of two links has often one that is false, such as "green" for a yellow floor.
+        """
+        index = names_in(world)
+        return {
+            word: set(index.things_named([self.vocabulary.words[word - 1]]) or things)
+            for word, things in self._lexicon.items()
+            if self.own_names
+        }
+
     def _read_sentence(self, phrases: list[list[str]], world: Navigable, around: Container[str]) -> Sentence:
         words = list(chain.from_iterable(phrases))
         phrase_starts = set(accumulate(map(len, phrases)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from speaker_actor.data.vocabulary import join_sentences
 from speaker_actor.decoding.ensemble import Utterance, find_sentences, log_likelihoods
 from speaker_actor.nn.batches import Pair
 from speaker_actor.nn.pose_table import PoseTable
-from speaker_actor.settings import ResolvedSettings
+from speaker_actor.settings import MOST_NATS, ResolvedSettings
 from speaker_actor.speaker_network import SpeakerNetwork
 from speaker_actor.worlds.protocol import Navigable
 from speaker_actor.worlds.routes import Pose, Route
@@ -24,6 +25,8 @@ from speaker_actor.worlds.routes import Pose, Route
 # and when a description has failed its check.
 _SPLIT_BELOW = 0.5
 _SPLIT_BELOW_WHEN_CAREFUL = 0.95
+# A poor passage is told again with no bonus for landmarks, and if it is still poor, with a large one.
+_BONUS_SCALES_WHEN_RETOLD = (0.0, 3.0)
 # The listeners' log-likelihood varies far less between sentences than the speakers' does.
 _LISTENER_SCALE = 10.0
 # Each word earns this many nats, or the shortest sentence would nearly always be the likeliest.
@@ -103,19 +106,28 @@ class Describer:
         )
 
     def _best_passages(self, groups: list[list[_Part]]) -> list[_Passage]:
-        """Tell each group of legs. Tell a doubtful one again, more carefully, and keep the better."""
+        """Tell each group of legs. Tell a poor one again, more carefully, and keep the better."""
         passages = self._checked_passages(groups)
         if not self.settings.own_names:
             return passages
-        doubtful = [row for row, own in enumerate(passages) if own.confidence < _SPLIT_BELOW]
-        settings = replace(
-            self.settings, landmark_bonus=0.0, pragmatics=0.9, beam=max(self.settings.beam, 16)
-        )
-        careful = replace(self, settings=settings, split_below=_SPLIT_BELOW_WHEN_CAREFUL)
-        retold = Describer._checked_passages(careful, [groups[row] for row in doubtful])
-        for row, passage in zip(doubtful, retold, strict=True):
-            passages[row] = max(passages[row], passage, key=lambda own: own.confidence)
+        careful = replace(self.settings, pragmatics=0.9, beam=max(self.settings.beam, 16))
+        for scale in _BONUS_SCALES_WHEN_RETOLD:
+            settings = replace(careful, landmark_bonus=min(scale * careful.landmark_bonus, MOST_NATS))
+            describer = replace(self, settings=settings, split_below=_SPLIT_BELOW_WHEN_CAREFUL)
+            poor = [row for row, passage in enumerate(passages) if not self._is_good(passage)]
+            retold = Describer._checked_passages(describer, [groups[row] for row in poor])
+            for row, passage in zip(poor, retold, strict=True):
+                passages[row] = max(
+                    passages[row], passage, key=lambda own: (self._is_good(own), own.confidence)
+                )
         return passages
+
+    def _is_good(self, passage: _Passage) -> bool:
+        """Say whether it is likely to be followed and, where landmarks abound, whether it names one."""
+        layout = self.world.layout
+        landmarks = {thing for sentence in passage.sentences for thing in sentence.landmarks}
+        wants_one = layout.is_dense and self.settings.landmark_bonus > 0
+        return passage.confidence >= _SPLIT_BELOW and not (wants_one and landmarks <= layout.commonplace)
 
     def _checked_passages(self, groups: list[list[_Part]]) -> list[_Passage]:
         told = self._describe_in_parts(groups)
@@ -154,12 +166,24 @@ class Describer:
         pairs = [self.table.pair(Sentence(), self.world, part.route) for part in distinct.values()]
         numbers = self.reader.vocabulary.numbers
         closing = [numbers[word] for word in self.world.layout.closing_words if word in numbers]
-        banned = [[] if part.is_last else closing for part in distinct.values()]
+        banned = [
+            self._misleading_words(pair) + ([] if part.is_last else closing)
+            for part, pair in zip(distinct.values(), pairs, strict=True)
+        ]
         beam = self.settings.beam
         bonuses = (_WORD_BONUS, self.settings.landmark_bonus) if beam > 1 else (0.0, 0.0)
         found = find_sentences(self.speakers, self.table, pairs, beam, False, *bonuses, banned)
         best = dict(zip(distinct, self._reranked(pairs, found, set(closing)), strict=True))
         return [best[key] for key in keys]
+
+    def _misleading_words(self, route: Pair) -> list[int]:
+        """Return the lexicon's words that a listener could take for something which is not on the route."""
+        beside = self.table.beside(route.poses)
+        return [word for word, things in self._meanings.items() if not things <= beside]
+
+    @cached_property
+    def _meanings(self) -> dict[int, set[str]]:
+        return self.reader.meanings(self.world)
 
     def _reranked(self, routes: list[Pair], found: list[list[Utterance]], closing: set[int]) -> list[_Told]:
         """Return, of each route's sentences that name nothing false, the best for speakers and listeners."""

@@ -9,12 +9,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from speaker_actor.actor_network import ActorNetwork, ActorState
 from speaker_actor.data.reading import Reader, Sentence
 from speaker_actor.data.vocabulary import UNKNOWN
-from speaker_actor.decoding.search import Hypothesis, search
+from speaker_actor.decoding.search import Hypothesis, Rivalry, search
 from speaker_actor.nn.batches import JUNCTIONS, N_COUNTS, Pair, group_by_length, lengths_of
 from speaker_actor.nn.pose_table import PoseTable, Slots
 from speaker_actor.speaker_network import FORBIDDEN, SpeakerNetwork, SpeakerState
@@ -58,7 +57,7 @@ def find_routes(
     width: int = 1,
     memories: Tensor | None = None,
     sample: bool = False,
-    margins: Sequence[float] | None = None,
+    rivalry: Rivalry | None = None,
 ) -> list[list[Hypothesis]]:
     """Return each sentence's likeliest actions. ``memories`` is ``[sentences, actors, 4H]``."""
     device = actors[0].device
@@ -81,7 +80,7 @@ def find_routes(
             longest=MAX_ACTIONS_WITH_BEARINGS if table.settings.bearings else MAX_ACTIONS,
             sample=sample,
             device=device,
-            margins=None if margins is None else [margins[row] for row in rows],
+            rivalry=None if rivalry is None else rivalry.among(rows),
         )
         found.update(zip(rows, hypotheses, strict=True))
     return [found[row] for row in range(len(sentences))]
@@ -106,7 +105,7 @@ def _step_actors(
         # The sentences that are left may name fewer things than the group's did.
         narrowed = actor_state._replace(links=actor_state.links[..., : relations.shape[1]])
         decoded = actor(narrowed, observed, last_actions[None])
-        # Giving up is no route. Its probability is simply lost to those that are found.
+        # Giving up and seeking are no steps. Their probability is simply lost to those that are found.
         log_probs.append(decoded.scores[0, :, : len(Action)])
         new_states.append(narrowed._replace(decoder=decoded.states))
     averaged = _average(log_probs)
@@ -118,11 +117,12 @@ def _step_actors(
 
 
 class _SpeechState(NamedTuple):
-    """Each speaker's state, the symbols that each row may say, and the bonus left for a first name."""
+    """Each speaker's state, the symbols that each row may say, and what they earn."""
 
     speakers: tuple[SpeakerState, ...]
     is_allowed: Tensor
-    name_bonuses: Tensor
+    word_bonuses: Tensor
+    landmark_bonuses: Tensor
 
 
 @torch.inference_mode()
@@ -139,8 +139,8 @@ def find_sentences(
     """Return each route's likeliest sentences.
 
     None is empty or has an unknown word. Unless it is sampled, none has a word twice running, or names a
-    thing that is not beside its route. On a route of two actions or more, the first name
-    earns ``landmark_bonus``. ``banned`` holds the words that each route must do without.
+    thing that is not beside its route. On a route of two actions or more, each word earns ``word_bonus``
+    and the first landmark ``landmark_bonus``. ``banned`` holds the words that each route must do without.
     """
     device = speakers[0].device
     end = speakers[0].end
@@ -153,13 +153,15 @@ def find_sentences(
         states = tuple(speaker.encode(batch) for speaker in speakers)
         # Reinforcement must draw from the speaker as it is, or a stray name would never be punished.
         nameable = slots if sample else [table.beside(route.poses) for route in group]
-        is_allowed = _allowed_symbols(speakers[0], states[0], slots, nameable)
+        is_allowed = _plain_symbols(speakers[0], slots) | _names(speakers[0], states[0], slots, nameable)
         for at, row in enumerate(rows if banned else []):
             is_allowed[0, at, list(banned[row])] = False
-        bonuses = landmark_bonus * (batch.step_counts > 2)[None, :, None]
+        landmarks = [set(things) - table.layout.commonplace for things in slots]
+        is_landmark = _names(speakers[0], states[0], slots, landmarks)
+        earns = (batch.step_counts > 2)[None, :, None]
         hypotheses = search(
-            partial(_step_speakers, speakers, word_bonus, sample),
-            _SpeechState(states, is_allowed, bonuses),
+            partial(_step_speakers, speakers, sample),
+            _SpeechState(states, is_allowed, word_bonus * earns, landmark_bonus * earns * is_landmark),
             len(rows),
             end=end,
             width=width,
@@ -175,22 +177,29 @@ def find_sentences(
     return [found[row] for row in range(len(routes))]
 
 
-def _allowed_symbols(
-    speaker: SpeakerNetwork, state: SpeakerState, slots: Slots, beside: Sequence[Container[str]]
+def _plain_symbols(speaker: SpeakerNetwork, slots: Slots) -> Tensor:
+    """Return which symbols name nothing, and may be said."""
+    is_plain = torch.arange(speaker.end + 1 + max(map(len, slots)), device=speaker.device) <= speaker.end
+    is_plain[speaker.names] = False
+    is_plain[UNKNOWN] = False
+    return is_plain
+
+
+def _names(
+    speaker: SpeakerNetwork, state: SpeakerState, slots: Slots, wanted: Sequence[Container[str]]
 ) -> Tensor:
-    """Return ``[1, routes, symbols]``: the plain words, and the names of what is beside each route."""
-    is_beside = np.zeros(state.named.shape[1:], bool)
+    """Return which symbols name one of each route's wanted things, ``[1, routes, symbols]``."""
+    is_wanted = np.zeros(state.named.shape[1:], bool)
     for row, things in enumerate(slots):
-        is_beside[row, : len(things)] = [thing in beside[row] for thing in things]
-    of_slots = torch.from_numpy(is_beside).to(speaker.device)
-    of_words = of_slots.new_ones(len(slots), speaker.end + 1)
+        is_wanted[row, : len(things)] = [thing in wanted[row] for thing in things]
+    of_slots = torch.from_numpy(is_wanted).to(speaker.device)
+    of_words = of_slots.new_zeros(len(slots), speaker.end + 1)
     of_words[:, speaker.names] = (speaker.name_links(state) * of_slots).any(-1).T
-    of_words[:, UNKNOWN] = False
     return torch.cat([of_words, of_slots & speaker.says_own_names], -1)[None]
 
 
 def _step_speakers(
-    speakers: Sequence[SpeakerNetwork], word_bonus: float, sample: bool, state: _SpeechState, last: Tensor
+    speakers: Sequence[SpeakerNetwork], sample: bool, state: _SpeechState, last: Tensor
 ) -> tuple[Tensor, _SpeechState]:
     end = speakers[0].end
     words, links = speakers[0].words_and_links(state.speakers[0], last[None])
@@ -198,12 +207,15 @@ def _step_speakers(
     log_probs = _average([scores[0] for scores, _ in results])
     if not sample:
         log_probs = log_probs.scatter(1, last[:, None], FORBIDDEN)
-    name_bonuses = state.name_bonuses * ~links.any(-1, keepdim=True)
-    is_name = functional.pad(speakers[0].links.any(1), (0, links.shape[-1]), value=True)
-    log_probs += word_bonus + name_bonuses[0] * is_name
-    log_probs[:, end] = (log_probs[:, end] - word_bonus).masked_fill(last == end, FORBIDDEN)
+    has_named_one = state.landmark_bonuses.gather(-1, last[None, :, None]) > 0
+    landmark_bonuses = state.landmark_bonuses * ~has_named_one
+    ending = log_probs[:, end].masked_fill(last == end, FORBIDDEN)
+    log_probs += (state.word_bonuses + landmark_bonuses)[0]
+    log_probs[:, end] = ending
     log_probs.masked_fill_(~state.is_allowed[0], FORBIDDEN)
-    return log_probs, _SpeechState(tuple(own for _, own in results), state.is_allowed, name_bonuses)
+    return log_probs, state._replace(
+        speakers=tuple(own for _, own in results), landmark_bonuses=landmark_bonuses
+    )
 
 
 def sample_sentences(

@@ -1,22 +1,25 @@
 """Following paragraphs: a beam over where each sentence ends, reranked by the speakers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from speaker_actor.actor_network import ActorNetwork
 from speaker_actor.data.reading import Sentence
 from speaker_actor.decoding.confidence import Clues
 from speaker_actor.decoding.ensemble import find_routes, log_likelihoods
-from speaker_actor.decoding.search import MARGIN
+from speaker_actor.decoding.search import MARGIN, Rivalry
 from speaker_actor.nn.batches import Pair
 from speaker_actor.nn.pose_table import PoseTable
 from speaker_actor.settings import ResolvedSettings
 from speaker_actor.speaker_network import SpeakerNetwork
+from speaker_actor.worlds.routes import SEEK
 
 # How many paragraphs are extended together: with a beam, and without one.
 _BEAM_GROUP_SIZE = 256
@@ -24,6 +27,7 @@ _GREEDY_GROUP_SIZE = 8192
 _OWN_SHARE = 0.1
 # On Manhattan's dev split, a margin of 5 follows three more routes in a hundred, in twice the time.
 _DENSE_MARGIN = 3.0
+_LEAST_SEEKING_SCORE = math.log(0.5)
 
 
 class Guess(NamedTuple):
@@ -49,6 +53,18 @@ class _PartialRoute(NamedTuple):
     pooled: float = 0.0
     pooled_by_actors: float = 0.0
     speaker_score: float = 0.0
+
+    def then(self, pair: Pair, score: float, by_actors: float, by_speakers: float) -> "_PartialRoute":
+        """Return it after one more sentence."""
+        return _PartialRoute(
+            pose=pair.poses[-1],
+            pairs=(*self.pairs, pair),
+            memory=self.memory,
+            score=self.score + score,
+            pooled=self.pooled + score,
+            pooled_by_actors=self.pooled_by_actors + by_actors,
+            speaker_score=self.speaker_score + by_speakers,
+        )
 
 
 _Beam = list[_PartialRoute]
@@ -118,6 +134,32 @@ class Follower:
 
     def _extend(self, beams: list[_Beam], sentences: list[Sentence]) -> list[_Beam]:
         """Return each beam after its next sentence."""
+        extended = self._sought([beam[0] for beam in beams], sentences)
+        rows = [row for row in range(len(beams)) if row not in extended]
+        walked = self._walked([beams[row] for row in rows], [sentences[row] for row in rows])
+        extended.update(zip(rows, walked, strict=True))
+        return [extended[row] for row in range(len(beams))]
+
+    def _sought(self, parents: list[_PartialRoute], sentences: list[Sentence]) -> dict[int, _Beam]:
+        """Return a beam of one route for each sentence that the actors take for a request to find a thing."""
+        if not self.actors[0].may_seek:
+            return {}
+        named = [set(map(tuple, sentence.landmarks())) for sentence in sentences]
+        rows = [row for row, names in enumerate(named) if len(names) == 1]
+        asking = [self.table.walk(sentences[row], parents[row].pose, [], SEEK) for row in rows]
+        beams = {}
+        for row, score in zip(rows, log_likelihoods(self.actors, self.table, asking).tolist(), strict=True):
+            if score < _LEAST_SEEKING_SCORE:
+                continue
+            parent = parents[row]
+            world = self.table.worlds[parent.pose]
+            if route := world.route_to(self.table.poses[parent.pose], *named[row]):
+                pair = self.table.walk(sentences[row], parent.pose, route.actions)
+                beams[row] = [parent.then(pair, score, by_actors=score, by_speakers=0.0)]
+        return beams
+
+    def _walked(self, beams: list[_Beam], sentences: list[Sentence]) -> list[_Beam]:
+        """Return each beam after the actors' own steps for its next sentence."""
         extensions = self._propose(beams, sentences)
         speaker_scores = np.zeros(len(extensions))
         weight = self.settings.pragmatics if self.speakers and self.settings.beam > 1 else 0.0
@@ -128,22 +170,14 @@ class Follower:
             extensions, speaker_scores.tolist(), strict=True
         ):
             score = by_actors + weight * (by_speakers - by_actors)
-            longer = _PartialRoute(
-                pose=pair.poses[-1],
-                pairs=(*parent.pairs, pair),
-                memory=parent.memory,
-                score=parent.score + score,
-                pooled=parent.pooled + score,
-                pooled_by_actors=parent.pooled_by_actors + by_actors,
-                speaker_score=parent.speaker_score + by_speakers,
-            )
-            extended[number].append(longer)
+            extended[number].append(parent.then(pair, score, by_actors, by_speakers))
         return [_pruned(beam, self.settings.beam) for beam in extended]
 
     def _propose(self, beams: list[_Beam], sentences: list[Sentence]) -> list[_Extension]:
         """Return the actors' ways to go on from each partial route, without those that are far behind."""
         parents = [parent for beam in beams for parent in beam]
         beam_numbers = [number for number, beam in enumerate(beams) for _ in beam]
+        head_starts = np.array([parent.score for parent in parents])
         found = find_routes(
             self.actors,
             self.table,
@@ -151,11 +185,12 @@ class Follower:
             [parent.pose for parent in parents],
             self.settings.beam,
             _stacked_memories(parents),
-            margins=self._margins(beams),
+            rivalry=Rivalry(np.array(beam_numbers), head_starts, self._margins(beams)),
         )
         best_scores = [-np.inf] * len(beams)
         for number, parent, routes in zip(beam_numbers, parents, found, strict=True):
-            best_scores[number] = max(best_scores[number], parent.score + routes[0].score)
+            if routes:
+                best_scores[number] = max(best_scores[number], parent.score + routes[0].score)
         extensions = []
         for number, parent, routes in zip(beam_numbers, parents, found, strict=True):
             for route in routes:
@@ -164,11 +199,12 @@ class Follower:
                     extensions.append(_Extension(number, parent, pair, route.score))
         return extensions
 
-    def _margins(self, beams: list[_Beam]) -> list[float] | None:
+    def _margins(self, beams: list[_Beam]) -> NDArray[np.float64]:
         """In a dense world, a partial route that is already behind may stray only a little from its best."""
-        if not self.table.layout.is_dense:
-            return None
-        return [max(_DENSE_MARGIN - (beam[0].score - parent.score), 1.0) for beam in beams for parent in beam]
+        lags = np.array([beam[0].score - parent.score for beam in beams for parent in beam])
+        return (
+            (_DENSE_MARGIN - lags).clip(min=1.0) if self.table.layout.is_dense else np.full(len(lags), MARGIN)
+        )
 
     @torch.no_grad()
     def _update_memories(self, beams: list[_Beam]) -> None:

@@ -1,6 +1,6 @@
 """Greedy, beam and sampled decoding of many sequences at once, for actor and speaker alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -26,6 +26,30 @@ class Hypothesis(NamedTuple):
     score: float
 
 
+class Rivalry(NamedTuple):
+    """Problems that compete, as the ways to go on with one paragraph do. Each array has a row a problem.
+
+    A sequence is dropped once it is ``MARGIN`` behind a rival that has finished, so a problem may end with
+    none.
+
+    Attributes:
+        contests: A number from 0, which is the same for rivals.
+        head_starts: What is added to a problem's scores when rivals are compared.
+        margins: How far a sequence may be behind the best of its own problem.
+    """
+
+    contests: NDArray[np.int64]
+    head_starts: NDArray[np.float64]
+    margins: NDArray[np.float64]
+
+    @classmethod
+    def none(cls, n_problems: int) -> "Rivalry":
+        return cls(np.arange(n_problems), np.zeros(n_problems), np.full(n_problems, MARGIN))
+
+    def among(self, rows: list[int]) -> "Rivalry":
+        return Rivalry(self.contests[rows], self.head_starts[rows], self.margins[rows])
+
+
 def search(
     step: Callable[[State, Tensor], tuple[Tensor, State]],
     state: State,
@@ -36,7 +60,7 @@ def search(
     longest: int,
     sample: bool = False,
     device: torch.device = CPU,
-    margins: Sequence[float] | None = None,
+    rivalry: Rivalry | None = None,
 ) -> list[list[Hypothesis]]:
     """Return up to ``width`` sequences for each problem, best first.
 
@@ -46,9 +70,8 @@ def search(
         end: The symbol that ends a sequence, and stands before the first. It is forced after ``longest``.
         sample: Draw one sequence for each problem, from torch's stream.
         device: Where the state is.
-        margins: For each problem, in place of ``MARGIN``.
     """
-    beams = _Beams(np.full(n_problems, MARGIN) if margins is None else np.array(margins), end, width)
+    beams = _Beams(rivalry or Rivalry.none(n_problems), end, width)
     last_symbols = torch.full((n_problems,), end, device=device)
     while len(last_symbols) > 0:
         log_probs, state = step(state, last_symbols)
@@ -67,13 +90,14 @@ def search(
 class _Beams:
     """Every problem's finished sequences, and a row for each unfinished one."""
 
-    def __init__(self, margins: NDArray[np.float64], end: int, width: int) -> None:
-        n_problems = len(margins)
-        self._margins = margins
+    def __init__(self, rivalry: Rivalry, end: int, width: int) -> None:
+        n_problems = len(rivalry.contests)
+        self._rivalry = rivalry
         self._end = end
         self._width = width
         self._finished: list[list[Hypothesis]] = [[] for _ in range(n_problems)]
         self._best_finished = np.full(n_problems, -np.inf)
+        self._best_of_contest = np.full(rivalry.contests.max(initial=0) + 1, -np.inf)
         # These hold each row's problem, its log-probability and its symbols.
         self._problems: NDArray[np.int64] = np.arange(n_problems)
         self._scores: NDArray[np.float64] = np.zeros(n_problems)
@@ -99,6 +123,8 @@ class _Beams:
         for row, score in zip(parents[ends].tolist(), scores[ends].tolist(), strict=True):
             self._finished[self._problems[row]].append(Hypothesis(self._prefixes[row].tolist(), score))
         np.maximum.at(self._best_finished, self._problems[parents[ends]], scores[ends])
+        contests, head_starts, _ = self._rivalry
+        np.maximum.at(self._best_of_contest, contests, head_starts + self._best_finished)
 
         parents = parents[~ends]
         symbols = symbols[~ends]
@@ -114,8 +140,10 @@ class _Beams:
         scores = scores[order]
         leaders = np.searchsorted(problems, problems)
         ranks = np.arange(len(order)) - leaders
-        thresholds = np.maximum(scores[leaders], self._best_finished[problems]) - self._margins[problems]
-        return order[(ranks < self._width) & (scores >= thresholds)]
+        contests, head_starts, margins = self._rivalry
+        is_close = scores >= np.maximum(scores[leaders], self._best_finished[problems]) - margins[problems]
+        has_a_chance = scores >= (self._best_of_contest[contests] - head_starts - MARGIN)[problems]
+        return order[(ranks < self._width) & is_close & has_a_chance]
 
     def results(self) -> list[list[Hypothesis]]:
         return [

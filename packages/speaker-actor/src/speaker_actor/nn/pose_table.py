@@ -17,7 +17,7 @@ from speaker_actor.settings import ResolvedSettings
 from speaker_actor.worlds import features as columns
 from speaker_actor.worlds.features import Layout, one_hot, roles
 from speaker_actor.worlds.protocol import Navigable, Sight
-from speaker_actor.worlds.routes import GIVE_UP, Action, Pose, Route
+from speaker_actor.worlds.routes import Action, Pose, Route
 
 # The things that a batch has relations for, for each of its pairs. A thing's place in its list is its *slot*.
 Slots = Sequence[Sequence[str]]
@@ -103,15 +103,15 @@ class PoseTable:
             features += one_hot(round(sight.heading * points / 360) % points, points)
         return features
 
-    def walk(self, sentence: Sentence, start: int, actions: Sequence[int], gives_up: bool = False) -> Pair:
+    def walk(self, sentence: Sentence, start: int, actions: Sequence[int], ending: int = Action.STOP) -> Pair:
         """Return the pair of a sentence and the route that these actions make, with its ending added."""
         poses = [start]
         for action in actions:
             poses.append(self.row(poses[-1]).successors[action])
-        return Pair(sentence, poses, [*actions, GIVE_UP if gives_up else Action.STOP])
+        return Pair(sentence, poses, [*actions, ending])
 
-    def pair(self, sentence: Sentence, world: Navigable, route: Route, gives_up: bool = False) -> Pair:
-        return self.walk(sentence, self.number(world, route.poses[0]), route.actions, gives_up)
+    def pair(self, sentence: Sentence, world: Navigable, route: Route, ending: int = Action.STOP) -> Pair:
+        return self.walk(sentence, self.number(world, route.poses[0]), route.actions, ending)
 
     def route(self, start: int, actions: Sequence[int]) -> Route:
         """Return the route that these actions make, without those that go nowhere."""

@@ -18,7 +18,7 @@ from speaker_actor.nn.pose_table import PoseTable
 from speaker_actor.training.alignment import Passage
 from speaker_actor.worlds.generator import random_map, random_routes
 from speaker_actor.worlds.protocol import Navigable
-from speaker_actor.worlds.routes import GIVE_UP, Action
+from speaker_actor.worlds.routes import Action
 
 _GENERATED_MAPS = 24
 _ROUTES_PER_MAP = 120
@@ -130,36 +130,30 @@ class Dataset:
         self.held_out = Texts([paragraphs[row] for row in held_out], reader, table)
 
         self.cut_sentences: list[CutSentence] = []
-        generated = [pair for instruction in instructions for pair in self._pairs_of(instruction, reader)]
+        self._for_actors = [pair for own in instructions for pair in self._pairs_of(own, reader)]
         if self.cut_sentences:
             # The actors learn people's sentences whole, so their like need no cuts.
             self.cut_sentences += [CutSentence(own[0].pair.sentence, ()) for own in self.training.variants]
-        n_held_out = min(len(held_out) * 4, len(generated) // _HOLD_OUT_ONE_IN)
-        self.held_out_generated = generated[:n_held_out]
-        self._for_actors = generated[n_held_out:]
-        self._for_speakers = [pair for pair in self._for_actors if pair.actions[-1] != GIVE_UP]
+        self._for_speakers = [pair for pair in self._for_actors if pair.actions[-1] == Action.STOP]
         wanted = settings.generated / _MOST_GENERATED_FOR_EACH / len(self.training)
         self.repeats = min(max(math.floor(wanted), 1), _MOST_REPEATS)
 
     def _pairs_of(self, instruction: Instruction, reader: Reader) -> list[Pair]:
         """Return the pairs of an instruction's clauses, and note where it is cut into them."""
-        text, world, route, gives_up, clauses = instruction
+        text, world, route, ending, clauses, is_reversed = instruction
         sentence = reader.read(text, world, route.poses[0])[0]
         if len(clauses) < 2:
             self.cut_sentences += [CutSentence(sentence, ())] * len(clauses)
-            return [self.table.pair(sentence, world, route, gives_up)]
+            return [self.table.pair(sentence, world, route, ending)]
         pairs = [
-            self.table.pair(
-                reader.read(own.text, world, own.route.poses[0])[0], world, own.route, own.gives_up
-            )
+            self.table.pair(reader.read(own.text, world, own.route.poses[0])[0], world, own.route, own.ending)
             for own in clauses
         ]
-        self.cut_sentences.append(
-            CutSentence(sentence, list(accumulate(len(own.sentence.words) for own in pairs)))
-        )
+        cuts = list(accumulate(len(own.sentence.words) for own in pairs))
+        self.cut_sentences.append(CutSentence(sentence, cuts, is_reversed))
         # The clause network misses some cuts, so the actors also meet some sentences whole.
         if len(clauses) == 2 and len(self.cut_sentences) % _WHOLE_ONE_IN == 0:
-            pairs.append(self.table.pair(sentence, world, route, gives_up))
+            pairs.append(self.table.pair(sentence, world, route, ending))
         return pairs
 
     def draw_epoch(self, generator: np.random.Generator) -> list[TrainingPair]:
@@ -169,7 +163,7 @@ class Dataset:
     def draw_generated(
         self, count: int, for_actor: bool, generator: np.random.Generator
     ) -> list[TrainingPair]:
-        """Return generated instructions. Only an actor gets those that cannot be followed."""
+        """Return generated instructions. Only an actor gets those that end in giving up or in seeking."""
         pairs = self._for_actors if for_actor else self._for_speakers
         return list(map(TrainingPair, draw_pairs(pairs, count, generator))) if count and pairs else []
 

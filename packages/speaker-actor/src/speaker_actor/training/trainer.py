@@ -94,7 +94,7 @@ class Trainer:
         for network in supervised:
             rounds += self._epochs_of(network)
         if actors and self.dataset.held_out:
-            rounds.append(partial(calibrate, self.model, self.dataset))
+            rounds.append(partial(calibrate, self.model, self.dataset, self.seed))
         if self.commands or self.dataset.held_out:
             rounds += [partial(self._drill, network) for network in supervised]
         for network in reinforced:

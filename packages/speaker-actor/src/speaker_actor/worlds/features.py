@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speaker_actor.settings import WorldKind
+from speaker_actor.worlds.landmarks import LIGHTS
 from speaker_actor.worlds.routes import Action
 
 # The four directions, in the order of their columns.
@@ -58,6 +59,8 @@ class Layout(NamedTuple):
             Poses are so close that many routes arrive at one goal.
         synonyms: Words that name a thing in every world of this kind.
         closing_words: They tell a walker that the route is over, so only a last sentence may have them.
+        commonplace: Things that are everywhere, so that a description earns nothing by naming them.
+        seeks: An actor with bearings may ask the world for the whole way to a thing.
     """
 
     name: WorldKind
@@ -72,6 +75,8 @@ class Layout(NamedTuple):
     is_dense: bool
     synonyms: Mapping[str, tuple[str, ...]]
     closing_words: tuple[str, ...] = ()
+    commonplace: frozenset[str] = frozenset()
+    seeks: bool = False
 
     @property
     def role_size(self) -> int:
@@ -105,8 +110,10 @@ STREETS = Layout(
     longest_count=40,
     has_clauses=False,
     is_dense=True,
-    synonyms={"signal:light": ("light", "lights", "stoplight", "stoplights", "signal", "signals")},
+    synonyms={LIGHTS: ("light", "lights", "stoplight", "stoplights", "signal", "signals")},
     closing_words=("stop", "stopping", "destination", "arrived", "finish", "wait", "goal"),
+    commonplace=frozenset([LIGHTS]),
+    seeks=True,
 )
 LAYOUTS = {layout.name: layout for layout in (GRID, STREETS)}
 

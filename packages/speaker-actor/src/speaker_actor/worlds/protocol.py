@@ -84,6 +84,10 @@ class Navigable(Protocol):
         """Return the direction in which the way to a thing sets off, if the layout has signposts."""
         return None
 
+    def route_to(self, pose: Pose, things: Collection[str]) -> Route | None:
+        """Return the way to the nearest of some things, if the layout seeks and there is one."""
+        return None
+
     def legs(self, route: Route) -> list[Route]:
         """Cut a route into the parts that one sentence each should describe."""
         return route.legs()

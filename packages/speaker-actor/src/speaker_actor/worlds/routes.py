@@ -19,6 +19,8 @@ class Action(IntEnum):
 
 # An actor that has learned from generated instructions has one more choice than the actions: to give up.
 GIVE_UP = len(Action)
+# In a world without signposts it has another: to seek what the sentence names, by the map's shortest way.
+SEEK = GIVE_UP + 1
 
 
 _COMPASS = ("north", "northeast", "east", "southeast", "south", "southwest", "west", "northwest")

@@ -76,6 +76,7 @@ class StreetGraph:
         self.positions, pieces, parents = _subdivided(self.project(coordinates), links[distinct])
 
         self._street_names = street_names
+        self._neighbours: dict[int, list[int]] = {}
         self._directions: dict[tuple[int, int], float] = {}
         sources = pieces.T.ravel()
         order = sources.argsort(kind="stable")
@@ -99,7 +100,10 @@ class StreetGraph:
         return np.column_stack([sources, self._targets])[sources < self._targets]
 
     def neighbours(self, point: int) -> list[int]:
-        return self._targets[self._offsets.item(point) : self._offsets.item(point + 1)].tolist()
+        """Return the points that are linked to one. The list is kept, so it must not be changed."""
+        if point not in self._neighbours:
+            self._neighbours[point] = self._targets[self._offsets[point] : self._offsets[point + 1]].tolist()
+        return self._neighbours[point]
 
     def is_junction(self, point: int) -> bool:
         return self._offsets.item(point + 1) - self._offsets.item(point) > 2
@@ -150,6 +154,9 @@ class StreetGraph:
         # Links run both ways, so strong components are the same, and need no transposed copy.
         return csgraph.connected_components(matrix, connection="strong")[1]
 
+    def are_joined(self, point: int, other: int) -> bool:
+        return self._networks.item(point) == self._networks.item(other)
+
     def nearest_point(self, position: Floats) -> tuple[int, float]:
         """Return the point of a sizeable network that is nearest to a position, and its distance."""
         sizes = np.bincount(self._networks)
@@ -162,7 +169,7 @@ class StreetGraph:
 
     def shortest_path(self, start: int, goal: int) -> list[int]:
         """Return the points of a short way with few turns, by A* over directed links."""
-        if self._networks[start] != self._networks[goal]:
+        if not self.are_joined(start, goal):
             raise InputError("no streets lead from the start to the goal")
         came_from: dict[tuple[int, int], tuple[int, int]] = {}
         frontier = [(0.0, 0.0, (start, start), (start, start))]

@@ -266,6 +266,18 @@ class Streets(Navigable):
         points = self.graph.shortest_path(self.point_at(start), self.point_at(goal))
         return self._route_from(start, heading, points)
 
+    def route_to(self, pose: Pose, things: Collection[str]) -> Route | None:
+        """Return a short route to the landmark that is nearest as the crow flies."""
+        wanted = set(things) - self.layout.commonplace
+        rows = [row for row, own in enumerate(self.view.things) if not wanted.isdisjoint(own)]
+        if not rows:
+            return None
+        offsets = self.view.positions[rows] - self.graph.positions[pose[0]]
+        goal, metres = self.graph.nearest_point(self.view.positions[rows[np.hypot(*offsets.T).argmin()]])
+        if metres > _FARTHEST_FROM_A_STREET or not self.graph.are_joined(pose[0], goal):
+            return None
+        return self.route_along(pose, self.graph.shortest_path(pose[0], goal)[1:])
+
     def _route_from(self, start: Location, heading: float | None, points: list[int]) -> Route:
         if heading is None and len(points) > 1:
             return self.route_along(StreetPose(points[0], points[1]), points[1:])

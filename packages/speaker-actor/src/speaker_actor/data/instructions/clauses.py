@@ -7,7 +7,7 @@ from typing import NamedTuple
 from speaker_actor.data.instructions.wording import Wording
 from speaker_actor.worlds.generator import made_up_word
 from speaker_actor.worlds.protocol import Navigable
-from speaker_actor.worlds.routes import Action, Pose, Route
+from speaker_actor.worlds.routes import GIVE_UP, Action, Pose, Route
 
 SIDES = {Action.LEFT: "left", Action.RIGHT: "right"}
 _NUMBERS = (  # noqa: SIM905
@@ -21,14 +21,21 @@ class Instruction(NamedTuple):
     """A sentence and its route. If it cannot be carried out, the route leads to where that becomes clear.
 
     Attributes:
+        ending: What the actor chooses after the route: ``STOP``, ``GIVE_UP`` or ``SEEK``.
         clauses: The same as several instructions, whose texts make up its own, if it can be cut so.
+        is_reversed: Its two clauses are said in one order, and done in the other.
     """
 
     text: str
     world: Navigable
     route: Route
-    gives_up: bool = False
+    ending: int = Action.STOP
     clauses: Sequence["Instruction"] = ()
+    is_reversed: bool = False
+
+    @property
+    def gives_up(self) -> bool:
+        return self.ending == GIVE_UP
 
 
 class Clause(NamedTuple):
@@ -37,6 +44,10 @@ class Clause(NamedTuple):
     text: str
     actions: Sequence[Action]
     fails: bool = False
+
+    @property
+    def ending(self) -> int:
+        return GIVE_UP if self.fails else Action.STOP
 
 
 class Writer:

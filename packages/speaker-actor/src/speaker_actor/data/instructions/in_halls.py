@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from speaker_actor.data.instructions.clauses import SIDES, Clause, Instruction, Writer
 from speaker_actor.data.instructions.wording import Wording
@@ -18,6 +19,8 @@ _MOST_STEPS = 12
 # A hall of so many steps is rare, so where there is one, this share of the clauses counts along it.
 _LONG_HALL = 7
 _COUNTING_SHARE = 0.5
+# So it is with several turnings on one side.
+_ORDINAL_SHARE = 0.2
 _LONGEST_ROUTE = 24
 # Users give things names that commands also use as plain words.
 _PLAIN_NAMES = (
@@ -37,7 +40,7 @@ _PLAIN_FLOORS = ("tile", "tiles", "carpet")
 # A command that fails is kept this often, and a thing's name is replaced by an odd one this often.
 _FAILING_SHARE = 0.14
 _ABSENT_SHARE = 0.06
-_SLIP_SHARE = 0.15
+_SLIP_SHARE = 0.2
 _SMALL_WORDS = ("the", "to", "your", "a", "you", "of", "for")
 
 
@@ -65,6 +68,7 @@ class HallWriter(Writer):
         self.things = sorted(world.things())
         self.objects = [thing for thing in self.things if thing.startswith("object:")]
         self.absent_names: list[str] = []
+        self.is_first_clause = True
         self.kinds: dict[Callable[[Pose], Clause | None], float] = {
             self.turn: 12,
             self.stay: 3,
@@ -76,6 +80,7 @@ class HallWriter(Writer):
             self.by_an_object: 30,
             self.face: 7,
             self.along_a_floor: 8,
+            self.unsupported: 42,
         }
 
     def instruction(self) -> Instruction:
@@ -87,25 +92,37 @@ class HallWriter(Writer):
                 self.world.possible_poses((*start[:2], -1)), key=lambda own: len(self.ahead(own, SIGHT))
             )
         clauses = [self.nonsense()] if self.chance(0.04) else self._clauses(start)
-        texts = [clause.text for clause in clauses]
-        if len(texts) == 2 and self.chance(0.1) and not (clauses[0].fails or "," in "".join(texts)):
-            text = self.say("later_first", first=texts[0], second=texts[1])
-            clauses = [Clause(text, [*clauses[0].actions, *clauses[1].actions], clauses[1].fails)]
         parts: list[Instruction] = []
         pose = start
-        for text, actions, fails in clauses:
-            if self.chance(0.15 / len(clauses)) and (actions or not fails):
+        for clause in clauses:
+            text = clause.text
+            if self.chance(0.15 / len(clauses)) and (clause.actions or not clause.fails):
                 text = self.say("polite", it=text)
-            if self.chance(self.slip_share):
+            while self.chance(self.slip_share):
                 text = self._with_a_slip(text)
-            if parts:
-                text = f"{self.say('then')} {text}"
-            parts.append(Instruction(text, self.world, self.walk(pose, actions), fails))
+            parts.append(Instruction(text, self.world, self.walk(pose, clause.actions), clause.ending))
             pose = parts[-1].route.poses[-1]
         done = next((count for count, part in enumerate(parts, 1) if part.gives_up), len(parts))
         route = self.walk(start, [action for part in parts[:done] for action in part.route.actions])
+        ending = parts[done - 1].ending
+        has_comma = any("," in part.text for part in parts)
+        is_reversed = len(parts) == done == 2 and not has_comma and self.chance(0.1)
+        parts = self._reversed(*parts) if is_reversed else self._joined(parts)
         text = " ".join(part.text for part in parts).replace(" ,", ",")
-        return Instruction(text, self.world, route, parts[done - 1].gives_up, parts)
+        return Instruction(text, self.world, route, ending, parts, is_reversed)
+
+    def _joined(self, parts: list[Instruction]) -> list[Instruction]:
+        """Begin each later clause with "then" or the like or, after "don't", perhaps with "just"."""
+        joined = parts[:1]
+        for before, part in pairwise(parts):
+            link = "instead" if not before.route.actions and self.chance(0.4) else "then"
+            joined.append(part._replace(text=f"{self.say(link)} {part.text}"))
+        return joined
+
+    def _reversed(self, first: Instruction, second: Instruction) -> list[Instruction]:
+        """Return two clauses in words such as "turn left / after you walk two steps"."""
+        texts = self.say("later_first", first=first.text, second=second.text).split(" / ")
+        return [second._replace(text=texts[0]), first._replace(text=texts[1])]
 
     def _with_a_slip(self, text: str) -> str:
         """Add a word that changes nothing, or leave one out, so that no wording is learned by rote."""
@@ -122,7 +139,10 @@ class HallWriter(Writer):
             [kind] = self.generator.choices(list(self.kinds), list(self.kinds.values()))
             if len(self.ahead(pose, _LONG_HALL)) > _LONG_HALL and self.chance(_COUNTING_SHARE):
                 kind = self.many_steps
+            elif self.chance(_ORDINAL_SHARE):
+                kind = self.later_turn
             self.absent_names.clear()
+            self.is_first_clause = not clauses
             clause = kind(pose)
             if clause is None or (kind == self.stay and count > 1):
                 continue
@@ -167,6 +187,10 @@ class HallWriter(Writer):
         return len(self.walk(pose, [side, Action.FORWARD]).actions) == 2
 
     def turn(self, _: Pose) -> Clause:
+        clause = self._bare_turn()
+        return clause._replace(text=self.say("on_the_spot", it=clause.text)) if self.chance(0.12) else clause
+
+    def _bare_turn(self) -> Clause:
         side = self.side()
         is_right = side == Action.RIGHT
         if self.chance(0.3):
@@ -193,7 +217,9 @@ class HallWriter(Writer):
         direction = self.generator.choice([AHEAD] * 6 + [BEHIND, BEHIND, LEFT, RIGHT])
         turns = _TURNS[direction]
         if direction in (AHEAD, BEHIND) and self.chance(0.12):
-            return Clause(self.say("one_backward" if turns else "one_forward"), turns + FORWARD)
+            # After another clause, "go back" may mean all the way.
+            backward = "one_backward" if self.is_first_clause else "step_backward"
+            return Clause(self.say(backward if turns else "one_forward"), turns + FORWARD)
         if self.chance(0.08):
             return Clause(
                 self.say("too_many", n=self.number(self.generator.randint(1, 9)), odd=self.odd_words()),
@@ -288,11 +314,16 @@ class HallWriter(Writer):
     def nth(self, count: int) -> str:
         return "next" if count == 1 and self.chance(0.5) else self.ordinal(count)
 
-    def nth_turn(self, pose: Pose) -> Clause | None:
+    def later_turn(self, pose: Pose) -> Clause | None:
+        return self.nth_turn(pose, least=2)
+
+    def nth_turn(self, pose: Pose, least: int = 1) -> Clause | None:
         side = self.side()
         line = self.ahead(pose, _LONGEST_ROUTE)
         openings = [steps for steps, own in enumerate(line) if steps and self.is_open(own, side)]
-        count = self.generator.randint(1, min(len(openings) + 1, 5))
+        if len(openings) + 1 < least:
+            return None
+        count = self.generator.randint(least, min(len(openings) + 1, 5))
         text = self.say("nth_turn", nth=self.nth(count), side=SIDES[side])
         if count > len(openings):
             return Clause(text, FORWARD * len(line)) if self.chance(0.4) else None
@@ -405,5 +436,21 @@ class HallWriter(Writer):
         if not crossing:
             return None
         floor = self.generator.choice(list(crossing))
-        text = self.say("turn_onto", floor=self.name(f"floor:{floor}"), side=SIDES[side])
+        name = self.name(f"floor:{floor}")
+        text = self.say("turn_onto", floor=name, target=name, side=SIDES[side])
         return Clause(text, FORWARD * crossing[floor] + [side])
+
+    def unsupported(self, pose: Pose) -> Clause | None:
+        """Ask for what no actor can do, such as a detour or a return, lest those words be passed over."""
+        thing, other = (self.generator.choice(self.objects) for _ in range(2))
+        values = {"thing": self.name(thing), "other": self.name(other), "odd": self.odd_words()}
+        if self.chance(0.3):
+            going = self.generator.choice([self.go_to, self.go_to, self.steps, self.to_a_target])(pose)
+            if going is None:
+                return None
+            pattern = "with_unsupported" if self.chance(0.85) else "going_back"
+            return Clause(self.say(pattern, it=going.text, **values), [], fails=True)
+        values |= {"name": thing.partition(":")[2], "side": SIDES[self.side()]}
+        values["n"] = self.number(self.generator.randint(2, _MOST_STEPS))
+        pattern = self.generator.choice(["unsupported", "unsupported_in_halls"])
+        return Clause(self.say(pattern, **values), [], fails=True)

@@ -10,7 +10,7 @@ import numpy as np
 from speaker_actor.data.instructions.clauses import SIDES, Clause, Instruction, Writer
 from speaker_actor.data.instructions.wording import Wording
 from speaker_actor.worlds.landmarks import LIGHTS
-from speaker_actor.worlds.routes import Action, Pose, compass_point
+from speaker_actor.worlds.routes import SEEK, Action, Pose, compass_point
 from speaker_actor.worlds.street_graph import angle_between
 from speaker_actor.worlds.street_view import in_frame
 from speaker_actor.worlds.streets import MOST_COUNTED, StreetPose, Streets
@@ -19,6 +19,7 @@ FORWARD = [Action.FORWARD]
 _LONGEST_RUN = 36
 _CORNER_METRES = 32.0
 _ROADSIDE_METRES = 27.0
+_NEAR_METRES = 90.0
 # One of these many metres is within a step of any shorter distance.
 _DISTANCES = (*range(10, 100, 10), *range(100, 201, 20))
 _SHARES = {"a_quarter": 0.25, "a_third": 0.33, "a_half": 0.5, "two_thirds": 0.67, "three_quarters": 0.77}
@@ -71,9 +72,10 @@ class StreetWriter(Writer):
         super().__init__(world, say, generator)
         self.links = world.graph.segments().tolist()
         self.names = sorted(thing for thing in world.things() if thing.startswith("name:"))
+        self.landmarks = [things for things in world.view.things if things != [LIGHTS]]
 
     def directions(self, may_fail: bool) -> list[Instruction]:
-        """Return the sentences of one walk. With ``may_fail``, the last may be impossible to follow."""
+        """Return the sentences of one walk. With ``may_fail``, the last may seek, or be impossible."""
         pose: Pose = StreetPose(*self.generator.sample(self.generator.choice(self.links), 2))
         going: _Kinds = {self.set_off: 3} if self.chance(0.3) else {}
         sentences = []
@@ -89,14 +91,31 @@ class StreetWriter(Writer):
             sentences.append(self._sentence(pose, going, may_go_on=True))
             pose = sentences[-1].route.poses[-1]
             going = {}
-        if may_fail and self.chance(0.25):
-            return [*sentences, self._sentence(pose, {self.impossible: 1})]
+        if may_fail and self.chance(0.22):
+            return [*sentences, self._seeking(pose)]
+        if may_fail and self.chance(0.35):
+            return [*sentences, self._sentence(pose, {self.impossible: 2, self.unsupported: 1})]
         sentences.append(self._sentence(pose, self._stops()))
         if self.chance(0.3):
             sentences.append(
                 self._sentence(sentences[-1].route.poses[-1], {self.remark: 2, self.afterword: 2})
             )
         return sentences
+
+    def _seeking(self, pose: Pose) -> Instruction:
+        text = self.say("seek", thing=self.some_landmark(pose))
+        if self.chance(0.1):
+            text = f"{self.say('lead')} {text}"
+        return Instruction(text, self.world, self.walk(pose, []), SEEK)
+
+    def some_landmark(self, pose: Pose) -> str:
+        """Return words for a landmark anywhere in the town, which now and then is near."""
+        near = self.around(pose, _NEAR_METRES) if self.chance(0.25) else []
+        things = [own.thing for own in near] or self.generator.choice(self.landmarks)
+        thing = self.generator.choice(things)
+        if thing.startswith("kind:") and self.chance(0.25):
+            return f"the {self.say('nearest')} {self.world.names_of(thing)[0]}"
+        return self.words_for(thing)
 
     def _stops(self) -> _Kinds:
         return {
@@ -115,7 +134,7 @@ class StreetWriter(Writer):
                 f"{clause.text} {self.say('then')} {second.text}", [*clause.actions, *second.actions]
             )
         text = f"{self.say('lead')} {clause.text}" if self.chance(0.08) and not clause.fails else clause.text
-        return Instruction(text, self.world, self.walk(start, clause.actions), clause.fails)
+        return Instruction(text, self.world, self.walk(start, clause.actions), clause.ending)
 
     def _clause(self, pose: Pose, kinds: _Kinds) -> Clause:
         run = _Run(self.world, self.ahead(pose, _LONGEST_RUN))
@@ -381,6 +400,16 @@ class StreetWriter(Writer):
         if not level or self.chance(0.3):
             return text
         return self.say("stop_with", it=text, thing=self.words_for(level[0].thing), at_side=level[0].side)
+
+    def unsupported(self, run: _Run) -> Clause:
+        """Return a request that no actor can meet, such as a detour, perhaps after one that it could."""
+        thing, goal = (self.some_landmark(run.poses[0]) for _ in range(2))
+        text = self.say("unsupported", thing=thing, odd=self.odd_words())
+        if self.chance(0.6):
+            target = self.target(run) if self.chance(0.5) else None
+            going = self.say("to_target", target=target[0]) if target else self.say("seek", thing=goal)
+            text = self.say("with_unsupported", it=going, thing=thing)
+        return Clause(text, [], fails=True)
 
     def impossible(self, run: _Run) -> Clause | None:
         """Return nonsense, or a direction by a landmark that is not there, or a turn where no street is."""

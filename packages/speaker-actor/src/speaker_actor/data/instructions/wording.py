@@ -1,21 +1,27 @@
 """Drawing words from patterns.
 
 In a pattern, ``{a|b}`` is a choice, ``[a]`` may be left out, and ``<name>`` is a value or another list of
-patterns. Earlier choices are likelier. A pattern that starts with ``*`` is kept out of training, to test on.
+patterns. Earlier choices are likelier. Two signs at the start keep a pattern out of training: with
+``?`` it is for choosing settings on, and with ``*`` for the final test. Training never draws what such a
+pattern could say, even from another pattern.
 """
 
 import random
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from functools import cache
 from importlib import resources
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 _TOKEN = re.compile(r"<\w+>|[][{}|]|[^][{}|<]+")
+_VALUE = re.compile(r"<(\w+)>")
 _SPACES = re.compile(r" +(?=[ ,])")
 _OPTIONAL_SHARE = 0.35
+
+Split = Literal["training", "validation", "test"]
+_SPLIT_OF_SIGN: dict[str, Split] = {"?": "validation", "*": "test"}
 
 
 class _Choice(NamedTuple):
@@ -48,39 +54,60 @@ def _parse(tokens: Iterator[str]) -> _Choice:
 
 
 @cache
-def _patterns(file: str, held_out: bool) -> dict[str, _Choice]:
-    """Return the patterns for training or, for each list that has any, only those that are held out."""
+def _patterns(file: str, split: Split) -> dict[str, _Choice]:
+    """Return a split's patterns. A list that has none of them gives those for training."""
     lists: dict[str, list[str]] = {}
     for name in ("common", file):
         lists |= tomllib.loads(resources.files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
     choices = {}
     for name, patterns in lists.items():
-        starred = [pattern[1:] for pattern in patterns if pattern.startswith("*")]
-        others = [pattern for pattern in patterns if not pattern.startswith("*")]
-        chosen = starred if held_out and starred else others
+        held_out = [pattern[1:] for pattern in patterns if _SPLIT_OF_SIGN.get(pattern[:1]) == split]
+        chosen = held_out or [pattern for pattern in patterns if pattern[:1] not in _SPLIT_OF_SIGN]
         choices[name] = _choice([[_parse(iter(_TOKEN.findall(pattern)))] for pattern in chosen])
     return choices
+
+
+@cache
+def _held_out(file: str, name: str, values: frozenset[str]) -> re.Pattern[str]:
+    """Return what a list's held-out patterns can say, without spaces, and with its values as ``<name>``."""
+    lists = _patterns(file, "training")
+
+    def expression(part: str | _Choice) -> str:
+        if isinstance(part, _Choice):
+            return f"(?:{'|'.join(''.join(map(expression, option)) for option in part.options)})"
+        if part.startswith("<") and part[1:-1] not in values:
+            return expression(lists[part[1:-1]])
+        return re.escape(part.replace(" ", ""))
+
+    choices = [_patterns(file, split)[name] for split in _SPLIT_OF_SIGN.values()]
+    return re.compile("|".join(expression(choice) for choice in choices if choice != lists[name]))
 
 
 class Wording:
     """Draws from the patterns of one file in this folder."""
 
-    def __init__(self, file: str, generator: random.Random, held_out: bool = False) -> None:
-        self._patterns = _patterns(file, held_out)
+    def __init__(self, file: str, generator: random.Random, split: Split = "training") -> None:
+        self._file = file
+        self._is_training = split == "training"
+        self._patterns = _patterns(file, split)
         self._generator = generator
 
     def __call__(self, name: str, /, **values: str) -> str:
-        return _SPACES.sub("", self._draw(self._patterns[name], values)).strip()
+        held_out = _held_out(self._file, name, frozenset(values))
+        template = self._draw(self._patterns[name], values)
+        while self._is_training and template and held_out.fullmatch(template.replace(" ", "")):
+            template = self._draw(self._patterns[name], values)
+        return _SPACES.sub("", _VALUE.sub(lambda match: values[match[1]], template)).strip()
 
-    def _draw(self, choice: _Choice, values: Mapping[str, str]) -> str:
+    def _draw(self, choice: _Choice, values: Container[str]) -> str:
+        """Return words in which the values still stand as ``<name>``."""
         [pattern] = self._generator.choices(choice.options, cum_weights=choice.cumulative_weights)
         words = []
         for part in pattern:
             if isinstance(part, _Choice):
                 words.append(self._draw(part, values))
-            elif part.startswith("<"):
-                name = part[1:-1]
-                words.append(values[name] if name in values else self._draw(self._patterns[name], values))
+            elif part.startswith("<") and part[1:-1] not in values:
+                words.append(self._draw(self._patterns[part[1:-1]], values))
             else:
                 words.append(part)
         return "".join(words)
