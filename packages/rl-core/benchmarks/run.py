@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import stable_baselines3 as sb3
+from held_out import held_out
 from matplotlib.figure import Figure
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
@@ -119,19 +120,30 @@ def cartpole(_):
 
 
 TASKS = [
-    ("PPO", "LunarLander-v3", 500_000), ("PPO", "Pendulum-v1", 200_000), ("PPO", "CartPole-v1", 100_000),
+    ("PPO", "LunarLander-v3", 500_000), ("PPO", "MountainCarContinuous-v0", 200_000),
+    ("PPO", "MountainCar-v0", 200_000), ("PPO", "Pendulum-v1", 200_000), ("PPO", "CartPole-v1", 100_000),
     ("A2C", "CartPole-v1", 100_000), ("DQN", "CartPole-v1", 50_000), ("Reinforce", "CartPole-v1", 150_000),
-    ("PPO", "Acrobot-v1", 100_000), ("DQN", "Acrobot-v1", 60_000), ("TabularQ", "Taxi-v4", 200_000),
+    ("DQN", "Acrobot-v1", 60_000), ("TabularQ", "Taxi-v4", 200_000),
 ]  # fmt: skip
+# Each of PPO's two remedies, undone on the task that needs it.
+CONTROLS = [
+    ("PPO", "LunarLander-v3", 500_000, {"activation": "tanh"}),
+    ("PPO", "MountainCarContinuous-v0", 200_000, {"held_noise": 0}),
+]
+
+
+def final_returns(name, env, steps, settings=None):
+    n_seeds = 5 if name == "PPO" and settings is None else 3
+    agents = [getattr(rl_core, name)(env, seed=seed, **settings or {}) for seed in range(n_seeds)]
+    seconds = [timed(agent.learn, steps)[1] for agent in agents]
+    returns = [agent.evaluate(100, seed=10**6)["return"] for agent in agents]
+    changes = "".join(f", `{key}={value!r}`" for key, value in (settings or {}).items())
+    return name + changes, env, f"{steps:,}", spread(returns), spread(seconds, 0)
 
 
 def defaults(_):
-    def row(name, env, steps):
-        runs = [timed(getattr(rl_core, name)(env, seed=seed).learn, steps) for seed in range(3)]
-        returns = [agent.evaluate(100, seed=10**6)["return"] for agent, _ in runs]
-        return name, env, f"{steps:,}", spread(returns), spread((seconds for _, seconds in runs), 0)
-
-    print_table(["Agent", "Task", "Steps", "Greedy return", "CPU s"], each(lambda task: row(*task), TASKS))
+    rows = each(lambda task: final_returns(*task), TASKS + CONTROLS)
+    print_table(["Agent", "Task", "Steps", "Greedy return", "CPU s"], rows)
 
 
 def a3c(_):
@@ -150,4 +162,4 @@ def a3c(_):
 
 
 if __name__ == "__main__":
-    run_sections(cartpole, defaults, a3c)
+    run_sections(cartpole, defaults, held_out, a3c)

@@ -129,7 +129,8 @@ def test_actions_without_two_real_bounds_are_learned(quiz, low, high, targets):
     ("agent_class", "changes", "cause"),
     [
         (PPO, {"observation_space": spaces.Dict({"mission": spaces.Text(9)})}, r"Text at \['mission'\]"),
-        (PPO, {"action_space": spaces.MultiDiscrete([2, 2])}, "action space MultiDiscrete"),
+        (PPO, {"action_space": spaces.Tuple([spaces.Discrete(2)])}, "action space Tuple"),
+        (DQN, {"action_space": spaces.MultiDiscrete([2, 2])}, "needs a Discrete action space"),
         (DQN, {"action_space": spaces.Box(0, 1)}, "needs a Discrete action space"),
         (TabularQ, {"observation_space": spaces.Box(0, 1)}, "needs Discrete observations"),
         (TabularQ, {"observation_space": spaces.MultiDiscrete([100] * 5)}, "table would have over"),

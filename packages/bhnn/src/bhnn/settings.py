@@ -12,6 +12,7 @@ from rl_core.settings.common import Copies, Width
 
 _DEFAULT_STEPS = 3_000_000
 _DEFAULT_STEPS_WITH_CONTROLLER = 300_000
+_PPO_TRACE_DECAY = 0.95
 _TRAINER_FIELDS = (
     "discount",
     "copies",
@@ -106,7 +107,10 @@ class Settings:
     def for_trainer(self) -> OnPolicySettings:
         own = {name: getattr(self, name) for name in _TRAINER_FIELDS if getattr(self, name) is not None}
         algorithm = self.algorithm or "ppo"
-        return OnPolicySettings.of(algorithm, **own, critic_speed=1.0, workers=self.workers)
+        fixed = {"critic_speed": 1.0, "workers": self.workers}
+        if algorithm == "ppo":
+            fixed["trace_decay"] = _PPO_TRACE_DECAY
+        return OnPolicySettings.of(algorithm, **own, **fixed)
 
 
 def steps_to_train(steps: int | None, minutes: float | None, has_controller: bool) -> int | None:

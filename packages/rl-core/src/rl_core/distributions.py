@@ -21,8 +21,12 @@ def mask_logits(logits: Tensor, legal: Tensor | None) -> Tensor:
 
 def sample_categorical(logits: Tensor, generator: torch.Generator, legal: Tensor | None = None) -> Tensor:
     """Draw indices ``[...]`` from softmax(``logits``), ``[..., A]``, by the Gumbel-max trick."""
-    noise = torch.empty_like(logits).exponential_(generator=generator).log_()
-    return (mask_logits(logits, legal) - noise).argmax(-1)
+    return (mask_logits(logits, legal) + gumbel_noise(logits, generator)).argmax(-1)
+
+
+def gumbel_noise(logits: Tensor, generator: torch.Generator) -> Tensor:
+    """Return noise after which the largest of the logits is a draw from their softmax."""
+    return torch.empty_like(logits).exponential_(generator=generator).log_().neg_()
 
 
 def score_categorical(logits: Tensor, actions: Tensor, legal: Tensor | None = None) -> tuple[Tensor, Tensor]:

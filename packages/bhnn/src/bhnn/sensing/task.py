@@ -67,6 +67,9 @@ class SensingTask(Task):
         return vector if self.sensor is None else Sensed(vector, self.sensor)
 
     def described_by(self, probe: Vector) -> Self:
+        if Actions.of(probe.single_action_space).groups:
+            space = probe.single_action_space
+            raise InputError(f"the action space {space} is not supported; use Discrete or a Box of floats")
         sensor_parts = self.sensor_parts
         if isinstance(probe, Sensed) and not sensor_parts:
             sensor_parts = probe.find_parts()

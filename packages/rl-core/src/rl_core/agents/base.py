@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from rl_core import ranks
 from rl_core.agents import migration
+from rl_core.agents.evaluator import Evaluator
 from rl_core.agents.keywords import check_keywords, explaining_arguments
 from rl_core.agents.run_log import run_log
 from rl_core.agents.stored import StoredAgent
@@ -30,7 +32,7 @@ from rl_core.policy.interface import Actor
 from rl_core.runtime.checkpoint import Checkpoint, fingerprint
 from rl_core.runtime.errors import InputError, StrPath, keeping_last_good
 from rl_core.runtime.files.claims import check_apart
-from rl_core.runtime.files.model_file import ModelFile, save_model
+from rl_core.runtime.files.model_file import ModelFile, open_model, save_model
 from rl_core.runtime.progress import progress_bar
 from rl_core.runtime.settings import check_number, check_seed
 from rl_core.trainer.monitor import Callback, Monitor, Progress
@@ -41,6 +43,10 @@ if TYPE_CHECKING:
 
 Network = TypeVar("Network", bound=Actor[Any])
 Settings = TypeVar("Settings", bound="DataclassInstance")
+
+_MAX_EPISODES = 10**7
+# Past any seed that ``evaluate`` takes, so the episodes that choose the best weights never also score them.
+_VALIDATION_SEED = 2**63
 
 
 class Run(NamedTuple):
@@ -85,6 +91,8 @@ class Agent(Generic[Network, Settings]):
         env: A Gymnasium id, or a function that makes an environment.
         seed: Covers the weights, the environments and every random choice.
         max_episode_steps: A time limit on episodes.
+        env_kwargs: Keywords for the environment, or for the function that makes it.
+        processes: Give each copy of the environment a process of its own, which pays if a step is slow.
         settings: Changes to the agent's default settings.
     """
 
@@ -95,14 +103,22 @@ class Agent(Generic[Network, Settings]):
 
     @explaining_arguments
     def __init__(
-        self, env: EnvSource | Task, *, seed: int = 0, max_episode_steps: int | None = None, **settings: Any
+        self,
+        env: EnvSource | Task,
+        *,
+        seed: int = 0,
+        max_episode_steps: int | None = None,
+        env_kwargs: Mapping[str, Any] | None = None,
+        processes: bool = False,
+        **settings: Any,
     ) -> None:
         check_seed(seed)
         self.seed = int(seed)
         self.steps = 0
         check_keywords(settings, [field.name for field in fields(self.settings_type)], type(self).__name__)
+        self._given_names = set(settings)
         self.settings = self.make_settings(settings)
-        self.task = Task.of(env, max_episode_steps)
+        self.task = Task.of(env, max_episode_steps, env_kwargs=dict(env_kwargs or {}), processes=processes)
         with seeded(self.seed):
             self.network = self.make_network()
         self._playing = _Playing(self.seed)
@@ -145,6 +161,9 @@ class Agent(Generic[Network, Settings]):
         callback: Callback | None = None,
         *,
         minutes: float | None = None,
+        evaluate_every: int | None = None,
+        evaluation_episodes: int = 20,
+        keep_best: bool = False,
         log: StrPath | None = None,
         tensorboard: StrPath | None = None,
         checkpoint: StrPath | None = None,
@@ -158,6 +177,9 @@ class Agent(Generic[Network, Settings]):
         Args:
             callback: Gets a ``Progress`` after each update, and stops the run by returning False.
             minutes: A limit in wall time, to which the schedules adapt.
+            evaluate_every: Play ``evaluation_episodes`` after each so many steps, and at the end. The logs
+                show their mean return. They are the same episodes each time, and not those of ``evaluate``.
+            keep_best: End with the weights that did best in those evaluations.
             log: A CSV file that gets a row for each update.
             tensorboard: A folder for the same figures.
             checkpoint: A file that keeps the run every half minute. Delete it once the agent is saved.
@@ -171,32 +193,64 @@ class Agent(Generic[Network, Settings]):
         if minutes is not None:
             check_number("minutes", minutes, 1e-6)
         check_number("threads", threads, 1, 1024, whole=True)
+        if resume and checkpoint is not None and self.steps == 0 and Path(checkpoint).exists():
+            self._settle_as_the_run_did(checkpoint)
+        evaluator = self._evaluator(evaluate_every, evaluation_episodes, keep_best)
         check_apart(log=log, checkpoint=checkpoint)
         place = choose_device(device)
         origin = self._origin_of_run(checkpoint, resume)
-        limits = {"steps": steps, "minutes": minutes, "init": origin.weights}
+        limits = {"steps": steps, "minutes": minutes, "init": origin.weights, "keep_best": keep_best}
         identity = {"seed": self.seed, **asdict(self.settings), **self.task.to_metadata(), **limits}
         saved = Checkpoint(checkpoint, self.package, identity, resume, self.migrate)
         with (
-            self._recorder(origin.steps, log, tensorboard, show_progress) as record,
+            self._recorder(origin.steps, log, tensorboard, show_progress, evaluator) as record,
             _torch_threads(threads),
             keeping_last_good(lambda: self),
             placed_on(place, self.network),
         ):
             self._unfinished = origin
             self.optimizer.move_to(place)
-            checkpointer = Checkpointer(saved, self.training_state())
-            monitor = Monitor(steps or math.inf, minutes, [record, checkpointer])
-            if callback is not None:
-                monitor.listeners.insert(1, callback)
+            checkpointer = Checkpointer(
+                saved, self.training_state() | (evaluator.state() if evaluator else {})
+            )
+            listeners = [evaluator, record, callback, checkpointer]
+            monitor = Monitor(steps or math.inf, minutes, [own for own in listeners if own is not None])
             checkpointer.follow(monitor)
+            if evaluator is not None:
+                checkpointer.follow(evaluator)
             self.steps = origin.steps + monitor.steps
             # Each call has episodes of its own.
             seed = int(np.random.SeedSequence([self.seed, origin.steps]).generate_state(1)[0])
             self.train(Run(seed, monitor, checkpointer))
+        if evaluator is not None:
+            evaluator.restore_best()
         if monitor.fraction == 1:
             self._unfinished = None
         return self
+
+    def _settle_as_the_run_did(self, checkpoint: StrPath) -> None:
+        """Give the settings that were left open the values of a saved run, whose defaults may differ."""
+        with open_model(checkpoint, self.package, "checkpoint", migrate=self.migrate) as file:
+            run = file.metadata["run"]
+            own = asdict(self.settings)
+            open_names = (own.keys() & run.keys()) - self._given_names
+            settings = self.make_settings(own | {name: run[name] for name in open_names})
+        if settings != self.settings:
+            self.settings = settings
+            with seeded(self.seed):
+                self.network = self.make_network()
+            vars(self).pop("optimizer", None)
+
+    def _evaluator(self, every: int | None, episodes: int, keep_best: bool) -> Evaluator | None:
+        if every is None:
+            if keep_best:
+                raise InputError("keep_best needs evaluate_every, to know which weights are best")
+            return None
+        check_number("evaluate_every", every, 1)
+        check_number("evaluation_episodes", episodes, 1, _MAX_EPISODES, whole=True)
+        return Evaluator(
+            self.network, lambda: self.play(episodes, _VALIDATION_SEED)["return"], every, keep_best
+        )
 
     def _origin_of_run(self, checkpoint: StrPath | None, resume: bool) -> _Origin:
         # An agent that resumes its own interrupted run has already moved on from where that began.
@@ -209,13 +263,22 @@ class Agent(Generic[Network, Settings]):
 
     @contextmanager
     def _recorder(
-        self, earlier_steps: int, log: StrPath | None, tensorboard: StrPath | None, show_progress: bool
+        self,
+        earlier_steps: int,
+        log: StrPath | None,
+        tensorboard: StrPath | None,
+        show_progress: bool,
+        evaluator: Evaluator | None,
     ) -> Iterator[Callback]:
         """Yield a listener that counts the agent's steps, moves the progress bar and writes the logs."""
         if ranks.number() > 0:
             log = tensorboard = None
+
+        def figures() -> dict[str, float]:
+            return self.figures() | (evaluator.figures() if evaluator else {})
+
         names = [field.name for field in fields(Progress) if field.name != "steps"]
-        names += [name for name in self.figures() if name not in names]
+        names += [name for name in figures() if name not in names]
         with (
             run_log(names, log, tensorboard) as write,
             progress_bar(self.kind, 1.0, show=show_progress) as show,
@@ -223,7 +286,7 @@ class Agent(Generic[Network, Settings]):
 
             def record(progress: Progress) -> None:
                 self.steps = earlier_steps + progress.steps
-                own = self.figures()
+                own = figures()
                 costs = {"cost_rate": progress.cost_rate} if progress.cost_rate else {}
                 show(progress.fraction, mean_return=progress.mean_return, **costs, **own)
                 write(self.steps, vars(progress) | own)
@@ -232,7 +295,7 @@ class Agent(Generic[Network, Settings]):
 
     def evaluate(self, episodes: int = 100, *, seed: int = 0) -> dict[str, Any]:
         """Play fresh episodes as ``predict`` would, and return their mean return, its spread and length."""
-        check_number("episodes", episodes, 1, 10**7, whole=True)
+        check_number("episodes", episodes, 1, _MAX_EPISODES, whole=True)
         check_seed(seed)
         return self.play(episodes, seed)
 
@@ -241,13 +304,19 @@ class Agent(Generic[Network, Settings]):
         return run_episodes(self.network, self.task, episodes, seed).summary()
 
     def predict(
-        self, observation: Any, *, action_mask: ArrayLike | None = None, episode_start: ArrayLike = False
+        self,
+        observation: Any,
+        *,
+        deterministic: bool = True,
+        action_mask: ArrayLike | None = None,
+        episode_start: ArrayLike = False,
     ) -> Any:
-        """Return the greedy action for one observation, or an array of them for a batch.
+        """Return the action for one observation, or an array of them for a batch.
 
         Args:
             observation: A batch is a list of observations, or is laid out as a vector environment's is.
-            action_mask: Which Discrete actions are legal.
+            deterministic: Take the likeliest action, rather than draw one as training does.
+            action_mask: Which actions are legal. For MultiDiscrete, the groups' flags follow one another.
             episode_start: Clears a recurrent agent's memory: one boolean, or one for each row.
         """
         rows, is_batch = flatten_given(self.task.parts, observation)
@@ -262,7 +331,7 @@ class Agent(Generic[Network, Settings]):
             state = self.network.restart(state, starting.to(device))
         generator = self._playing.generator_on(device)
         with torch.no_grad():
-            decision = self.network.act(Observation(features, legal), state, generator, greedy=True)
+            decision = self.network.act(Observation(features, legal), state, generator, deterministic)
         self._playing.state = decision.state
         choices = decision.choices.cpu().numpy()
         return self.task.actions.to_env(choices) if is_batch else self.task.actions.to_single(choices)
@@ -271,13 +340,17 @@ class Agent(Generic[Network, Settings]):
         legal = np.array(action_mask, bool, ndmin=2)
         actions = self.task.actions
         if not actions.discrete or legal.shape != (rows, actions.size) or not legal.any(1).all():
-            raise InputError("action_mask needs a flag for each Discrete action, and a legal one in each row")
+            raise InputError("action_mask needs a flag for each discrete action, and a legal one in each row")
         return torch.from_numpy(legal)
 
-    def use(self, env: EnvSource | None) -> Self:
+    def use(self, env: EnvSource | None, env_kwargs: Mapping[str, Any] | None = None) -> Self:
         """Learn and evaluate on ``env`` from now on, if one is given. It must have the same spaces."""
+        if env is None and env_kwargs is not None:
+            env = self.task.source
+            if env is None:
+                raise InputError("env_kwargs needs env too, since the model file does not name one")
         if env is not None:
-            self.task = self.task.on(env)
+            self.task = self.task.on(env, env_kwargs)
         return self
 
     def save(self, path: StrPath) -> None:

@@ -21,18 +21,19 @@ from rl_core.returns import n_step_windows
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.training import refuse_ranks
 from rl_core.settings import DQNSettings
+from rl_core.settings.common import layer_widths
+from rl_core.settings.q_learning import QSettings
 from rl_core.trainer.monitor import Update
 
 
 class QFunction(Actor[Observation]):
     """Action values ``[B, A]`` from flat observations, acted on ε-greedily. It records what it observed."""
 
-    epsilon = 0.0
-
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, settings: QSettings) -> None:
         super().__init__()
-        if not task.actions.discrete:
-            raise InputError("Q-learning needs a Discrete action space, not a Box; use PPO")
+        self.epsilon = settings.final_epsilon
+        if not task.actions.discrete or task.actions.groups:
+            raise InputError("Q-learning needs a Discrete action space; use PPO")
 
     def act(
         self, observation: Observation, state: Tensor, generator: torch.Generator, greedy: bool
@@ -48,11 +49,12 @@ class QFunction(Actor[Observation]):
 class QNetwork(QFunction):
     """A duelling network (Wang et al., 2016): the state's value, and each action's advantage."""
 
-    def __init__(self, task: Task, hidden: int) -> None:
-        super().__init__(task)
+    def __init__(self, task: Task, settings: DQNSettings) -> None:
+        super().__init__(task, settings)
+        hidden = layer_widths(settings.hidden)
         self.encoder = ObservationEncoder(task.parts)
         outputs = 1 + task.actions.size
-        self.layers = mlp(self.encoder.size, hidden, hidden, outputs, activation=nn.ReLU, output_gain=0.1)
+        self.layers = mlp(self.encoder.size, *hidden, outputs, activation=nn.ReLU, output_gain=0.1)
         self.value_moments = RunningMoments()
 
     def forward(self, features: Tensor) -> Tensor:
@@ -90,7 +92,7 @@ class DQN(Agent[QNetwork, DQNSettings]):
     settings_type = DQNSettings
 
     def make_network(self) -> QNetwork:
-        return QNetwork(self.task, self.settings.hidden)
+        return QNetwork(self.task, self.settings)
 
     @cached_property
     def replay(self) -> Replay:

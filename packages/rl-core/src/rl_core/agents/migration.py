@@ -14,6 +14,9 @@ def migrate(file: ModelFile) -> None:
     """Migrate one of rl-core's own agents. An agent with other encoders calls the steps itself."""
     if file.format_version == 1:
         fix_pixel_scale(file, "encoder", stored_task(file)["observations"])
+    settings = file.metadata["run" if file.kind == "checkpoint" else "settings"]
+    if "algorithm" in settings:
+        settings.update(activation="tanh", held_noise=0.0)
     migrate_agent(file)
 
 

@@ -22,8 +22,8 @@ MAX_TABLE_SIZE = 10**8
 class QTable(QFunction):
     table: Tensor
 
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
+    def __init__(self, task: Task, settings: TabularSettings) -> None:
+        super().__init__(task, settings)
         if any(part.kind != "categories" for part in task.parts):
             raise InputError(
                 "tabular Q-learning needs Discrete observations, not a Box or MultiBinary; use DQN"
@@ -51,7 +51,7 @@ class TabularQ(Agent[QTable, TabularSettings]):
     settings_type = TabularSettings
 
     def make_network(self) -> QTable:
-        return QTable(self.task)
+        return QTable(self.task, self.settings)
 
     def train(self, run: Run) -> None:
         refuse_ranks(self.kind)

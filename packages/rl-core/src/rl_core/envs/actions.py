@@ -19,12 +19,14 @@ _AS_GOOD_AS_INFINITE = 1e15
 
 @dataclass(frozen=True)
 class Actions:
-    """An action space. A network chooses an index, or numbers around ±1 that are scaled to a Box.
+    """An action space. A network chooses indices, or numbers around ±1 that are scaled to a Box.
 
     Attributes:
-        size: How many actions (Discrete) or numbers (Box) there are.
+        size: How many actions (Discrete), alternatives in all (with ``groups``) or numbers (Box) there are.
         low: A Box's bounds, flattened, with ``None`` where there is none.
         centre: The action for a choice of 0. A choice of 1 adds ``scale`` to it.
+        groups: For MultiDiscrete and MultiBinary, how many alternatives each of an action's parts has.
+        group_starts: The first alternative of each.
     """
 
     discrete: bool
@@ -36,11 +38,22 @@ class Actions:
     high: list[float | None] = field(default_factory=list)
     centre: list[float] = field(default_factory=list)
     scale: list[float] = field(default_factory=list)
+    groups: list[int] = field(default_factory=list)
+    group_starts: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_number("the number of actions", self.size, 1, MAX_WIDTH, whole=True)
         check_number("the first action", self.start, -(2**62), 2**62, whole=True)
-        if self.discrete:
+        if self.groups:
+            fits = (
+                self.discrete
+                and np.dtype(self.dtype).kind in "iu"
+                and len(self.groups) == len(self.group_starts) == math.prod(self.shape)
+                and min(self.groups + self.shape) > 0
+                and max(map(abs, self.group_starts)) < 2**62
+                and sum(self.groups) == self.size
+            )
+        elif self.discrete:
             fits = np.dtype(self.dtype).kind in "iu"
         else:
             lengths = {
@@ -60,8 +73,17 @@ class Actions:
     def of(cls, space: spaces.Space[Any]) -> "Actions":
         if isinstance(space, spaces.Discrete):
             return cls(True, int(space.n), int(space.start), [], str(space.dtype))
+        if isinstance(space, spaces.MultiBinary):
+            space = spaces.MultiDiscrete(np.full(space.shape, 2), np.int8)
+        if isinstance(space, spaces.MultiDiscrete):
+            groups = space.nvec.ravel().tolist()
+            starts = space.start.ravel().tolist()
+            return cls(
+                True, sum(groups), 0, list(space.shape), str(space.dtype), groups=groups, group_starts=starts
+            )
         if not (isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)):
-            raise InputError(f"the action space {space} is not supported; use Discrete or a Box of floats")
+            supported = "Discrete, MultiDiscrete, MultiBinary or a Box of floats"
+            raise InputError(f"the action space {space} is not supported; use {supported}")
         low = space.low.ravel().tolist()
         high = space.high.ravel().tolist()
         limit = min(_AS_GOOD_AS_INFINITE, float(np.finfo(space.low.dtype).max))
@@ -81,7 +103,8 @@ class Actions:
     @property
     def layout(self) -> tuple[object, ...]:
         """What the space decides, apart from how an agent scales its choices."""
-        return self.discrete, self.size, self.start, self.shape, self.dtype, self.low, self.high
+        alternatives = (self.size, self.start, self.groups, self.group_starts)
+        return self.discrete, alternatives, self.shape, self.dtype, self.low, self.high
 
     @cached_property
     def _box(self) -> list[NDArray[np.float64]]:
@@ -90,6 +113,8 @@ class Actions:
 
     def to_env(self, choices: NDArray[Any]) -> NDArray[Any]:
         """Turn a batch of a network's choices into actions that the space contains."""
+        if self.groups:
+            return (choices + self.group_starts).astype(self.dtype).reshape(-1, *self.shape)
         if self.discrete:
             return (choices + self.start).astype(self.dtype, copy=False)
         _, _, centre, scale = self._box
@@ -106,10 +131,10 @@ class Actions:
         _, _, centre, scale = self._box
         return (actions.reshape(-1, self.size) - centre) / np.where(scale == 0, 1.0, scale)
 
-    def to_single(self, choices: NDArray[Any]) -> int | NDArray[np.floating]:
+    def to_single(self, choices: NDArray[Any]) -> int | NDArray[Any]:
         """Turn a batch of one choice into one action."""
         action = self.to_env(choices)[0]
-        return int(action) if self.discrete else action
+        return int(action) if self.discrete and not self.groups else action
 
 
 def _centre_and_scale(low: float, high: float, limit: float) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """Atari games, through ALE's own vector environment, which skips, pools, shrinks and stacks the frames."""
 
+from typing import Any
+
 from rl_core.envs.making import Vector, make_vector_env
 from rl_core.runtime.errors import InputError
 
@@ -11,8 +13,13 @@ def is_atari(source: object) -> bool:
     return isinstance(source, str) and source.rpartition(":")[2].startswith("ALE/")
 
 
-def make_atari(game: str, copies: int, max_episode_steps: int | None, frame_side: int) -> Vector:
-    """Return a game whose rewards are its own score, with frames of ``frame_side`` pixels each way."""
+def make_atari(
+    game: str, copies: int, max_episode_steps: int | None, frame_side: int, **changes: Any
+) -> Vector:
+    """Return a game whose rewards are its own score, with frames of ``frame_side`` pixels each way.
+
+    ``changes`` go to ALE's vector environment.
+    """
     try:
         # Importing it registers the games.
         import ale_py  # noqa: F401
@@ -21,4 +28,4 @@ def make_atari(game: str, copies: int, max_episode_steps: int | None, frame_side
     options = {"img_height": frame_side, "img_width": frame_side, "num_threads": 1, "reward_clipping": False}
     if max_episode_steps is not None:
         options["max_num_frames_per_episode"] = _FRAME_SKIP * max_episode_steps
-    return make_vector_env(game, copies, None, **options)
+    return make_vector_env(game, copies, None, **options | changes)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from rl_core.runtime.errors import InputError
 
 Env = gym.Env[Any, Any]
 Vector = VectorEnv[Any, Any, Any]
-EnvSource = str | Callable[[], Env | Vector]
+EnvSource = str | Callable[..., Env | Vector]
 
 _FROM_SB3 = (
     "Stable-Baselines3's vector environments do not follow Gymnasium's interface: "
@@ -26,14 +27,14 @@ def make_vector_env(source: EnvSource, copies: int, max_episode_steps: int | Non
     """Return ``copies`` environments in one: the native vector form where one is registered.
 
     A factory that returns a vector environment chooses the number of copies itself. ``options`` go to
-    ``gymnasium.make_vec``, with an id.
+    ``gymnasium.make_vec``, with an id. A factory heeds only their ``vectorization_mode``.
     """
     if isinstance(source, str):
         if max_episode_steps is not None:
             options["max_episode_steps"] = max_episode_steps
         try:
             return gym.make_vec(source, copies, **options)
-        except (gym.error.Error, ModuleNotFoundError) as error:
+        except (gym.error.Error, ModuleNotFoundError, TypeError) as error:
             raise InputError(f"cannot make the environment {source}: {error}") from error
     if not callable(source):
         _refuse_sb3(source)
@@ -46,12 +47,19 @@ def make_vector_env(source: EnvSource, copies: int, max_episode_steps: int | Non
     if not isinstance(first, gym.Env):
         _refuse_sb3(first)
         raise InputError(f"the factory must return a Gymnasium environment, not {type(first).__name__}")
+    if options.get("vectorization_mode") == "async":
+        first.close()
+        return AsyncVectorEnv([lambda: _with_time_limit(source(), max_episode_steps)] * copies)
     singles: list[Any] = [first, *(source() for _ in range(copies - 1))]
     if len({id(env.unwrapped) for env in singles}) < copies:
         raise InputError("the environment factory must make a new environment at each call")
-    if max_episode_steps is not None:
-        singles = [gym.wrappers.TimeLimit(_without_time_limit(env), max_episode_steps) for env in singles]
-    return SyncVectorEnv([lambda env=env: env for env in singles])  # type: ignore[misc]
+    return SyncVectorEnv([partial(_with_time_limit, env, max_episode_steps) for env in singles])
+
+
+def _with_time_limit(env: Any, max_episode_steps: int | None) -> Env:
+    if max_episode_steps is None:
+        return env
+    return gym.wrappers.TimeLimit(_without_time_limit(env), max_episode_steps)
 
 
 def autoreset_mode(vector: Vector) -> AutoresetMode:

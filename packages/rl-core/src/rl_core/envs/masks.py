@@ -15,7 +15,7 @@ _METHOD = "action_masks"
 
 
 class ActionMasks:
-    """Reads the masks of a vector environment that has ``n_actions`` Discrete actions."""
+    """Reads the masks of a vector environment that has ``n_actions`` discrete actions."""
 
     def __init__(self, vector: Vector, n_actions: int) -> None:
         self._vector: Any = vector.unwrapped

@@ -1,8 +1,11 @@
 """What an agent is trained on: where its environments come from, and their spaces."""
 
+import inspect
+import json
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import gymnasium as gym
@@ -15,6 +18,9 @@ from rl_core.envs.observations import Part, observation_parts
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import Count, check_number
 
+# These say how copies are made and joined, which is the agent's business.
+_NOT_FOR_THE_ENV = {"source", "copies", "max_episode_steps", *inspect.signature(gym.make_vec).parameters}
+
 
 @dataclass
 class _StoredTask:
@@ -22,16 +28,24 @@ class _StoredTask:
     max_episode_steps: Count | None
     observations: Annotated[list[Part], msgspec.Meta(min_length=1)]
     actions: Actions
+    env_kwargs: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Task:
-    """An environment's source and spaces. A loaded agent's task may have no source."""
+    """An environment's source and spaces. A loaded agent's task may have no source.
+
+    Attributes:
+        env_kwargs: Keywords for the environment's constructor, or for the function that makes it.
+        processes: Whether each copy of the environment has a process of its own.
+    """
 
     source: EnvSource | None
     max_episode_steps: int | None
     parts: list[Part]
     actions: Actions
+    env_kwargs: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    processes: bool = field(default=False, kw_only=True)
 
     atari_frame_side: ClassVar[int] = 84
 
@@ -47,7 +61,7 @@ class Task:
 
     def probed(self) -> Self:
         """Return this task as one of its environments describes it."""
-        with closing(self.make(1)) as probe:
+        with closing(replace(self, processes=False).make(1)) as probe:
             return self.described_by(probe)
 
     def described_by(self, probe: Vector) -> Self:
@@ -66,29 +80,45 @@ class Task:
         """Return a vector of environments. ``options`` go to ``gymnasium.make_vec``."""
         if self.source is None:
             raise InputError(
-                "this agent was trained on a factory or an imported module's environment, which a model "
-                "file cannot run: name it again with env= (--env on the command line)"
+                "this agent was trained on a factory, an imported module's environment or objects in "
+                "env_kwargs, which a model file cannot run: name it again with env= "
+                "(--env on the command line)"
             )
+        if misplaced := _NOT_FOR_THE_ENV & self.env_kwargs.keys():
+            raise InputError(f"env_kwargs go to one environment, which takes no {min(misplaced)}")
         if not is_atari(self.source):
-            return make_vector_env(self.source, copies, self.max_episode_steps, **options)
+            return self._make_vector(self.source, copies, options)
         if options:
             raise InputError("an Atari game's preprocessed form has neither pictures nor a sensor")
         # A trained agent goes on seeing the frames that it knows.
         is_known = bool(self.parts) and self.parts[0].kind == "image"
         side = self.parts[0].shape[-1] if is_known else self.atari_frame_side
-        return make_atari(str(self.source), copies, self.max_episode_steps, side)
+        return make_atari(str(self.source), copies, self.max_episode_steps, side, **self.env_kwargs)
 
-    def on(self, env: EnvSource) -> Self:
-        """Return this task on another environment, which must have the same spaces."""
-        other = replace(self, source=env).probed()
+    def _make_vector(self, source: EnvSource, copies: int, options: dict[str, Any]) -> Vector:
+        if self.processes:
+            options = {"vectorization_mode": "async"} | options
+        if callable(source):
+            return make_vector_env(
+                partial(source, **self.env_kwargs), copies, self.max_episode_steps, **options
+            )
+        return make_vector_env(source, copies, self.max_episode_steps, **self.env_kwargs | options)
+
+    def on(self, env: EnvSource, env_kwargs: Mapping[str, Any] | None = None) -> Self:
+        """Return this task on an environment with the same spaces. Only its own keeps its keywords."""
+        if env_kwargs is None:
+            env_kwargs = self.env_kwargs if env == self.source else {}
+        other = replace(self, source=env, env_kwargs=dict(env_kwargs)).probed()
         same_parts = [part.layout for part in other.parts] == [part.layout for part in self.parts]
         if not same_parts or other.actions.layout != self.actions.layout:
             raise InputError("this environment's spaces differ from those that the agent was trained on")
         return replace(other, parts=self.parts, actions=self.actions)
 
     def to_metadata(self) -> dict[str, Any]:
-        name = self.source if isinstance(self.source, str) else None
-        return asdict(_StoredTask(name, self.max_episode_steps, self.parts, self.actions))
+        stored = _StoredTask(None, self.max_episode_steps, self.parts, self.actions)
+        if isinstance(self.source, str) and _survives_json(self.env_kwargs):
+            stored = replace(stored, env=self.source, env_kwargs=self.env_kwargs)
+        return asdict(stored)
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, Any]) -> Self:
@@ -97,4 +127,17 @@ class Task:
         # Gymnasium imports the module in "module:Env-v0", and a file must not choose what is imported.
         if source is not None and ":" in source:
             source = None
-        return cls(source, stored.max_episode_steps, stored.observations, stored.actions)
+        return cls(
+            source,
+            stored.max_episode_steps,
+            stored.observations,
+            stored.actions,
+            env_kwargs=stored.env_kwargs,
+        )
+
+
+def _survives_json(value: object) -> bool:
+    try:
+        return json.loads(json.dumps(value, allow_nan=False)) == value
+    except (TypeError, ValueError):
+        return False

@@ -63,23 +63,66 @@ class RunningMoments(nn.Module):
 
 
 class ActionHead(nn.Module):
-    """Reads a network's outputs as a softmax over actions, or as the means of normal ones."""
+    """Reads a network's outputs as a softmax over each part of an action, or as the means of normal ones."""
 
-    def __init__(self, actions: Actions) -> None:
+    def __init__(self, actions: Actions, log_std: float = -0.5) -> None:
         super().__init__()
-        self.log_std = None if actions.discrete else nn.Parameter(torch.full((actions.size,), -0.5))
+        self.log_std = None if actions.discrete else nn.Parameter(torch.full((actions.size,), float(log_std)))
+        self.groups = _Groups(actions.groups) if actions.groups else None
 
     def choose(
         self, outputs: Tensor, legal: Tensor | None, generator: torch.Generator, greedy: bool
     ) -> Tensor:
-        if self.log_std is not None:
-            return outputs if greedy else distributions.sample_gaussian(outputs, self.log_std, generator)
         if greedy:
-            return greedy_actions(outputs, legal)
-        return distributions.sample_categorical(outputs, generator, legal)
+            return self._likeliest(outputs, legal)
+        return self.choose_with(outputs, legal, self.draw_noise(outputs, generator))
+
+    def draw_noise(self, outputs: Tensor, generator: torch.Generator) -> Tensor:
+        """Return noise of the outputs' shape, with which ``choose_with`` samples from the policy."""
+        if self.log_std is None:
+            return distributions.gumbel_noise(outputs, generator)
+        return torch.randn(outputs.shape, generator=generator, device=outputs.device)
+
+    def choose_with(self, outputs: Tensor, legal: Tensor | None, noise: Tensor) -> Tensor:
+        return self._likeliest(
+            outputs + (noise if self.log_std is None else self.log_std.exp() * noise), legal
+        )
+
+    def _likeliest(self, outputs: Tensor, legal: Tensor | None) -> Tensor:
+        if self.log_std is not None:
+            return outputs
+        if self.groups is not None:
+            outputs, legal = self.groups(outputs, legal)
+        return greedy_actions(outputs, legal)
 
     def score(self, outputs: Tensor, legal: Tensor | None, choices: Tensor) -> tuple[Tensor, Tensor]:
         """Return the choices' log-probabilities and the entropies."""
         if self.log_std is not None:
             return distributions.score_gaussian(outputs, self.log_std, choices)
-        return distributions.score_categorical(outputs, choices, legal)
+        if self.groups is None:
+            return distributions.score_categorical(outputs, choices, legal)
+        outputs, legal = self.groups(outputs, legal)
+        log_probs, entropies = distributions.score_categorical(outputs, choices, legal)
+        return log_probs.sum(-1), entropies.sum(-1)
+
+
+class _Groups(nn.Module):
+    """Lays logits ``[..., A]`` out as ``[..., groups, most alternatives]``, for one softmax."""
+
+    places: Tensor
+    is_real: Tensor
+
+    def __init__(self, sizes: list[int]) -> None:
+        super().__init__()
+        counts = torch.tensor(sizes)[:, None]
+        alternatives = torch.arange(max(sizes))
+        self.register_buffer("is_real", alternatives < counts, persistent=False)
+        self.register_buffer(
+            "places", (counts.cumsum(0) - counts + alternatives) * self.is_real, persistent=False
+        )
+
+    def forward(self, logits: Tensor, legal: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Return the logits and their mask, in which a shorter group's padding is illegal."""
+        grouped = logits[..., self.places]
+        is_real = self.is_real.expand_as(grouped)
+        return grouped, is_real if legal is None else is_real & legal[..., self.places]

@@ -14,6 +14,7 @@ from rl_core.runtime.errors import InputError
 
 MAX_EPISODE_STEPS = 100_000
 _MOST_COPIES = 256
+_MOST_PROCESSES = 16
 
 
 class Episodes(NamedTuple):
@@ -52,7 +53,7 @@ def run_episodes(
         watch: Is given each step's record, and which copies' steps count.
     """
     totals = Episodes(*np.zeros((4, episodes)))
-    copies = min(max(episodes // (in_a_row or 1), 1), _MOST_COPIES)
+    copies = min(max(episodes // (in_a_row or 1), 1), _MOST_PROCESSES if task.processes else _MOST_COPIES)
     with running(actor, task, copies, seed) as runner:
         # A factory of vector environments chooses the number itself.
         copies = runner.environments.copies

@@ -89,6 +89,17 @@ class Policy(Actor[Record]):
         self.register_buffer("price", torch.zeros(()))
         self.register_buffer("allowance", torch.zeros(()))
 
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether a step's scores depend on the steps before it."""
+        return self.state_size > 0
+
+    def between_rollouts(
+        self, state: Tensor, terminated: Tensor, truncated: Tensor, fraction: float
+    ) -> Tensor:
+        """Return the state for the next rollout, given the last one's flags and the run's progress."""
+        return state
+
     def score(self, record: Record, state: Tensor, starting: Tensor) -> Scores:
         """Replay ``[T, B, ...]`` records from ``state``, clearing memory where ``starting`` ``[T, B]``."""
         raise NotImplementedError

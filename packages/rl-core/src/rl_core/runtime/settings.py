@@ -56,6 +56,8 @@ def _described(annotation: Any) -> str:
             descriptions.append(_numbers(option.ge, option.le, whole=isinstance(option, inspect.IntType)))
         elif isinstance(option, inspect.LiteralType):
             descriptions.append(f"one of {', '.join(map(str, option.values))}")
+        elif isinstance(option, inspect.CollectionType):
+            descriptions.append("a list of such")
         elif not isinstance(option, inspect.NoneType):
             descriptions.append(f"a {type(option).__name__.removesuffix('Type').lower()}")
     return " or ".join(descriptions)

@@ -1,5 +1,6 @@
 """The settings that every agent has."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,6 +11,12 @@ from rl_core.schedules import linear_schedule
 
 Copies = Annotated[int, Meta(ge=1, le=65_536)]
 Width = Annotated[int, Meta(ge=1, le=4096)]
+Layers = Width | Annotated[Sequence[Width], Meta(min_length=1, max_length=16)]
+
+
+def layer_widths(hidden: Layers) -> tuple[int, ...]:
+    """Return each hidden layer's width. One number stands for two layers."""
+    return tuple(map(int, hidden)) if isinstance(hidden, Iterable) else (int(hidden),) * 2
 
 
 @dataclass(frozen=True)

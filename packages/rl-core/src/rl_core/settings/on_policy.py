@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from rl_core.runtime.errors import InputError
 from rl_core.runtime.settings import Count, Share
-from rl_core.settings.common import AgentSettings, Width
+from rl_core.settings.common import AgentSettings, Layers
 
 Algorithm = Literal["ppo", "a2c", "a3c", "reinforce"]
 
@@ -17,11 +17,11 @@ class OnPolicySettings(AgentSettings):
     """The on-policy trainer's settings. The defaults are PPO's; ``of`` gives each algorithm's."""
 
     algorithm: Algorithm = "ppo"
-    discount: Share = 0.995
+    discount: Share = 0.997
     learning_rate: Share = 1.5e-3
-    rollout_steps: Count = 32
+    rollout_steps: Count = 64
     """Steps of each copy between updates. REINFORCE plays whole episodes of at most this length."""
-    trace_decay: Share = 0.95
+    trace_decay: Share = 0.97
     """GAE's λ; 1 gives n-step or Monte Carlo returns."""
     baseline: Literal["learned", "moving_average", "none"] = "learned"
     """What a return is compared with. Only REINFORCE has a choice."""
@@ -31,16 +31,22 @@ class OnPolicySettings(AgentSettings):
     """The bonus for keeping choices random."""
     epochs: Count = 4
     """PPO's passes over a rollout."""
-    minibatches: Count = 4
+    minibatches: Count = 8
     """PPO's gradient steps in a pass."""
     clip: Share = 0.2
     """PPO's ε."""
     workers: Count = 2
     """A3C's processes."""
-    hidden: Width = 64
-    """The width of the two hidden layers, and of the memory."""
+    hidden: Layers = 64
+    """The width of each hidden layer, or one width for two. The memory is as wide as the first."""
     recurrent: bool = False
     """Give the policy a GRU, for tasks where one observation is not enough."""
+    activation: Literal["relu", "tanh"] = "relu"
+    """That of the hidden layers."""
+    held_noise: Share = 0.5
+    """The share of the copies that explore by holding their noise for several steps."""
+    initial_log_std: Annotated[float, Meta(ge=-10, le=3)] = 0.0
+    """The log of the noise on Box actions at first. At 0, its deviation is half of their range."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,11 +60,18 @@ class OnPolicySettings(AgentSettings):
         return cls(**{**_ALGORITHM_DEFAULTS.get(algorithm, {}), **changes, "algorithm": algorithm})
 
 
-_ALGORITHM_DEFAULTS: dict[Algorithm, dict[str, float]] = {
-    "a2c": {"discount": 0.99, "rollout_steps": 8, "learning_rate": 6e-4, "critic_speed": 10.0},
-    "a3c": {"discount": 0.99, "rollout_steps": 8, "learning_rate": 5e-4, "critic_speed": 10.0},
+_UNLIKE_PPO = {
+    "activation": "tanh",
+    "held_noise": 0.0,
+    "initial_log_std": -0.5,
+    "trace_decay": 0.95,
+    "discount": 0.99,
+}
+_ALGORITHM_DEFAULTS: dict[Algorithm, dict[str, Any]] = {
+    "a2c": {**_UNLIKE_PPO, "rollout_steps": 8, "learning_rate": 6e-4, "critic_speed": 10.0},
+    "a3c": {**_UNLIKE_PPO, "rollout_steps": 8, "learning_rate": 5e-4, "critic_speed": 10.0},
     "reinforce": {
-        "discount": 0.99,
+        **_UNLIKE_PPO,
         "critic_speed": 3.0,
         "copies": 16,
         "rollout_steps": 10_000,

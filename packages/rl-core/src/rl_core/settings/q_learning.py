@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rl_core.runtime.settings import Count, Share
 from rl_core.schedules import linear_schedule
-from rl_core.settings.common import AgentSettings, Copies, Width
+from rl_core.settings.common import AgentSettings, Copies, Layers
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,5 @@ class DQNSettings(QSettings):
     """Let the network choose the next action, and the target network score it."""
     replay_size: Count = 100_000
     """How many of the latest transitions are kept."""
-    hidden: Width = 128
-    """The width of the two hidden layers."""
+    hidden: Layers = 128
+    """The width of each hidden layer, or one width for two."""

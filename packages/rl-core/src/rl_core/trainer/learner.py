@@ -124,7 +124,7 @@ class Learner(Generic[Record]):
         record = rollout.record
         state = rollout.state
         starting = rollout.starting
-        if not self.policy.state_size:
+        if not self.policy.is_recurrent:
             # Without memory each step is a sequence of its own; with it, only whole columns are shuffled.
             record = map_record(lambda steps: steps[rollout.valid][None], record)
             targets = map_record(lambda steps: steps[rollout.valid][None], targets)

@@ -55,6 +55,9 @@ class Rounds:
             self._start_again(int(torch.randint(2**31, (), generator=generator, device=generator.device)))
         rollout = collect(self.learner.policy, self.runner, settings.rollout_steps, whole_episodes)
         loss = self.learner.learn(rollout, settings.learning_rate_at(fraction))
+        self.runner.state = self.learner.policy.between_rollouts(
+            self.runner.state, rollout.terminated, rollout.truncated, fraction
+        )
         steps, returns = self.environments.take_counts()
         self._episodes += len(returns)
         return Update(steps, returns, loss, cost_rate=masked_mean(rollout.costs, rollout.valid).item())
