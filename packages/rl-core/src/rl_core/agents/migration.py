@@ -16,7 +16,7 @@ def migrate(file: ModelFile) -> None:
         fix_pixel_scale(file, "encoder", stored_task(file)["observations"])
     settings = file.metadata["run" if file.kind == "checkpoint" else "settings"]
     if "algorithm" in settings:
-        settings.update(activation="tanh", held_noise=0.0)
+        settings.update(activation="tanh", held_noise=0.0, log_std_speed=1.0)
     migrate_agent(file)
 
 

@@ -130,7 +130,8 @@ class OnPolicyAgent(Agent[ActorCritic, OnPolicySettings]):
 
     @cached_property
     def optimizer(self) -> Optimizer:
-        return Optimizer(self.network, {"critic": self.settings.critic_speed})
+        speeds = {"critic": self.settings.critic_speed, "head": self.settings.log_std_speed}
+        return Optimizer(self.network, speeds)
 
     def train(self, run: Run) -> None:
         train(self.network, self.optimizer, self.task, self.settings, run.seed, run.monitor, run.checkpointer)

@@ -47,6 +47,8 @@ class OnPolicySettings(AgentSettings):
     """The share of the copies that explore by holding their noise for several steps."""
     initial_log_std: Annotated[float, Meta(ge=-10, le=3)] = 0.0
     """The log of the noise on Box actions at first. At 0, its deviation is half of their range."""
+    log_std_speed: Annotated[float, Meta(ge=0, le=1000)] = 2.0
+    """Its step size over the actor's. Faster, the noise fades before it has found anything."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,6 +66,7 @@ _UNLIKE_PPO = {
     "activation": "tanh",
     "held_noise": 0.0,
     "initial_log_std": -0.5,
+    "log_std_speed": 1.0,
     "trace_decay": 0.95,
     "discount": 0.99,
 }
