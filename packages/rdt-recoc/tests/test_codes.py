@@ -6,8 +6,8 @@ import torch
 
 from rdt_recoc import RECOCClassifier
 from rdt_recoc.codes.index import CodeIndex, pack
-from rdt_recoc.codes.model import NearestCodeDecoder
 from rdt_recoc.codes.networks import Encoder, pair_regulariser
+from rdt_recoc.codes.probing import probe
 from rdt_recoc.codes.training import adapted_weight
 from rl_core import InputError
 from rl_core.nn.weights import seeded
@@ -81,6 +81,7 @@ def test_folded_layers_equal_the_trained_encoder(hidden):
     [
         {},
         {"hidden": 0, "decoder": "nearest"},
+        {"hidden": 0, "decoder": "hashed"},
         {"preset": "paper"},
         {"gradient": "reinforce"},
         {"gradient": "reinforce", "baseline": "moving_average", "decoder": "nearest"},
@@ -102,11 +103,20 @@ def test_sparse_rows(topics):
     assert RECOCClassifier(random_state=0).fit(X, y).score(X_test, y_test) > 0.95
 
 
-def test_very_many_classes_use_a_sampled_softmax_and_the_index(blobs):
-    X, y, X_test, y_test = blobs(5000, 2, features=32, noise=0.1)
-    model = RECOCClassifier(hidden=0, epochs=2, random_state=0).fit(X, y)
-    assert model.score(X_test, y_test) > 0.95
-    assert isinstance(model.coder_.decoder, NearestCodeDecoder)
+def test_probing_flips_the_least_sure_bits():
+    bits = np.random.default_rng(0).random((5000, 64)) < 0.5
+    index = CodeIndex(pack(bits), 64)
+    # Every third bit is wrong, so no substring is whole.
+    is_wrong = np.arange(64) % 3 == 0
+    signs = np.where(bits[:50] ^ is_wrong, 1, -1).astype(np.float32)
+
+    def finds(sureness):
+        logits = signs * sureness.astype(np.float32)
+        found = probe(index, pack(logits > 0), logits, k=5000, max_comparisons=5000)
+        return ((found.numbers == np.arange(50)[:, None]) & (found.distances == 22)).any(1)
+
+    assert finds(np.where(is_wrong, 0.1, 1)).all()
+    assert not finds(np.where(is_wrong, 1, 0.1)).any()
 
 
 def test_a_table_needs_short_codes_and_reinforce(blobs):

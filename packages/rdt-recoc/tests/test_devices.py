@@ -43,8 +43,8 @@ def loss_and_gradients(problem, device, monkeypatch):
     with seeded(0):
         trainer = CodeTrainer(data, config, np.random.default_rng(0), torch.device(device))
     # The first batch gives the table decoder its counts.
-    trainer.batch_loss(np.arange(64, 400), progress=0.3)
-    loss = trainer.batch_loss(np.arange(64), progress=0.3)
+    trainer.batch_loss(torch.arange(64, 400, device=device), progress=0.3)
+    loss = trainer.batch_loss(torch.arange(64, device=device), progress=0.3)
     gradients = torch.autograd.grad(loss, list(trainer.networks.parameters()))
     assert {gradient.device.type for gradient in gradients} == {device}
     return loss.item(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()

@@ -1,6 +1,7 @@
 from .estimators.files import fit_file as fit_file
 from .estimators.files import load as load
 from .estimators.files import partial_fit_file as partial_fit_file
+from .estimators.multilabel import RDTMultiLabelClassifier as RDTMultiLabelClassifier
 from .estimators.rdt import RDTClassifier as RDTClassifier
 from .estimators.rdt import RDTRegressor as RDTRegressor
 from .estimators.recoc import RECOCClassifier as RECOCClassifier

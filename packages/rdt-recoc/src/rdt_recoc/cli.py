@@ -49,6 +49,7 @@ class _ReadFlags(ReadOptions):
 
 
 Reading = Annotated[_ReadFlags | None, Parameter(name="*", group="Reading")]
+Budget = Annotated[int | None, Parameter(help="The most dot products that a row may take.")]
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,18 @@ def _changed_settings(settings: _AllSettings) -> dict[str, object]:
     }
 
 
-def _estimator(model: str | None, regression: bool, init: Path | None) -> "Estimator":
+def _estimator(model: str | None, regression: bool, multilabel: bool, init: Path | None) -> "Estimator":
     from rdt_recoc.estimators.files import ESTIMATORS, load
 
-    if regression and model == "recoc":
-        raise InputError("only --model rdt does regression")
-    kind = "rdt-regressor" if regression else model
+    if regression and multilabel:
+        raise InputError("give --regression or --multilabel, not both")
+    if (regression or multilabel) and model == "recoc":
+        raise InputError(f"only --model rdt does {'regression' if regression else 'several labels a row'}")
+    kind = model
+    if regression:
+        kind = "rdt-regressor"
+    elif multilabel:
+        kind = "rdt-multilabel"
     if init is None:
         return ESTIMATORS[kind or "rdt"]()
     estimator = load(init)
@@ -93,6 +100,7 @@ def train(
     out: OutputFile,
     model: Literal["rdt", "recoc"] | None = None,
     regression: bool = False,
+    multilabel: bool = False,
     init: Path | None = None,
     settings: Annotated[_AllSettings | None, FLAGS] = None,
     balanced: bool = False,
@@ -108,6 +116,7 @@ def train(
         out: The model file to write.
         model: A tree, which is the default, or binary codes.
         regression: Predict a number rather than a class (trees only).
+        multilabel: Give each row any number of labels (trees only).
         init: Add the file's rows, and any new classes, to this model. Its old rows are not needed.
         balanced: Weigh every class the same, however rare.
         seed: Covers the weights and every random choice.
@@ -116,7 +125,7 @@ def train(
     from rdt_recoc.estimators.files import fit_file, partial_fit_file
     from rdt_recoc.reports import report_file
 
-    estimator = _estimator(model, regression, init)
+    estimator = _estimator(model, regression, multilabel, init)
     keywords = _changed_settings(settings or _AllSettings())
     if balanced:
         keywords["class_weight"] = "balanced"
@@ -125,7 +134,7 @@ def train(
     unknown = keywords.keys() - estimator.get_params().keys()
     if unknown:
         raise InputError(f"{min(unknown)} is not a setting of {type(estimator).__name__}; see --model")
-    estimator.set_params(random_state=seed, verbose=True, **keywords)
+    estimator.set_params(random_state=seed, n_jobs=thread_count(), verbose=True, **keywords)
     source = _source(file, reading)
     results: dict[str, object] = {}
 
@@ -141,7 +150,9 @@ def train(
     if saved is None:
         return
     results |= {"rows": estimator.n_rows_, "features": estimator.schema_.columns.n_features}
-    if hasattr(estimator, "classes_"):
+    if hasattr(estimator, "threshold_"):
+        results |= {"labels": len(estimator.classes_), "threshold": estimator.threshold_}
+    elif hasattr(estimator, "classes_"):
         results["classes"] = len(estimator.classes_)
     results["training_cpu_seconds"] = time.process_time() - start
     print_results(results, as_json)
@@ -156,6 +167,7 @@ def predict(
     top_k: int | None = None,
     scores: bool = False,
     min_score: float | None = None,
+    budget: Budget = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     jobs: Jobs = 1,
     ray: Ray = None,
@@ -168,13 +180,14 @@ def predict(
         out: Write here, once all is predicted, instead of to standard output.
         top_k: Give this many classes for each row, best first.
         scores: Give each class's probability.
-        min_score: Leave a label empty where its probability is lower than this.
+        min_score: Leave a label empty where its probability is lower than this. A multi-label model
+            gives all the labels that reach it, and has a default of its own.
         as_json: Write a line of JSON for each row, with its id and labels exactly as they are.
     """
     from rdt_recoc.prediction.output import predict_path
     from rl_core.runtime.parallel.shards import convert_files
 
-    output = OutputOptions(top_k, scores, as_json, min_score)
+    output = OutputOptions(top_k, scores, as_json, min_score, budget)
     read_options = ReadOptions(**asdict(reading or ReadOptions()))
     convert = partial(predict_path, model.resolve() if ray else model, thread_count(), read_options, output)
     suffix = output.suffix(has_ids=read_options.id is not None)
@@ -183,9 +196,18 @@ def predict(
 
 @app.command
 def evaluate(
-    model: Path, file: Path, /, *, per_class: bool = False, reading: Reading = None, as_json: JsonFlag = False
+    model: Path,
+    file: Path,
+    /,
+    *,
+    per_class: bool = False,
+    budget: Budget = None,
+    reading: Reading = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Report accuracy, calibration and accuracy against coverage on a labelled file, and the cost of a row.
+
+    A multi-label model gets P@k, nDCG@k, propensity-scored P@k and F1 instead.
 
     Args:
         per_class: Also list the weakest classes, and the commonest confusions.
@@ -195,7 +217,7 @@ def evaluate(
     from rdt_recoc.prediction.model_file import open_predictor
     from rdt_recoc.reports import print_evaluation
 
-    predictor = open_predictor(model, thread_count())
+    predictor = open_predictor(model, thread_count()).with_budget(budget)
     print_evaluation(evaluate_file(predictor, _source(file, reading), per_class), as_json)
 
 
@@ -227,7 +249,7 @@ def hierarchy(model: Path, file: Path, /, *, out: OutputFile, reading: Reading =
 
 @plot.command
 def tradeoff(file: Path, /, *models: Path, out: OutputFile, reading: Reading = None) -> None:
-    """Draw models' accuracy on a labelled file against their cost; a tree's at several beams."""
+    """Draw models' accuracy on a labelled file against their cost, from the least --budget to the most."""
     if not models:
         raise InputError("name at least one model after the file")
     _draw("tradeoff", list(models), _source(file, reading), out)

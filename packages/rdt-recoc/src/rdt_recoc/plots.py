@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import contains
+from statistics import fmean
 
 import numpy as np
 from matplotlib import colormaps
@@ -18,15 +20,21 @@ from rdt_recoc.data.table import Table
 from rdt_recoc.io.chunk import Chunk, join_chunks
 from rdt_recoc.io.reading import read_chunks
 from rdt_recoc.io.source import Source
-from rdt_recoc.prediction.files import features_of
+from rdt_recoc.prediction.files import features_of, label_kind_of
+from rdt_recoc.prediction.label_predictor import LabelPredictor
 from rdt_recoc.prediction.predictor import ClassPredictor, Model
+from rdt_recoc.settings import MAX_BUDGET
 from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
 from rl_core import InputError
 
 _GRID_SIZE = 600
 _MAX_POINTS = 5000
 _MAX_DRAWN_NODES = 64
-_TRADEOFF_BEAMS = (1, 2, 4, 32)
+# The budgets of a curve rise by this factor, until the model spends no more or has this many.
+_BUDGET_STEP = 2**0.5
+_MAX_BUDGETS = 24
+# A curve starts from a budget that is this share of what the model spends without one.
+_LEAST_BUDGET_SHARE = 1 / 8
 
 
 def plot_regions(model: Model, X: Matrix | ArrayLike, y: ArrayLike) -> Figure:
@@ -132,7 +140,9 @@ def _caption(labels: LabelArray) -> str:
     return f"{', '.join(shares)}  ({len(labels):,} rows)"
 
 
-def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: int | None = None) -> Figure:
+def plot_tradeoff(
+    curves: Mapping[str, list[tuple[float, float]]], n_classes: int | None = None, measure: str = "accuracy"
+) -> Figure:
     """Draw named curves of (operations per row, accuracy) against each other (thesis, figure 3.5)."""
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
@@ -147,7 +157,7 @@ def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: in
         names.append("cost of a linear model")
     for text in axes.legend(lines, names).get_texts():
         text.set_parse_math(False)
-    axes.set(xscale="log", xlabel="dot products per row", ylabel="accuracy (%)")
+    axes.set(xscale="log", xlabel="dot products per row", ylabel=f"{measure} (%)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
     axes.grid(alpha=0.3)
@@ -156,19 +166,28 @@ def plot_tradeoff(curves: Mapping[str, list[tuple[float, float]]], n_classes: in
 
 def plot_file(picture: str, models: Mapping[str, Model], source: Source) -> Figure:
     """Draw ``regions``, ``hierarchy`` or ``tradeoff`` for named classifiers, from a labelled file."""
-    classifiers = {name: _classifier(model) for name, model in models.items()}
-    first = next(iter(classifiers.values()))
     if picture == "tradeoff":
-        curves = {name: _cost_curve(classifier, source) for name, classifier in classifiers.items()}
-        return plot_tradeoff(curves, len(first.targets))
+        rankers = {name: _ranker(model) for name, model in models.items()}
+        curves = {name: cost_curve(ranker, source) for name, ranker in rankers.items()}
+        ranker = next(iter(rankers.values()))
+        measure = "precision at 1" if isinstance(ranker, LabelPredictor) else "accuracy"
+        return plot_tradeoff(curves, len(ranker.targets), measure)
+    first = _classifier(next(iter(models.values())))
     rows, y = _labelled_rows(first, source)
     if picture == "hierarchy":
         return plot_hierarchy(first, features_of(rows, first, source).X, y)
     return plot_regions(first, rows.table.numbers, y)
 
 
+def _ranker(model: Model) -> ClassPredictor | LabelPredictor:
+    predictor = model.as_predictor()
+    return predictor if isinstance(predictor, LabelPredictor) else _classifier(predictor)
+
+
 def _classifier(model: Model) -> ClassPredictor:
     predictor = model.as_predictor()
+    if isinstance(predictor, LabelPredictor):
+        raise InputError("only the tradeoff is drawn for a multi-label model")
     if not isinstance(predictor, ClassPredictor):
         raise InputError("pictures are drawn for classifiers only")
     return predictor
@@ -180,12 +199,24 @@ def _labelled_rows(classifier: ClassPredictor, source: Source) -> tuple[Chunk, L
         return rows, classifier.targets.parse(rows.labels)
 
 
-def _cost_curve(classifier: ClassPredictor, source: Source) -> list[tuple[float, float]]:
-    """Return (operations per row, accuracy): one point for a coder, and one for each beam for a tree."""
-    rows, y = _labelled_rows(classifier, source)
-    X = features_of(rows, classifier, source).X
-    variants = [classifier]
-    if isinstance(classifier.core, ClassificationTree):
-        tree = classifier.core.tree
-        variants = [replace(classifier, core=ClassificationTree(tree, beam)) for beam in _TRADEOFF_BEAMS]
-    return [(variant.operations(X).mean(), (variant.predict(X) == y).mean()) for variant in variants]
+def cost_curve(model: Model, source: Source) -> list[tuple[float, float]]:
+    """Return (operations per row, accuracy) at rising budgets. With several labels, a row's first counts."""
+    ranker = _ranker(model)
+    rows = join_chunks(read_chunks(source, ranker.schema, label_kind_of(ranker)), source.path)
+    X = features_of(rows, ranker, source).X
+    with rows.locating_errors(source.path):
+        if isinstance(ranker, LabelPredictor):
+            truths = ranker.parse(rows.labels).tolist()
+        else:
+            truths = ranker.targets.parse(rows.labels)[:, None].tolist()
+    unlimited = replace(ranker, core=ranker.core.with_budget(None))
+    least = max(ranker.core.least_budget, _LEAST_BUDGET_SHARE * unlimited.operations(X).mean())
+    points = []
+    for budget in np.unique(np.ceil(least * _BUDGET_STEP ** np.arange(_MAX_BUDGETS))).astype(int).tolist():
+        limited = ranker.with_budget(min(budget, MAX_BUDGET))
+        operations = limited.operations(X)
+        first = limited.targets.decode(limited.map_chunks(limited.core.predict, X)).tolist()
+        points.append((float(operations.mean()), fmean(map(contains, truths, first))))
+        if operations.max() < budget:
+            break
+    return points

@@ -22,6 +22,7 @@ def report_file(results: Results | None, read: TrainingFile) -> None:
     facts = {
         "label": read.conventions.label,
         "columns": dict(by_role) or None,
+        "separator": read.conventions.separator,
         "index_base": read.conventions.index_base,
         "rows_without_label": read.rows.n_unlabelled or None,
     }
@@ -38,6 +39,8 @@ def _sentences(read: TrainingFile, by_role: dict[str, list[str]]) -> list[str]:
         more = f", and {len(names) - _MAX_LISTED_COLUMNS} more" if len(names) > _MAX_LISTED_COLUMNS else ""
         heading = f"left out ({role})" if role in read.left_out.values() else role
         lines.append(f"{heading}: {', '.join(names[:_MAX_LISTED_COLUMNS])}{more}")
+    if read.conventions.separator is not None:
+        lines.append(f"labels are separated by '{read.conventions.separator}'; see --separator")
     if read.conventions.index_base is not None:
         lines.append(f"indices start at {read.conventions.index_base}; see --index-base")
     if read.rows.n_unlabelled:

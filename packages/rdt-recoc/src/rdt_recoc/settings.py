@@ -10,14 +10,17 @@ from rl_core.runtime.settings import Count, Share, check_settings
 
 MAX_TABLE_BITS = 22
 MAX_BEAM = 1024
+MAX_BUDGET = 10**9
 
 Bits = Annotated[int, Meta(ge=1, le=4096)]
+Budget = Annotated[int, Meta(ge=1, le=MAX_BUDGET)]
+Method = Literal["joint", "nodewise"]
 Preset = Literal["default", "paper"]
 Leaf = Literal["constant", "linear", "random"]
 Loss = Literal["log", "squared", "hinge"]
 Gradient = Literal["straight_through", "reinforce"]
 Baseline = Literal["leave_one_out", "moving_average", "none"]
-Decoder = Literal["linear", "nearest", "table"]
+Decoder = Literal["linear", "hashed", "nearest", "table"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class CommonSettings:
     """Training noise: a deviation on whitened dense features, or the share of sparse ones dropped."""
     summary: bool = True
     """Keep the means of groups of training rows in the model, which --init and partial_fit need."""
+    budget: Budget | None = None
+    """The most dot products that a row's prediction may take. It can be changed after training."""
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -39,6 +44,8 @@ class CommonSettings:
 
 @dataclass(frozen=True)
 class TreeSettings(CommonSettings):
+    method: Method | None = None
+    """Train all nodes together by policy gradient, or each by itself, which suits very many classes."""
     depth: Annotated[int, Meta(ge=1, le=24)] | None = None
     """Levels of decisions."""
     width: Annotated[int, Meta(ge=2, le=1024)] | None = None
@@ -66,7 +73,7 @@ class CodeSettings(CommonSettings):
     baseline: Baseline | None = None
     """REINFORCE's baseline."""
     decoder: Decoder | None = None
-    """From a code to a class: a linear layer, the nearest training codes, or an entry for each code."""
+    """From a code to a class: a linear layer; training codes, by hashing or exactly; or an entry a code."""
     regulariser: Annotated[float, Meta(ge=0)] = 0.0
     """The first weight of the term that draws a class's codes together. It then adapts on held-out rows."""
 
@@ -80,12 +87,13 @@ class CodeSettings(CommonSettings):
 
 @dataclass(frozen=True)
 class OutputOptions:
-    """What is written for each predicted row, and in which format."""
+    """What is written for each predicted row, in which format, and how much it may cost."""
 
     top_k: Count | None = None
     scores: bool = False
     as_json: bool = False
     min_score: Share | None = None
+    budget: Budget | None = None
 
     def __post_init__(self) -> None:
         check_settings(self)

@@ -7,11 +7,14 @@ from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.settings import Baseline, CodeSettings, Decoder, Gradient
 
 _HIDDEN = 384
+# With a hashed decoder, the encoder is most of the cost.
+_HASHED_HIDDEN = 256
 _MIN_STEPS = 300
 _HELD_OUT_SHARE = 0.1
 _MAX_HELD_OUT_ROWS = 10_000
-# A linear decoder is the cheaper one unless the classes are many, or the codes short enough to hash well.
-_MAX_LINEAR_CLASSES = 4096
+# A linear decoder is the cheaper one unless the classes are many, or the codes short enough to find exactly.
+_MAX_LINEAR_CLASSES = 256
+_MAX_PAPER_LINEAR_CLASSES = 4096
 _MAX_SHORT_CODE_BITS = 32
 _NEIGHBOURS = 5
 
@@ -45,10 +48,12 @@ class CodeConfig:
 def choose_config(settings: CodeSettings, data: Dataset, n_classes: int) -> CodeConfig:
     """Fill in what the settings leave open."""
     is_paper = settings.preset == "paper"
+    decoder = settings.decoder or _default_decoder(settings, n_classes)
     hidden = settings.hidden
-    if hidden is None:
-        hidden = 0 if is_paper or data.is_sparse else _HIDDEN
-    is_linear_cheaper = n_classes <= _MAX_LINEAR_CLASSES and settings.n_bits > _MAX_SHORT_CODE_BITS
+    if hidden is None and (is_paper or data.is_sparse):
+        hidden = 0
+    elif hidden is None:
+        hidden = _HASHED_HIDDEN if decoder == "hashed" else _HIDDEN
     n_held_out = min(int(_HELD_OUT_SHARE * len(data)), _MAX_HELD_OUT_ROWS) if settings.regulariser else 0
     n_rows = len(data) - n_held_out
     max_batch_size = 2048 if n_rows > 250_000 else 512
@@ -61,7 +66,7 @@ def choose_config(settings: CodeSettings, data: Dataset, n_classes: int) -> Code
         hidden=hidden,
         gradient=settings.gradient,
         baseline=settings.baseline or ("moving_average" if is_paper else "leave_one_out"),
-        decoder=settings.decoder or ("linear" if is_linear_cheaper else "nearest"),
+        decoder=decoder,
         # With one neighbour, a stored code gives its commonest class: that is a table without gaps.
         neighbours=1 if is_paper or settings.decoder == "table" else _NEIGHBOURS,
         regulariser=settings.regulariser,
@@ -71,3 +76,11 @@ def choose_config(settings: CodeSettings, data: Dataset, n_classes: int) -> Code
         learning_rate=settings.learning_rate,
         noise=0.0 if is_paper and settings.noise is None else settings.noise,
     )
+
+
+def _default_decoder(settings: CodeSettings, n_classes: int) -> Decoder:
+    if settings.n_bits <= _MAX_SHORT_CODE_BITS:
+        return "nearest"
+    if settings.preset == "paper":
+        return "linear" if n_classes <= _MAX_PAPER_LINEAR_CLASSES else "nearest"
+    return "linear" if n_classes <= _MAX_LINEAR_CLASSES else "hashed"

@@ -2,12 +2,10 @@
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from rdt_recoc.arrays import IntArray
 from rdt_recoc.codes.config import CodeConfig
-from rdt_recoc.codes.networks import LinearDecoder, softmax_losses
+from rdt_recoc.codes.networks import LinearDecoder, SparseRows, softmax_losses
 from rdt_recoc.codes.training import CodeTrainer
 from rdt_recoc.data.dataset import Dataset
 from rl_core import ranks
@@ -30,13 +28,13 @@ class DistributedCodeTrainer(CodeTrainer):
         # Each rank needs a row.
         self.min_batch_size = ranks.count() + 1
 
-    def batch_loss(self, rows: IntArray, progress: float) -> Tensor:
+    def batch_loss(self, rows: Tensor, progress: float) -> Tensor:
         # Every rank has the whole loss, and the optimiser sums their gradients.
         return super().batch_loss(rows, progress) / ranks.count()
 
-    def encode_batch(self, batch: Tensor | sparse.csr_array) -> Tensor:
-        n_rows = batch.shape[0]
-        own_logits = self.encoder.project(self.on_device(batch[ranks.own_part(n_rows)]))
+    def encode_batch(self, batch: Tensor | SparseRows) -> Tensor:
+        n_rows = len(batch)
+        own_logits = self.encoder.project(batch[ranks.own_part(n_rows)])
         return self.encoder.norm(ranks.joined_batch(own_logits, n_rows))
 
     def decoder_losses(self, signs: Tensor, labels: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from rdt_recoc.compiled import inlined, inner_kernel, kernel
 _RANDOM_ACCESS_COST = 80.0
 _SCANNED_CODE_OVERHEAD = 3.0
 _MAX_KEY_BITS = 18
-_NO_MATCH = 1 << 62
+NO_MATCH = 1 << 62
 
 
 def pack(bits: BoolArray) -> UInt64Array:
@@ -38,8 +38,12 @@ class Neighbours(NamedTuple):
     distances: IntArray
     comparisons: IntArray
 
+    @classmethod
+    def of(cls, matches: Int64Array, comparisons: Int64Array) -> "Neighbours":
+        return cls(matches & 0xFFFFFFFF, matches >> 32, comparisons)
 
-class _Tables(NamedTuple):
+
+class Tables(NamedTuple):
     """The codes, and their m hash tables.
 
     Attributes:
@@ -77,7 +81,7 @@ class CodeIndex:
         bits_set = np.bitwise_count(np.arange(n_keys))
         flips = np.argsort(bits_set, kind="stable").astype(np.int32)
         radius_starts = np.r_[0, np.bincount(bits_set).cumsum()]
-        self._tables = _Tables(codes, cuts, starts, members, flips, radius_starts)
+        self.tables = Tables(codes, cuts, starts, members, flips, radius_starts)
 
     def nearest(
         self, queries: UInt64Array, k: int, method: Literal["auto", "index", "scan"] = "auto"
@@ -86,15 +90,15 @@ class CodeIndex:
 
         ``index`` and ``scan`` force a method. ``auto`` leaves the index once it has cost as much as a scan.
         """
-        codes = self._tables.codes
+        codes = self.tables.codes
         if queries.shape[1:] != codes.shape[1:]:
             raise ValueError("the queries and the stored codes differ in length")
         scan_cost = codes.size + _SCANNED_CODE_OVERHEAD * len(codes)
         budgets = {"auto": scan_cost / _RANDOM_ACCESS_COST, "index": math.inf, "scan": 0.0}
-        matches = np.full((len(queries), min(k, len(codes))), _NO_MATCH)
+        matches = np.full((len(queries), min(k, len(codes))), NO_MATCH)
         comparisons = np.empty(len(queries), np.int64)
-        _nearest(self._tables, queries, budgets[method], matches, comparisons)
-        return Neighbours(matches & 0xFFFFFFFF, matches >> 32, comparisons)
+        _nearest(self.tables, queries, budgets[method], matches, comparisons)
+        return Neighbours.of(matches, comparisons)
 
 
 @inlined
@@ -107,7 +111,7 @@ def _popcount(word: np.uint64) -> np.int64:
 
 
 @inlined
-def _substring(code: UInt64Array, start: int, end: int) -> np.int64:
+def substring(code: UInt64Array, start: int, end: int) -> np.int64:
     word = start >> 6
     shift = start & 63
     bits = code[word] >> np.uint64(shift)
@@ -118,11 +122,11 @@ def _substring(code: UInt64Array, start: int, end: int) -> np.int64:
 
 @kernel
 def _substrings(codes: UInt64Array, start: int, end: int) -> Int64Array:
-    return np.array([_substring(code, start, end) for code in codes])
+    return np.array([substring(code, start, end) for code in codes])
 
 
 @inlined
-def _hamming_distance(codes: UInt64Array, number: int, query: UInt64Array) -> int:
+def hamming_distance(codes: UInt64Array, number: int, query: UInt64Array) -> int:
     distance = _popcount(codes[number, 0] ^ query[0])
     for word in range(1, len(query)):
         distance += _popcount(codes[number, word] ^ query[word])
@@ -130,7 +134,7 @@ def _hamming_distance(codes: UInt64Array, number: int, query: UInt64Array) -> in
 
 
 @inlined
-def _insert(matches: Int64Array, match: int) -> None:
+def insert(matches: Int64Array, match: int) -> None:
     """Put a match into the sorted best ones, unless it is there already or is too far."""
     place = len(matches)
     while place > 0 and matches[place - 1] > match:
@@ -143,17 +147,17 @@ def _insert(matches: Int64Array, match: int) -> None:
 
 
 @inner_kernel
-def _scan(codes: UInt64Array, query: UInt64Array, matches: Int64Array) -> None:
+def scan(codes: UInt64Array, query: UInt64Array, matches: Int64Array) -> None:
     worst = matches[-1] >> 32
     for number in range(len(codes)):
-        distance = _hamming_distance(codes, number, query)
+        distance = hamming_distance(codes, number, query)
         if distance <= worst:
-            _insert(matches, (distance << 32) | number)
+            insert(matches, (distance << 32) | number)
             worst = matches[-1] >> 32
 
 
 @inner_kernel
-def _probe(tables: _Tables, query: UInt64Array, matches: Int64Array, budget: float) -> tuple[int, bool]:
+def _probe(tables: Tables, query: UInt64Array, matches: Int64Array, budget: float) -> tuple[int, bool]:
     """Return the comparisons made, and whether the answer came within ``budget`` of those and probes."""
     n_tables = len(tables.starts)
     probes = 0
@@ -163,13 +167,13 @@ def _probe(tables: _Tables, query: UInt64Array, matches: Int64Array, budget: flo
         for table in range(n_tables):
             if probes + comparisons + len(flips) > budget:
                 return comparisons, False
-            own_key = _substring(query, tables.cuts[table], tables.cuts[table + 1])
+            own_key = substring(query, tables.cuts[table], tables.cuts[table + 1])
             probes += len(flips)
             for flip in flips:
                 key = own_key ^ flip
                 for place in range(tables.starts[table, key], tables.starts[table, key + 1]):
                     number = tables.members[table, place]
-                    _insert(matches, (_hamming_distance(tables.codes, number, query) << 32) | number)
+                    insert(matches, (hamming_distance(tables.codes, number, query) << 32) | number)
                     comparisons += 1
             if (matches[-1] >> 32) <= n_tables * radius + table:
                 return comparisons, True
@@ -178,10 +182,10 @@ def _probe(tables: _Tables, query: UInt64Array, matches: Int64Array, budget: flo
 
 @inner_kernel
 def _nearest(
-    tables: _Tables, queries: UInt64Array, budget: float, matches: Int64Array, comparisons: Int64Array
+    tables: Tables, queries: UInt64Array, budget: float, matches: Int64Array, comparisons: Int64Array
 ) -> None:
     for row in range(len(queries)):
         comparisons[row], is_exact = _probe(tables, queries[row], matches[row], budget)
         if not is_exact:
-            _scan(tables.codes, queries[row], matches[row])
+            scan(tables.codes, queries[row], matches[row])
             comparisons[row] += len(tables.codes)

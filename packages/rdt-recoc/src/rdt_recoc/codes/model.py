@@ -1,12 +1,16 @@
 """A trained RECOC, on numpy alone: an encoder to bits, and a decoder from bits to classes."""
 
+import copy
+from typing import Self
+
 import numpy as np
 from scipy import sparse, special
 
 from rdt_recoc.arrays import BoolArray, Float32Array, Float64Array, IntArray, Matrix, UInt64Array
-from rdt_recoc.codes.index import CodeIndex, pack
+from rdt_recoc.codes.index import CodeIndex, Neighbours, pack
 from rdt_recoc.codes.parameters import CodeParameters, EncoderParameters, Layer, StoredCodes
-from rdt_recoc.core import Ranking
+from rdt_recoc.codes.probing import probe
+from rdt_recoc.core import Ranking, checked_budget
 from rdt_recoc.data.preprocessing import scale_columns
 from rl_core import InputError
 
@@ -14,6 +18,8 @@ from rl_core import InputError
 _DISTANCE_PENALTY = 8.0
 # The vote for the classes that are not among the neighbours, against 1 for the nearest code.
 _UNSEEN_VOTE = 0.01
+# Without a budget, a hashed decoder compares a row with at most this many codes.
+_MAX_COMPARISONS = 400
 
 
 class Coder:
@@ -25,21 +31,35 @@ class Coder:
         self.arrays = parameters.to_arrays()
         self.encoder = parameters.encoder
         self.n_bits = len(self.encoder.bits.bias)
+        self.n_units = self.n_bits + (0 if self.encoder.hidden is None else len(self.encoder.hidden.bias))
         self.decoder: SoftmaxDecoder | NearestCodeDecoder
         if isinstance(parameters.decoder, Layer):
             self.decoder = SoftmaxDecoder(parameters.decoder)
+            self.least_budget = self.n_units + len(parameters.decoder.bias)
         else:
             self.decoder = NearestCodeDecoder(parameters.decoder, self.n_bits)
+            self.least_budget = self.n_units + 1
+
+    def with_budget(self, budget: int | None) -> Self:
+        """Return the coder held to a budget. The encoder's cost is fixed, so that limits the comparisons."""
+        if checked_budget(budget) < self.least_budget:
+            raise InputError(f"this model needs a budget of at least {self.least_budget}, not {budget}")
+        if isinstance(self.decoder, SoftmaxDecoder):
+            return self
+        limited = copy.copy(self)
+        limited.decoder = copy.copy(self.decoder)
+        limited.decoder.max_comparisons = None if budget is None else int(budget) - self.n_units
+        return limited
 
     def encode(self, X: Matrix) -> BoolArray:
         """Return the rows' codes, ``[N, C]``."""
-        return encode(self.encoder, X)
+        return bit_logits(self.encoder, X) > 0
 
     def predict(self, X: Matrix) -> IntArray:
-        return self.decoder.predict(self.encode(X))
+        return self.decoder.predict(bit_logits(self.encoder, X))
 
     def rank(self, X: Matrix, k: int) -> Ranking:
-        classes, probabilities = self.decoder.candidates(self.encode(X), k)
+        classes, probabilities = self.decoder.candidates(bit_logits(self.encoder, X), k)
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :k]
         padding = ((0, 0), (0, k - order.shape[1]))
         return Ranking(
@@ -49,12 +69,9 @@ class Coder:
 
     def operations(self, X: Matrix) -> IntArray:
         """Count a dot product for each unit, and one for each stored code that is compared."""
-        n_units = self.n_bits
-        if self.encoder.hidden is not None:
-            n_units += len(self.encoder.hidden.bias)
         if isinstance(self.decoder, SoftmaxDecoder):
-            return np.full(X.shape[0], n_units + len(self.decoder.layer.bias))
-        return n_units + self.decoder.comparisons(self.encode(X))
+            return np.full(X.shape[0], self.least_budget)
+        return self.n_units + self.decoder.neighbours(bit_logits(self.encoder, X)).comparisons
 
 
 class SoftmaxDecoder:
@@ -63,14 +80,17 @@ class SoftmaxDecoder:
     def __init__(self, layer: Layer) -> None:
         self.layer = layer
 
-    def predict(self, bits: BoolArray) -> IntArray:
-        return _apply(self.layer, bits.astype(np.float32)).argmax(1)
+    def _scores(self, logits: Float32Array) -> Float32Array:
+        """Return the classes' logits, from those of the bits."""
+        return _apply(self.layer, (logits > 0).astype(np.float32))
 
-    def candidates(self, bits: BoolArray, k: int) -> tuple[IntArray, Float64Array]:
+    def predict(self, logits: Float32Array) -> IntArray:
+        return self._scores(logits).argmax(1)
+
+    def candidates(self, logits: Float32Array, k: int) -> tuple[IntArray, Float64Array]:
         """Return the k likeliest classes in the order of their numbers, and their probabilities."""
-        logits = _apply(self.layer, bits.astype(np.float32))
-        probabilities = special.softmax(logits.astype(np.float64), 1)
-        classes = np.argpartition(-probabilities, min(k, logits.shape[1]) - 1, axis=1)[:, :k]
+        probabilities = special.softmax(self._scores(logits).astype(np.float64), 1)
+        classes = np.argpartition(-probabilities, min(k, probabilities.shape[1]) - 1, axis=1)[:, :k]
         classes.sort(1)
         return classes, np.take_along_axis(probabilities, classes, 1)
 
@@ -82,14 +102,15 @@ class NearestCodeDecoder:
         self.stored = stored
         self.n_bits = n_bits
         self.index = CodeIndex(stored.codes, n_bits)
+        self.max_comparisons: int | None = None
 
-    def predict(self, bits: BoolArray) -> IntArray:
-        classes, probabilities = self.candidates(bits, 1)
+    def predict(self, logits: Float32Array) -> IntArray:
+        classes, probabilities = self.candidates(logits, 1)
         return classes[np.arange(len(classes)), probabilities.argmax(1)]
 
-    def candidates(self, bits: BoolArray, k: int) -> tuple[IntArray, Float64Array]:
+    def candidates(self, logits: Float32Array, k: int) -> tuple[IntArray, Float64Array]:
         """Return all the neighbours' classes, with −1 for a repeat, and their probabilities."""
-        numbers, distances, _ = self.index.nearest(pack(bits), self.stored.neighbours)
+        numbers, distances, _ = self.neighbours(logits)
         labels = self.stored.labels[numbers]
         closeness = np.exp((distances[:, :1] - distances) * _DISTANCE_PENALTY / np.sqrt(self.n_bits))
         votes = np.sqrt(self.stored.counts[numbers]) * closeness
@@ -101,17 +122,23 @@ class NearestCodeDecoder:
         probabilities = class_votes / (votes.sum(1, keepdims=True) + _UNSEEN_VOTE)
         return np.where(is_repeat, -1, labels), np.where(is_repeat, 0.0, probabilities)
 
-    def comparisons(self, bits: BoolArray) -> IntArray:
-        return self.index.nearest(pack(bits), self.stored.neighbours).comparisons
+    def neighbours(self, logits: Float32Array) -> Neighbours:
+        codes = pack(logits > 0)
+        # An exact search cannot promise a cost.
+        if self.max_comparisons is None and not self.stored.is_hashed:
+            return self.index.nearest(codes, self.stored.neighbours)
+        return probe(
+            self.index, codes, logits, self.stored.neighbours, self.max_comparisons or _MAX_COMPARISONS
+        )
 
 
-def encode(encoder: EncoderParameters, X: Matrix) -> BoolArray:
-    """Return the likeliest bits of rows."""
+def bit_logits(encoder: EncoderParameters, X: Matrix) -> Float32Array:
+    """Return the logits of rows' bits. A bit is 1 where its logit is above 0."""
     values = _standardised(encoder, X)
     if encoder.hidden is not None:
         values = _apply(encoder.hidden, values)
         np.maximum(values, 0, out=values)
-    return _apply(encoder.bits, values) > 0
+    return _apply(encoder.bits, values)
 
 
 def _standardised(encoder: EncoderParameters, X: Matrix) -> Matrix:

@@ -1,9 +1,10 @@
 """RECOC's encoder and decoders, as they are trained."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,12 +21,29 @@ _MIN_TABLE_SLOTS = 8
 _SMALL_TABLE_SIZE = 2**18
 
 
-class SparseRows(NamedTuple):
-    """A batch of CSR rows, on a device."""
+@dataclass(frozen=True)
+class SparseRows:
+    """CSR rows on a device, which are indexed as a tensor's are."""
 
     indptr: Tensor
     columns: Tensor
     values: Tensor
+
+    @classmethod
+    def of(cls, X: sparse.csr_array, device: torch.device) -> "SparseRows":
+        arrays = (X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data)
+        return cls(*(torch.as_tensor(array, device=device) for array in arrays))
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __getitem__(self, rows: Tensor | slice) -> "SparseRows":
+        starts = self.indptr[:-1][rows]
+        lengths = self.indptr[1:][rows] - starts
+        indptr = functional.pad(lengths.cumsum(0), (1, 0))
+        shifts = (starts - indptr[:-1]).repeat_interleave(lengths)
+        entries = shifts + torch.arange(len(shifts), device=shifts.device)
+        return SparseRows(indptr, self.columns[entries], self.values[entries])
 
 
 class Encoder(nn.Module):

@@ -30,12 +30,17 @@ class EncoderParameters:
 
 @dataclass(frozen=True)
 class StoredCodes:
-    """The training rows' distinct pairs of a packed code and a class, and how many ``neighbours`` vote."""
+    """The training rows' distinct pairs of a packed code and a class, and how many ``neighbours`` vote.
+
+    Attributes:
+        is_hashed: Whether the neighbours are found by probing, which is not exact.
+    """
 
     codes: UInt64Array
     labels: Int32Array
     counts: Float32Array
     neighbours: int
+    is_hashed: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class CodeParameters:
             labels=file.array("code_labels", np.int32, (len(codes),), (0, n_classes)),
             counts=file.array("code_counts", np.float32, (len(codes),)),
             neighbours=int(file.array("neighbours", np.int32, (), (1, _MAX_NEIGHBOURS + 1))),
+            is_hashed="hashed" in arrays and bool(file.array("hashed", np.int32, ())),
         )
         return cls(encoder, stored)
 
@@ -80,6 +86,8 @@ class CodeParameters:
         arrays["code_labels"] = self.decoder.labels
         arrays["code_counts"] = self.decoder.counts
         arrays["neighbours"] = np.array(self.decoder.neighbours, np.int32)
+        if self.decoder.is_hashed:
+            arrays["hashed"] = np.array(1, np.int32)
         return arrays
 
 

@@ -1,17 +1,15 @@
 """Training RECOC's encoder and decoder together (thesis, sections 3.3.3 and 3.3.4)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 
-from rdt_recoc.arrays import IntArray
 from rdt_recoc.codes.config import CodeConfig
 from rdt_recoc.codes.index import pack
-from rdt_recoc.codes.model import Coder, encode, store_codes
+from rdt_recoc.codes.model import Coder, bit_logits, store_codes
 from rdt_recoc.codes.networks import (
     Encoder,
     LinearDecoder,
@@ -65,7 +63,7 @@ def adapted_weight(weight: float, first: float, score: float, last_score: float)
 
 
 class CodeTrainer:
-    """The networks, their optimiser and the dense training rows, all on one device.
+    """The networks, their optimiser and the training rows, all on one device.
 
     Build and run it under ``rl_core.nn.weights.seeded``: weights and noise come from torch's CPU stream.
     """
@@ -90,7 +88,7 @@ class CodeTrainer:
             self.noise = _SPARSE_DROPOUT
         else:
             self.noise = _DENSE_NOISE_FACTOR * neighbour_noise(X, self.classes, data.is_lookup_table)
-        self.X: Tensor | sparse.csr_array = X if data.is_sparse else torch.as_tensor(X, device=device)
+        self.X = torch.as_tensor(X, device=device) if isinstance(X, np.ndarray) else SparseRows.of(X, device)
         self.labels = torch.as_tensor(self.classes, device=device)
 
         n_features = X.shape[1]
@@ -108,11 +106,11 @@ class CodeTrainer:
         if self.device.type != "cpu":
             # A GPU's noise follows from the CPU's stream, so a checkpoint holds nothing of the GPU.
             self.noise_generator.manual_seed(int(torch.randint(2**62, ())))
-        order = self.data.draw_epoch(self.generator)
-        batches = np.array_split(order[order >= config.n_held_out], config.batches_per_epoch)
+        order = torch.as_tensor(self.data.draw_epoch(self.generator), device=self.device)
+        batches = order[order >= config.n_held_out].tensor_split(config.batches_per_epoch)
         for step, rows in enumerate(batches):
             if len(rows) < self.min_batch_size:
-                rows = np.resize(order, self.min_batch_size)
+                rows = order.repeat(self.min_batch_size)[: self.min_batch_size]
             progress = (epoch + (step + 0.5) / len(batches)) / config.epochs
             learning_rate = warm_then_anneal(progress, _WARM_UP) * _LEARNING_RATE * config.learning_rate
             loss = self.batch_loss(rows, progress)
@@ -123,9 +121,9 @@ class CodeTrainer:
             self._adapt_regulariser()
         return loss.item()
 
-    def batch_loss(self, rows: IntArray, progress: float) -> Tensor:
+    def batch_loss(self, rows: Tensor, progress: float) -> Tensor:
         """Return the loss on these rows, when the share ``progress`` of training is done."""
-        labels = self.labels[torch.as_tensor(rows, device=self.device)]
+        labels = self.labels[rows]
         logits = self.encode_batch(self._noisy_batch(rows))
         if self.config.gradient == "reinforce":
             loss = self._reinforce_loss(logits, labels)
@@ -136,9 +134,9 @@ class CodeTrainer:
             loss = loss + self.adaptation.regulariser_weight * pair_regulariser(logits.sigmoid(), labels)
         return loss
 
-    def encode_batch(self, batch: Tensor | sparse.csr_array) -> Tensor:
+    def encode_batch(self, batch: Tensor | SparseRows) -> Tensor:
         """Return the bits' logits, ``[B, C]``."""
-        return self.encoder(self.on_device(batch))
+        return self.encoder(batch)
 
     def decoder_losses(self, signs: Tensor, labels: Tensor) -> Tensor:
         """Return the losses ``[M, B]`` of M codes ``[M, B, C]`` for each row."""
@@ -147,23 +145,15 @@ class CodeTrainer:
         weights, bias, places = self.decoder.for_batch(labels, self.noise_generator)
         return softmax_losses(signs, weights, bias, places)
 
-    def on_device(self, batch: Tensor | sparse.csr_array) -> Tensor | SparseRows:
-        if isinstance(batch, Tensor):
-            return batch
-        return SparseRows(
-            indptr=torch.as_tensor(batch.indptr.astype(np.int64), device=self.device),
-            columns=torch.as_tensor(batch.indices.astype(np.int64), device=self.device),
-            values=torch.as_tensor(batch.data, device=self.device),
-        )
-
-    def _noisy_batch(self, rows: IntArray) -> Tensor | sparse.csr_array:
+    def _noisy_batch(self, rows: Tensor) -> Tensor | SparseRows:
         """Return dense rows with Gaussian noise, or sparse ones with some features dropped."""
         if isinstance(self.X, Tensor):
-            dense = self.X.index_select(0, torch.as_tensor(rows, device=self.device))
+            dense = self.X.index_select(0, rows)
             normals = torch.randn(dense.shape, generator=self.noise_generator, device=self.device)
             return dense.add_(normals, alpha=self.noise)
         batch = self.X[rows]
-        batch.data[self.generator.random(batch.nnz) < self.noise] = 0
+        draws = torch.rand(batch.values.shape, generator=self.noise_generator, device=self.device)
+        batch.values.masked_fill_(draws < self.noise, 0)
         return batch
 
     def _straight_through_signs(self, logits: Tensor, progress: float) -> Tensor:
@@ -218,8 +208,9 @@ class CodeTrainer:
     def _stored_codes(self, encoder: EncoderParameters, first_row: int) -> StoredCodes:
         rows = slice(first_row, None)
         X = self.data.X[rows]
-        codes = np.concatenate([pack(encode(encoder, X[chunk])) for chunk in chunks_of(X.shape[0])])
-        return store_codes(codes, self.classes[rows], self.data.weights[rows], self.config.neighbours)
+        codes = np.concatenate([pack(bit_logits(encoder, X[chunk]) > 0) for chunk in chunks_of(X.shape[0])])
+        stored = store_codes(codes, self.classes[rows], self.data.weights[rows], self.config.neighbours)
+        return replace(stored, is_hashed=self.config.decoder == "hashed")
 
     def _encoder_parameters(self) -> EncoderParameters:
         hidden, bits = self.encoder.layers()

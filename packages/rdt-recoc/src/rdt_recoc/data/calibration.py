@@ -16,6 +16,8 @@ _ENOUGH_REHEARSED_ROWS = 600
 # From a large set, at most this many rows, and this share, are held out of the one training.
 _MAX_HELD_OUT_ROWS = 1000
 _MAX_HELD_OUT_SHARE = 0.05
+# A node-wise tree is trained again, on all the rows, if a larger share than this was held out.
+MAX_LEFT_OUT_SHARE = 0.01
 _POWERS = np.geomspace(1 / 8, 4, 51)
 _REST_WEIGHTS = np.array([1, 0.3, 0.1, 0.03, 0.003])
 _EVEN_SHARES = np.r_[1e-4, 1e-3, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8]

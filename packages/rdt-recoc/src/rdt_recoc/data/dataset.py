@@ -152,10 +152,14 @@ class Dataset:
         return fingerprint(self.X.data, self.X.indices, self.targets, self.weights)
 
     def draw_epoch(self, generator: np.random.Generator) -> IntArray:
-        """Return N row numbers by systematic resampling: with equal weights, a permutation."""
-        positions = np.arange(len(self)) + generator.uniform(0.001, 0.999)
-        rows = np.searchsorted(np.cumsum(self.weights), positions)
-        return generator.permutation(rows.clip(max=len(self) - 1))
+        return draw_by_weight(self.weights, generator)
+
+
+def draw_by_weight(weights: Float64Array, generator: np.random.Generator) -> Int64Array:
+    """Return N row numbers by systematic resampling: with equal weights, a permutation. Their mean is 1."""
+    positions = np.arange(len(weights)) + generator.uniform(0.001, 0.999)
+    rows = np.searchsorted(np.cumsum(weights), positions)
+    return generator.permutation(rows.clip(max=len(weights) - 1))
 
 
 def group_means(

@@ -14,7 +14,9 @@ from rdt_recoc.data.table import row_error
 # A table's or a text file's cells, or the array of a format that has types.
 RawLabels: TypeAlias = Sequence[str] | LabelArray
 
-ONE_LABEL_ONLY = "a row has one class, and multi-label files are not supported"
+ONE_LABEL_ONLY = "a row has one class, unless the model is trained with --multilabel"
+# What may stand between the labels in a cell.
+SEPARATORS = (",", ";", "|")
 # In an array of fixed-width text, every label takes the room of the longest.
 _MAX_FIXED_WIDTH = 128
 _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)[.,]0+")
@@ -43,18 +45,24 @@ def parse_numbers(labels: RawLabels) -> Float64Array:
 
 
 def parse_classes(raw: RawLabels) -> LabelArray:
-    """Return a training file's classes: text as it was typed, and numbers as integers."""
+    """Return a training file's classes, one for each row."""
     labels = label_array(raw)
+    if labels.dtype.kind in "UO":
+        texts = labels.tolist()
+        several = _listing_several(set(texts))
+        if several is not None:
+            raise row_error(f"{several[:80]!r} lists several classes; {ONE_LABEL_ONLY}", texts.index(several))
+    return parse_labels(labels)
+
+
+def parse_labels(labels: LabelArray) -> LabelArray:
+    """Return a training file's labels: text as it was typed, and numbers as integers."""
     if labels.dtype.kind == "f":
         return _whole_numbers(labels)
     if labels.dtype.kind not in "UO":
         return labels
     texts = labels.tolist()
-    distinct = set(texts)
-    several = _listing_several(distinct)
-    if several is not None:
-        raise row_error(f"{several[:80]!r} lists several classes; {ONE_LABEL_ONLY}", texts.index(several))
-    return _respell(texts, known=sorted(distinct, key=lambda label: (len(label), label)))
+    return _respell(texts, known=sorted(set(texts), key=lambda label: (len(label), label)))
 
 
 def parse_like(raw: RawLabels, classes: LabelArray) -> LabelArray:

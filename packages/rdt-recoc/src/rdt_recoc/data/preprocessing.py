@@ -55,9 +55,11 @@ class Preprocessing:
         n_outputs = X.shape[1] if self.rotation is None else self.rotation.shape[1]
         result = np.empty((len(X), n_outputs), np.float32)
         for rows in chunks_of(len(X)):
-            scaled = ((X[rows] - self.centre) * self.scale).astype(np.float32)
-            result[rows] = scaled if self.rotation is None else scaled @ self.rotation
+            result[rows] = self.rotate(((X[rows] - self.centre) * self.scale).astype(np.float32))
         return result
+
+    def rotate(self, standardised: FloatArray) -> FloatArray:
+        return standardised if self.rotation is None else standardised @ self.rotation
 
     def fold_rotation(self, weights: FloatArray) -> FloatArray:
         """Return weights ``[units, ·]`` on preprocessed rows as weights on rows that are not rotated."""
@@ -99,6 +101,28 @@ def _sparse_scale(X: sparse.csr_array) -> Float64Array:
     if not peaks.any():
         return np.ones(X.shape[1])
     scale = 1 / np.maximum(peaks / 4, np.median(peaks[peaks > 0]))
+    return _for_unit_norm(X, scale)
+
+
+def rarity_scale(X: sparse.csr_array) -> Float64Array:
+    """Return a scale for sparse rows that also weighs rare features up.
+
+    Values that are not whole have likely been weighted so already, as TF-IDF is, and gain less.
+    """
+    scale = _sparse_scale(X)
+    if not X.nnz:
+        return scale
+    power = 0.5 if (X.data % 1).any() else 1.0
+    rarities = rarity(np.bincount(X.indices, minlength=X.shape[1]), X.shape[0])
+    return _for_unit_norm(X, scale * rarities**power)
+
+
+def rarity(rows_with_feature: IntArray | int, n_rows: int) -> Float64Array:
+    """Return the smoothed inverse document frequency."""
+    return 1 + np.log((1 + n_rows) / (1 + rows_with_feature))
+
+
+def _for_unit_norm(X: sparse.csr_array, scale: Float64Array) -> Float64Array:
     mean_squared_norm = np.square(X.data * scale[X.indices]).sum() / X.shape[0]
     return scale / np.sqrt(mean_squared_norm)
 
@@ -143,8 +167,8 @@ def neighbour_noise(X: Matrix, labels: IntArray, is_lookup_table: bool = False) 
         n_sampled = np.count_nonzero(sample == label)
         rows = rows - rows.mean(0)
         # A row's nearest is itself, so its neighbour comes second.
-        squared_distances = _squared_distances(rows[:n_sampled], rows)
-        squared_gaps[sample == label] = np.partition(squared_distances, 1, axis=1)[:, 1]
+        to_own_class = squared_distances(rows[:n_sampled], rows)
+        squared_gaps[sample == label] = np.partition(to_own_class, 1, axis=1)[:, 1]
         variances += n_sampled * rows.var(0)
     if not variances.any():
         return 0.0
@@ -158,7 +182,7 @@ def neighbour_noise(X: Matrix, labels: IntArray, is_lookup_table: bool = False) 
     return noise
 
 
-def _squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
+def squared_distances(points: FloatArray, others: FloatArray) -> FloatArray:
     return np.square(points).sum(1)[:, None] + np.square(others).sum(1) - 2 * points @ others.T
 
 
@@ -167,7 +191,7 @@ def _squared_distances_to_other_classes(X: FloatArray, labels: IntArray) -> Floa
     sample = slice(_NEIGHBOUR_SAMPLE)
     nearest = np.full(len(X[sample]), np.inf)
     for rows in chunks_of(len(X)):
-        squared_distances = _squared_distances(X[sample], X[rows])
-        squared_distances[labels[sample, None] == labels[rows]] = np.inf
-        nearest = np.minimum(nearest, squared_distances.min(1))
+        to_rows = squared_distances(X[sample], X[rows])
+        to_rows[labels[sample, None] == labels[rows]] = np.inf
+        nearest = np.minimum(nearest, to_rows.min(1))
     return nearest

@@ -2,25 +2,26 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from numbers import Integral
-from typing import ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, assert_all_finite, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rdt_recoc.arrays import Float64Array, IntArray, LabelArray, Matrix, NumberArray
 from rdt_recoc.data.columns import Features, fit_columns
-from rdt_recoc.data.dataset import Dataset, stack_rows
+from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.data.frames import is_data_frame
 from rdt_recoc.data.schema import Conventions, Schema
-from rdt_recoc.data.summary import Summary, move_features
-from rdt_recoc.estimators.inputs import Rows, check_labels, check_weights, later_table, training_table
+from rdt_recoc.data.summary import Summary
+from rdt_recoc.data.table import Table
+from rdt_recoc.estimators.inputs import Rows, check_weights, later_table, training_table
 from rdt_recoc.io import migration
 from rdt_recoc.prediction.model_file import PACKAGE, SavedModel, write_model
 from rdt_recoc.prediction.predictor import Predictor
@@ -31,12 +32,11 @@ from rl_core.runtime.errors import StrPath
 
 Settings = TypeVar("Settings", bound=CommonSettings)
 RandomState: TypeAlias = int | np.random.RandomState | None
+# Trains a copy of an estimator.
+Change: TypeAlias = Callable[[Any], None]
 
 # These say how to run, and not what to learn.
 _UNSAVED_ARGUMENTS = ("n_jobs", "verbose", "device")
-# Random streams beside that of training, which they leave as it is.
-_SUMMARY_STREAM = 1
-_STAND_IN_STREAM = 2
 
 
 class Earlier(NamedTuple):
@@ -64,13 +64,13 @@ class TrainingRun(Generic[Settings]):
     earlier: Earlier | None = None
 
 
-class _Resuming(NamedTuple):
+class Resuming(NamedTuple):
     path: StrPath | None
     resume: bool
 
 
 class Estimator(BaseEstimator, Generic[Settings]):
-    """The base of the three estimators. A subclass supplies the methods that raise ``NotImplementedError``.
+    """The base of the estimators. A subclass supplies the methods that raise ``NotImplementedError``.
 
     Attributes:
         kind: The model's kind in a model file.
@@ -89,19 +89,17 @@ class Estimator(BaseEstimator, Generic[Settings]):
     schema_: Schema
     summary_: Summary | None
 
-    def _fit_targets(self, y: LabelArray, weights: Float64Array) -> tuple[NumberArray, Float64Array]:
-        """Return the labels as numbers, and the rows' final weights."""
+    def _read_targets(
+        self, y: ArrayLike, table: Table, repeats: Float64Array
+    ) -> tuple[NumberArray, Float64Array]:
+        """Check the labels, and return a number for each row's, and the rows' final weights."""
         raise NotImplementedError
+
+    def _summarise(self, data: Dataset, seed: int) -> Summary | None:
+        """Return what is kept of the rows, so that more can be added."""
+        return None
 
     def _fit_model(self, run: TrainingRun[Settings]) -> None:
-        raise NotImplementedError
-
-    def _grouping_labels(self, data: Dataset) -> IntArray:
-        """Return what the rows of one of the summary's groups must share."""
-        raise NotImplementedError
-
-    def _labels_of(self, targets: NumberArray) -> LabelArray:
-        """Undo ``_fit_targets``."""
         raise NotImplementedError
 
     def _make_predictor(self, threads: int) -> Predictor:
@@ -134,43 +132,21 @@ class Estimator(BaseEstimator, Generic[Settings]):
             checkpoint: A file that keeps the run as it goes. Delete it once the model is saved.
             resume: Go on from ``checkpoint``, if it exists.
         """
-        resuming = _Resuming(checkpoint, resume)
-        return self._all_or_nothing(lambda copied: Estimator._fit(copied, X, y, sample_weight, resuming))
+        resuming = Resuming(checkpoint, resume)
+        self._all_or_nothing(lambda copied: Estimator._fit(copied, X, y, sample_weight, resuming))
+        return self
 
-    def partial_fit(
-        self,
-        X: Rows,
-        y: ArrayLike,
-        classes: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        checkpoint: StrPath | None = None,
-        resume: bool = False,
-    ) -> Self:
-        """Add rows, and any new classes, categories and words in them, without the earlier rows.
-
-        The model is trained again, on these and on stand-ins for those, so this takes as long as ``fit``.
-
-        Args:
-            classes: Not needed, since a class may first appear in any call.
-        """
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight, checkpoint, resume)
-        resuming = _Resuming(checkpoint, resume)
-        return self._all_or_nothing(lambda copied: Estimator._add(copied, X, y, sample_weight, resuming))
-
-    def _all_or_nothing(self, change: Callable[[Self], None]) -> Self:
+    def _all_or_nothing(self, change: Change) -> None:
         copied = copy.copy(self)
         change(copied)
         self.__dict__ = copied.__dict__
-        return self
 
-    def _fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, resuming: _Resuming) -> None:
+    def _fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, resuming: Resuming) -> None:
         settings = self._settings()
         table = training_table(self, X)
-        labels = check_labels(self, y, table)
         repeats = check_weights(sample_weight, len(table))
-        targets, weights = self._fit_targets(labels, repeats)
-        _refuse_no_weight(weights)
+        targets, weights = self._read_targets(y, table, repeats)
+        refuse_no_weight(weights)
         is_older_run = resuming.resume and migration.is_older_run(resuming.path, PACKAGE)
         columns = migration.older_columns(table) if is_older_run else fit_columns(table, repeats)
         frame_names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
@@ -182,63 +158,13 @@ class Estimator(BaseEstimator, Generic[Settings]):
         self.summary_ = self._summarise(data, seed) if settings.summary else None
         self._fit_model(self._start_run(data, seed, resuming, is_older_run))
 
-    def _add(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None, resuming: _Resuming) -> None:
-        settings = self._settings()
-        table = later_table(self, X, self.schema_)
-        labels = check_labels(self, y, table)
-        repeats = check_weights(sample_weight, len(table))
-        if self.summary_ is None:
-            raise InputError("the model has no summary of its rows, so none can be added; train on them all")
-        seed = self._draw_seed()
-        columns, places = self.schema_.columns.extended(table)
-        earlier = Earlier(self.as_predictor(), places)
-        new_X = columns.encode(table).X
-        assert_all_finite(new_X, input_name="X")
-        old_X, old_labels, old_weights = self._stand_ins(self.summary_, seed)
-        group_labels = self._labels_of(self.summary_.targets)
-        _refuse_other_type(labels, group_labels)
-
-        # The groups' labels go through with the rows', to be numbered among the same classes.
-        all_labels = np.concatenate([labels, old_labels, group_labels])
-        targets, weights = self._fit_targets(
-            all_labels, np.r_[repeats, old_weights, np.zeros(len(group_labels))]
-        )
-        new, rows = slice(len(labels)), slice(-len(group_labels))
-        _refuse_no_weight(weights[new])
-        is_sparse = sparse.issparse(old_X)
-        new_data = Dataset.from_rows(new_X, targets[new], weights[new], repeats, is_sparse)
-        summary = replace(self.summary_, targets=targets[rows.stop :].astype(np.float64))
-        summary = summary.with_features_at(places, columns.n_features)
-        self.summary_ = summary.joined(self._summarise(new_data, seed)) if settings.summary else None
-
-        all_X = stack_rows(new_X, move_features(old_X, places, columns.n_features))
-        all_repeats = np.r_[repeats, np.ones(len(old_labels))]
-        data = Dataset.from_rows(all_X, targets[rows], weights[rows], all_repeats, is_sparse)
-        # Stand-ins are easier than real rows, so the old calibration is kept while they are the most.
-        run = replace(
-            self._start_run(data, seed, resuming), calibrates=len(labels) >= self.n_rows_, earlier=earlier
-        )
-        self.schema_ = replace(self.schema_, columns=columns)
-        self.n_rows_ += len(labels)
-        self._fit_model(run)
-
-    def _stand_ins(self, summary: Summary, seed: int) -> tuple[Matrix, LabelArray, Float64Array]:
-        """Return rows like those of the earlier training, with labels and weights."""
-        X, targets, weights = summary.stand_ins(np.random.default_rng([seed, _STAND_IN_STREAM]))
-        # A dense one may have strayed over a boundary, which the model knows better than the summary does.
-        labels = self.as_predictor().predict(X) if isinstance(X, np.ndarray) else self._labels_of(targets)
-        return X, labels, weights
-
-    def _summarise(self, data: Dataset, seed: int) -> Summary:
-        return Summary.of(data, self._grouping_labels(data), np.random.default_rng([seed, _SUMMARY_STREAM]))
-
     def _draw_seed(self) -> int:
         own_seed = check_random_state(self.random_state).randint(2**31 - 1)
         # Under torchrun, all ranks take the first one's seed.
         return ranks.gathered(own_seed)[0]
 
     def _start_run(
-        self, data: Dataset, seed: int, resuming: _Resuming, is_older_run: bool = False
+        self, data: Dataset, seed: int, resuming: Resuming, is_older_run: bool = False
     ) -> TrainingRun[Settings]:
         settings = self._settings()
         identity = {**asdict(settings), "model": self.kind, "seed": seed}
@@ -248,7 +174,7 @@ class Estimator(BaseEstimator, Generic[Settings]):
             identity["data"] = data.fingerprint()
         if is_older_run:
             identity[migration.OLDER_RUN] = True
-            settings = migration.older_settings(settings, data.is_sparse)
+            settings = migration.older_settings(settings, data)
         checkpoint = Checkpoint(resuming.path, PACKAGE, identity, resuming.resume, migration.migrate)
         return TrainingRun(data, settings, np.random.default_rng(seed), checkpoint, not is_older_run)
 
@@ -266,7 +192,11 @@ class Estimator(BaseEstimator, Generic[Settings]):
     def as_predictor(self) -> Predictor:
         """Return the fitted model without scikit-learn's input checks."""
         check_is_fitted(self)
-        return self._make_predictor(effective_n_jobs(self.n_jobs))
+        return self._make_predictor(self._threads)
+
+    @property
+    def _threads(self) -> int:
+        return effective_n_jobs(self.n_jobs)
 
     def predict(self, X: Rows) -> LabelArray:
         return self.as_predictor().predict(self._features(X).X)
@@ -346,7 +276,7 @@ class Estimator(BaseEstimator, Generic[Settings]):
         return estimator
 
 
-def _refuse_no_weight(weights: Float64Array) -> None:
+def refuse_no_weight(weights: Float64Array) -> None:
     if not weights.any():
         raise InputError("every weight is zero, which leaves no row to learn from")
 
@@ -354,10 +284,3 @@ def _refuse_no_weight(weights: Float64Array) -> None:
 def _refuse_several_rows(n_rows: int) -> None:
     if n_rows != 1:
         raise InputError(f"predict_one takes one row, not {n_rows}; use predict")
-
-
-def _refuse_other_type(labels: LabelArray, earlier: LabelArray) -> None:
-    if isinstance(labels[0], str) != isinstance(earlier[0], str):
-        raise InputError(
-            f"the label {labels[:1].tolist()[0]!r} is not of the type of {earlier[:1].tolist()[0]!r}"
-        )

@@ -16,7 +16,8 @@ from rdt_recoc.data.calibration import Calibration, hold_out, rehearsal_folds
 from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.data.labels import label_array
 from rdt_recoc.data.targets import Classes
-from rdt_recoc.estimators.base import Estimator, Settings, TrainingRun
+from rdt_recoc.estimators.base import Settings, TrainingRun
+from rdt_recoc.estimators.growing import GrowingEstimator
 from rdt_recoc.estimators.inputs import Rows, check_weights
 from rdt_recoc.prediction.model_file import PACKAGE
 from rdt_recoc.prediction.predictor import ClassPredictor, Predictor, abstaining, uncalibrated_ranking
@@ -28,7 +29,7 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Hashable, float] | None
 AddLateRows: TypeAlias = Callable[[Dataset], None]
 
 
-class Classifier(ClassifierMixin, Estimator[Settings]):
+class Classifier(ClassifierMixin, GrowingEstimator[Settings]):
     """An estimator of one class for each row.
 
     Its probabilities are calibrated on rows that a core has not seen. With few rows, more cores are trained
@@ -78,7 +79,8 @@ class Classifier(ClassifierMixin, Estimator[Settings]):
         """Set ``calibration_`` from cores, each with rows that it has not seen."""
         if not trials:
             return
-        rankings = [uncalibrated_ranking(core, rows.X) for core, rows in trials]
+        # The budget may change after training, so the scores are those without one.
+        rankings = [uncalibrated_ranking(core.with_budget(None), rows.X) for core, rows in trials]
         classes = np.concatenate([ranking.classes for ranking in rankings])
         targets = np.concatenate([rows.targets for _, rows in trials])
         self.calibration_ = Calibration.fit(

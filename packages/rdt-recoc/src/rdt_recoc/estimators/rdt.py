@@ -6,16 +6,19 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import RegressorMixin
 
-from rdt_recoc.arrays import Float64Array, Int32Array, IntArray, LabelArray, NumberArray
+from rdt_recoc.arrays import Float64Array, IntArray, LabelArray, NumberArray
+from rdt_recoc.data.calibration import MAX_LEFT_OUT_SHARE
 from rdt_recoc.data.dataset import Dataset, quantile_bins
 from rdt_recoc.data.targets import Classes, Numbers
-from rdt_recoc.estimators.base import Estimator, RandomState, TrainingRun
+from rdt_recoc.estimators.base import RandomState, TrainingRun
 from rdt_recoc.estimators.classifier import AddLateRows, Classifier, ClassWeight
+from rdt_recoc.estimators.growing import GrowingEstimator
+from rdt_recoc.estimators.trees import TreeEstimator
+from rdt_recoc.nodewise.choice import nodewise_trainer
 from rdt_recoc.prediction.predictor import Predictor
-from rdt_recoc.settings import Leaf, Loss, Preset, TreeSettings
+from rdt_recoc.settings import Leaf, Loss, Method, Preset, TreeSettings
 from rdt_recoc.tree import resuming
 from rdt_recoc.tree.config import choose_config
 from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
@@ -24,7 +27,6 @@ from rdt_recoc.tree.training import TreeTrainer
 from rdt_recoc.tree.warm_start import warm_start
 from rl_core.runtime.errors import keeping_last_good
 from rl_core.runtime.progress import progress_bar
-from rl_core.runtime.training import refuse_ranks
 
 _NATIVE_FLOATS = frozenset([np.dtype(np.float32), np.dtype(np.float64)])
 # With more rows than these, a second tree is not trained for the calibration. Sparse trees train sooner.
@@ -32,15 +34,11 @@ _MAX_REHEARSED_DENSE_ROWS = 8000
 _MAX_REHEARSED_SPARSE_ROWS = 20_000
 
 
-class _TreeEstimator(Estimator[TreeSettings]):
-    """What the two kinds of tree share."""
+class _JointTreeEstimator(TreeEstimator):
+    """A tree whose nodes can all be trained together."""
 
-    settings_class = TreeSettings
-    tree_: Tree
-
-    def _fit_tree(self, run: TrainingRun[TreeSettings], n_classes: int) -> AddLateRows:
+    def _fit_jointly(self, run: TrainingRun[TreeSettings], n_classes: int) -> AddLateRows:
         """Set ``tree_``. For regression, ``n_classes`` is 0."""
-        refuse_ranks("a tree, unlike RECOC,")
         trainer = TreeTrainer(run.data, choose_config(run.settings, run.data, n_classes), run.generator)
         if run.earlier is not None:
             core, targets = run.earlier.predictor.core, run.earlier.predictor.targets
@@ -67,25 +65,19 @@ class _TreeEstimator(Estimator[TreeSettings]):
         keep_tree()
         return add_late_rows
 
-    def apply(self, X: ArrayLike) -> Int32Array:
-        """Return the number of the leaf at the end of each row's likeliest path."""
-        return self.as_predictor().map_chunks(self.tree_.leaves, self._features(X).X)
 
-    def decision_path(self, X: ArrayLike) -> sparse.csr_matrix:
-        """Return an indicator ``[N, nodes]`` of the nodes on each row's likeliest path."""
-        leaves = self.apply(X)
-        return self.tree_.paths(leaves)
-
-
-class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
+class RDTClassifier(_JointTreeEstimator, Classifier[TreeSettings]):
     """A tree of linear policies, trained as a whole by policy gradient (thesis, section 3.2).
+
+    With very many classes, it is trained one node at a time instead.
 
     Settings left at ``None`` are chosen from the data. ``TreeSettings`` describes them.
 
     Args:
         beam: The most leaves that a decision may visit. It can be changed after fitting.
+        budget: The most dot products that a row may take. So can this.
         class_weight: ``"balanced"``, or a weight for each class.
-        n_jobs: Threads for prediction. Training uses one, so that a seed gives one result.
+        n_jobs: Threads for prediction and for node-wise training. The model is the same for any number.
         verbose: Draw a progress bar if stderr is a terminal.
     """
 
@@ -94,6 +86,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
     def __init__(
         self,
         *,
+        method: Method | None = None,
         depth: int | None = None,
         width: int | None = None,
         leaf: Leaf | None = None,
@@ -101,6 +94,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         loss: Loss | None = None,
         paths: int | None = None,
         beam: int | None = None,
+        budget: int | None = None,
         epochs: int | None = None,
         learning_rate: float = 1.0,
         noise: float | None = None,
@@ -111,6 +105,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         random_state: RandomState = None,
         verbose: bool = False,
     ) -> None:
+        self.method = method
         self.depth = depth
         self.width = width
         self.leaf = leaf
@@ -118,6 +113,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         self.loss = loss
         self.paths = paths
         self.beam = beam
+        self.budget = budget
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.noise = noise
@@ -129,13 +125,27 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         self.verbose = verbose
 
     def _fit_core(self, run: TrainingRun[TreeSettings]) -> AddLateRows:
-        return self._fit_tree(run, len(self.classes_))
+        n_classes = len(self.classes_)
+        train = nodewise_trainer(run.settings, run.data, n_classes, run.generator, self._threads)
+        if train is None:
+            return self._fit_jointly(run, n_classes)
+
+        def fit(data: Dataset) -> None:
+            with progress_bar("tree", 1.0, show=self.verbose) as show:
+                self.tree_ = Tree(train(data, show), data.n_features, n_classes)
+
+        def add_late_rows(late: Dataset) -> None:
+            if len(late) > MAX_LEFT_OUT_SHARE * len(run.data):
+                fit(run.data.joined(late))
+
+        fit(run.data)
+        return add_late_rows
 
     def _is_cheap_to_rehearse(self, data: Dataset) -> bool:
         return len(data) <= (_MAX_REHEARSED_SPARSE_ROWS if data.is_sparse else _MAX_REHEARSED_DENSE_ROWS)
 
     def _core(self) -> ClassificationTree:
-        return ClassificationTree(self.tree_, self.beam)
+        return ClassificationTree(self.tree_, self.beam, self.budget)
 
     def _restore(self, predictor: Predictor) -> None:
         super()._restore(predictor)
@@ -151,6 +161,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
             and tree is not None
             and tree.is_plain
             and self.beam in (None, 1)
+            and self.budget is None
             and x.shape == (tree.n_features,)
             and x.dtype in _NATIVE_FLOATS
             and self.schema_.columns.is_plain
@@ -159,7 +170,7 @@ class RDTClassifier(_TreeEstimator, Classifier[TreeSettings]):
         return super().predict_one(x)
 
 
-class RDTRegressor(RegressorMixin, _TreeEstimator):
+class RDTRegressor(RegressorMixin, _JointTreeEstimator, GrowingEstimator[TreeSettings]):
     """The same tree under the squared error, for one numeric target. See ``RDTClassifier``."""
 
     kind = "rdt-regressor"
@@ -206,7 +217,7 @@ class RDTRegressor(RegressorMixin, _TreeEstimator):
         # The moments are those of the canonical rows, so they do not depend on the order of the given ones.
         self.targets_ = Numbers.fit(run.data.targets, run.data.weights)
         standardised = replace(run.data, targets=self.targets_.encode(run.data.targets))
-        self._fit_tree(replace(run, data=standardised), n_classes=0)
+        self._fit_jointly(replace(run, data=standardised), n_classes=0)
 
     def _make_predictor(self, threads: int) -> Predictor:
         return Predictor(RegressionTree(self.tree_), self.targets_, self.schema_, threads)

@@ -41,6 +41,7 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
         baseline: Baseline | None = None,
         decoder: Decoder | None = None,
         regulariser: float = 0.0,
+        budget: int | None = None,
         epochs: int | None = None,
         learning_rate: float = 1.0,
         noise: float | None = None,
@@ -58,6 +59,7 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
         self.baseline = baseline
         self.decoder = decoder
         self.regulariser = regulariser
+        self.budget = budget
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.noise = noise
@@ -102,12 +104,12 @@ class RECOCClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classif
         return lambda late: None
 
     def _core(self) -> Coder:
-        return self.coder_
+        return self.coder_.with_budget(self.budget)
 
     def _restore(self, predictor: Predictor) -> None:
         super()._restore(predictor)
         assert isinstance(predictor.core, Coder)
-        self.coder_ = predictor.core
+        self.coder_ = predictor.core.with_budget(None)
 
     def transform(self, X: ArrayLike) -> NDArray[np.uint8]:
         """Return the rows' codes, ``[N, n_bits]`` of 0 and 1."""

@@ -15,8 +15,8 @@ from rdt_recoc.data.table import RowError, Table
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 
-# What a reader is to take labels for, if it is to take any.
-LabelKind: TypeAlias = Literal["classes", "numbers"] | None
+# What a reader is to take labels for, if it is to take any. Lists come as an array of objects.
+LabelKind: TypeAlias = Literal["classes", "numbers", "lists"] | None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,19 @@ from rdt_recoc.io.records import Records
 from rdt_recoc.io.source import LABEL_NAMES, ReadOptions, Source
 from rl_core import InputError
 
-_OTHER_COMMON_NAMES = ("id", "category", "kind", "type", "intent", "topic", "tag", "labels", "name", "code")
+_OTHER_COMMON_NAMES = (
+    "id",
+    "category",
+    "kind",
+    "type",
+    "intent",
+    "topic",
+    "tag",
+    "tags",
+    "labels",
+    "name",
+    "code",
+)
 # A header may follow titles and notes, among this many records.
 MAX_HEADER_PLACE = 12
 _COMPARED_ROWS = 5

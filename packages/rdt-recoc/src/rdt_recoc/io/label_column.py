@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rdt_recoc.data.roles import TEXT_NAMES, role_of_strings
 from rdt_recoc.data.table import name_key
 from rdt_recoc.io.chunk import LabelKind
-from rdt_recoc.io.source import LABEL_NAMES
+from rdt_recoc.io.source import LABEL_LIST_NAMES, LABEL_NAMES
 from rdt_recoc.io.table import TableFile
 from rl_core import InputError
 
@@ -25,11 +25,12 @@ def find_label(file: TableFile, sample: Sample, candidates: list[int], label_kin
     source = file.source
     if source.options.label is not None:
         return file.header.find(source.options.label, source)
-    rivals = [name for name in file.header.names if name_key(name) in LABEL_NAMES]
+    label_names = LABEL_NAMES + (LABEL_LIST_NAMES if label_kind == "lists" else ())
+    rivals = [name for name in file.header.names if name_key(name) in label_names]
     if len(rivals) > 1:
         cause = f"both {rivals[0]} and {rivals[1]} could be the label; choose with --label"
         raise InputError(cause, source.path)
-    label = file.header.first_named(LABEL_NAMES)
+    label = file.header.first_named(label_names)
     if label is None and len(candidates) == 2:
         label = _beside_a_text(file, sample, *candidates)
     if label is None and label_kind == "classes":

@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from rdt_recoc.data.columns import Columns, NumberColumns, TableColumns
+from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.data.fields.numbers import NumberFields
 from rdt_recoc.data.fields.words import WordField
 from rdt_recoc.data.table import Table
-from rdt_recoc.settings import CommonSettings, TreeSettings
+from rdt_recoc.settings import CodeSettings, CommonSettings, TreeSettings
 from rl_core import InputError
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import FORMAT_VERSION, ModelFile, open_model
@@ -31,6 +32,8 @@ _TREE_ARRAYS = {
 _RECOC_NETWORKS = {"0": "encoder", "1": "decoder"}
 _RECOC_NOTES = ("regulariser_weight", "average_reward", "held_out_accuracy")
 _SPARSE_LEAF_SIZE = 80
+_MAX_SHORT_CODE_BITS = 32
+_MAX_LINEAR_CLASSES = 4096
 
 
 def migrate(file: ModelFile) -> None:
@@ -105,8 +108,15 @@ def older_columns(table: Table) -> Columns:
     return TableColumns(table.columns, NumberFields([], []), [], [WordField.fit(table.strings[0])], knots=[])
 
 
-def older_settings(settings: Settings, is_sparse: bool) -> Settings:
-    """Return settings that give an older run's shape, in which sparse rows never had one leaf alone."""
-    if is_sparse and isinstance(settings, TreeSettings) and not (settings.depth or settings.width):
-        return replace(settings, leaf_size=settings.leaf_size or _SPARSE_LEAF_SIZE)
-    return settings
+def older_settings(settings: Settings, data: Dataset) -> Settings:
+    """Return settings that give an older run's model: a joint tree, or a coder that is not hashed."""
+    if isinstance(settings, CodeSettings) and settings.decoder is None:
+        is_linear = settings.n_bits > _MAX_SHORT_CODE_BITS and data.targets.max() < _MAX_LINEAR_CLASSES
+        return replace(settings, decoder="linear" if is_linear else "nearest")
+    if not isinstance(settings, TreeSettings):
+        return settings
+    leaf_size = settings.leaf_size
+    # Sparse rows never had one leaf alone.
+    if data.is_sparse and not (settings.depth or settings.width):
+        leaf_size = leaf_size or _SPARSE_LEAF_SIZE
+    return replace(settings, method="joint", leaf_size=leaf_size)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rl_core.runtime.errors import StrPath
+from rl_core.runtime.errors import InputError, StrPath
 
 Format = Literal["table", "svmlight", "npz", "text"]
 LABEL_NAMES = ("label", "class", "target")
+LABEL_LIST_NAMES = ("labels", "tags")
 MAX_FEATURES = 2**25
 # Rows that are read, predicted and written at a time.
 CHUNK_ROWS = 4096
@@ -28,6 +29,8 @@ class ReadOptions:
     """Columns of categories that look like something else, such as postal codes."""
     text: tuple[str, ...] = ()
     """Columns of text that look like something else. To predict, the column that a model of text reads."""
+    separator: str | None = None
+    """What stands between a cell's labels, for --multilabel, where the cells do not show it."""
     header: bool | None = None
     """Whether a table has a header, where its first row could be either."""
     decimal: Literal["point", "comma"] | None = None
@@ -36,6 +39,10 @@ class ReadOptions:
     """The first svmlight feature index. A model remembers its training file's."""
     encoding: str | None = None
     """The input's encoding, if it is not UTF-8: cp1252, for example."""
+
+    def __post_init__(self) -> None:
+        if self.separator == "":
+            raise InputError("--separator needs at least one character")
 
     @property
     def named_columns(self) -> list[str]:

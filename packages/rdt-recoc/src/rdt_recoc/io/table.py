@@ -104,17 +104,20 @@ class TableFile:
         self.cells.last_takes_the_rest = is_lines_of_text and layout.strings == [width - 1]
 
     def chunk(self, records: Records, layout: Layout, label_kind: LabelKind) -> Chunk:
-        """Read records. If labels are wanted, the rows that have none are left out."""
+        """Read records. If labels are wanted, the rows that have none are left out.
+
+        A cell that lists labels may be empty, and is not split here.
+        """
         label = [] if layout.label is None or label_kind is None else [layout.label]
         number_columns = layout.numbers + (label if label_kind == "numbers" else [])
-        string_columns = layout.strings + (label if label_kind == "classes" else [])
+        string_columns = layout.strings + (label if label_kind != "numbers" else [])
         id_column = [] if layout.id is None else [layout.id]
         numbers, strings = self.cells.read(records, number_columns, string_columns + id_column)
         ids = strings.pop() if id_column else []
-        if label_kind == "classes":
+        if label_kind in ("classes", "lists"):
             labels = strings.pop()
             chunk = Chunk(Table(numbers, strings), labels, ids, records.lines)
-            return chunk if all(labels) else _only(chunk, list(map(bool, labels)))
+            return chunk if label_kind == "lists" or all(labels) else _only(chunk, list(map(bool, labels)))
         if label_kind == "numbers":
             chunk = Chunk(Table(numbers[:, :-1], strings), numbers[:, -1], ids, records.lines)
             return _only(chunk, (~np.isnan(numbers[:, -1])).tolist())

@@ -9,6 +9,8 @@ from rdt_recoc.data.columns import Features
 from rdt_recoc.io.chunk import Chunk, LabelKind
 from rdt_recoc.io.reading import read_chunks
 from rdt_recoc.io.source import Source, as_source
+from rdt_recoc.prediction.label_metrics import LabelMetrics
+from rdt_recoc.prediction.label_predictor import LabelPredictor
 from rdt_recoc.prediction.metrics import ClassMetrics, RegressionMetrics, Results
 from rdt_recoc.prediction.predictor import ClassPredictor, Model, Predictor
 from rl_core import InputError
@@ -16,6 +18,8 @@ from rl_core.runtime.errors import StrPath, at_line
 
 
 def label_kind_of(predictor: Predictor) -> LabelKind:
+    if isinstance(predictor, LabelPredictor):
+        return "lists"
     return "classes" if isinstance(predictor, ClassPredictor) else "numbers"
 
 
@@ -36,7 +40,7 @@ def locating_refusal(X: Matrix, chunk: Chunk, predictor: Predictor, source: Sour
         raise
 
 
-def predict_file(model: Model, file: Source | StrPath) -> Iterator[str | float]:
+def predict_file(model: Model, file: Source | StrPath) -> Iterator[str | float | list[str]]:
     """Yield each row's prediction, in order, holding only a chunk of the file at a time."""
     predictor = model.as_predictor()
     source = as_source(file)
@@ -47,6 +51,14 @@ def predict_file(model: Model, file: Source | StrPath) -> Iterator[str | float]:
         yield from predicted.tolist()
 
 
+def _metrics_of(predictor: Predictor, per_class: bool) -> ClassMetrics | LabelMetrics | RegressionMetrics:
+    if isinstance(predictor, ClassPredictor):
+        return ClassMetrics(predictor, per_class)
+    if per_class:
+        raise InputError("--per-class is for classifiers of one class a row")
+    return LabelMetrics(predictor) if isinstance(predictor, LabelPredictor) else RegressionMetrics()
+
+
 def evaluate_file(model: Model, file: Source | StrPath, per_class: bool = False) -> Results:
     """Return what a model scores on a labelled file, and what it spends on each row.
 
@@ -55,11 +67,7 @@ def evaluate_file(model: Model, file: Source | StrPath, per_class: bool = False)
     """
     predictor = model.as_predictor()
     source = as_source(file)
-    if per_class and not isinstance(predictor, ClassPredictor):
-        raise InputError("--per-class is for classifiers")
-    metrics = (
-        ClassMetrics(predictor, per_class) if isinstance(predictor, ClassPredictor) else RegressionMetrics()
-    )
+    metrics = _metrics_of(predictor, per_class)
     n_rows = 0
     n_unlabelled = 0
     seconds = 0.0
@@ -79,7 +87,7 @@ def evaluate_file(model: Model, file: Source | StrPath, per_class: bool = False)
         n_rows += len(predicted)
         operations += float(predictor.operations(rows.X).sum())
         with chunk.locating_errors(source.path):
-            metrics.add(rows, predicted, predictor.targets.parse(chunk.labels))
+            metrics.add(rows, predicted, chunk.labels)
     if n_rows == 0:
         raise InputError("there are no rows with a label in it", source.path)
     return {

@@ -8,6 +8,7 @@ import numpy as np
 
 from rdt_recoc.arrays import BoolArray, Float64Array, LabelArray
 from rdt_recoc.data.columns import Features
+from rdt_recoc.data.labels import RawLabels, parse_numbers
 from rdt_recoc.prediction.predictor import ClassPredictor
 
 # Figures, and tables of them, by the names under which they are printed.
@@ -37,7 +38,8 @@ class ClassMetrics:
         self.total_loss = 0.0
         self.pairs: Counter[tuple[Any, Any]] = Counter()
 
-    def add(self, rows: Features, predicted: LabelArray, labels: LabelArray) -> None:
+    def add(self, rows: Features, predicted: LabelArray, raw_labels: RawLabels) -> None:
+        labels = self.predictor.targets.parse(raw_labels)
         of_first, of_label = self.predictor.scores_beside(rows, labels)
         self.total_loss -= float(np.log(of_label.clip(min=_MIN_PROBABILITY)).sum())
         self.scores.append(of_first)
@@ -110,8 +112,8 @@ class RegressionMetrics:
         self.values: list[Float64Array] = []
         self.total_squared_error = 0.0
 
-    def add(self, rows: Features, predicted: LabelArray, labels: LabelArray) -> None:
-        values = labels.astype(np.float64)
+    def add(self, rows: Features, predicted: LabelArray, raw_labels: RawLabels) -> None:
+        values = parse_numbers(raw_labels)
         self.values.append(values)
         self.total_squared_error += float(np.square(predicted.astype(np.float64) - values).sum())
 

@@ -9,10 +9,13 @@ import numpy as np
 from rdt_recoc.codes.model import Coder
 from rdt_recoc.codes.parameters import CodeParameters
 from rdt_recoc.data.calibration import Calibration
+from rdt_recoc.data.label_calibration import LabelCalibration
+from rdt_recoc.data.label_lists import LabelForm
 from rdt_recoc.data.schema import Conventions, Schema
 from rdt_recoc.data.summary import Summary
 from rdt_recoc.data.targets import Classes, Numbers
 from rdt_recoc.io.migration import migrate
+from rdt_recoc.prediction.label_predictor import LabelPredictor
 from rdt_recoc.prediction.predictor import ClassPredictor, Predictor
 from rdt_recoc.prediction.stored_columns import (
     StoredColumns,
@@ -21,13 +24,13 @@ from rdt_recoc.prediction.stored_columns import (
     store_columns,
     store_summary,
 )
-from rdt_recoc.tree.model import ClassificationTree, RegressionTree, Tree
+from rdt_recoc.tree.model import ClassificationTree, MultiLabelTree, RegressionTree, Tree
 from rdt_recoc.tree.parameters import TreeParameters
 from rl_core.runtime.errors import StrPath
 from rl_core.runtime.files.model_file import ModelFile, open_model, save_model
 
 PACKAGE = "rdt-recoc"
-KINDS = ("rdt", "rdt-regressor", "recoc")
+KINDS = ("rdt", "rdt-multilabel", "rdt-regressor", "recoc")
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,14 @@ class SavedModel:
 
 
 class _TrainedOn(msgspec.Struct):
-    rows: int
+    rows: Annotated[int, msgspec.Meta(ge=1)]
 
 
 class _SearchSettings(msgspec.Struct):
-    """The one setting that prediction reads."""
+    """The settings that prediction reads."""
 
     beam: int | None = None
+    budget: int | None = None
 
 
 class _Metadata(msgspec.Struct, omit_defaults=True):
@@ -65,6 +69,8 @@ class _Metadata(msgspec.Struct, omit_defaults=True):
     calibration: Calibration = Calibration()
     classes: list[str | int | float | bool] | None = None
     class_type: str | None = None
+    label_calibration: LabelCalibration = LabelCalibration()
+    label_form: LabelForm = "lists"
 
 
 def open_predictor(path: StrPath, threads: int = 1) -> Predictor:
@@ -92,13 +98,26 @@ def _read_predictor(file: ModelFile, metadata: _Metadata) -> Predictor:
         tree = Tree(TreeParameters.from_arrays(file.arrays, n_features), n_features, n_classes=1)
         return Predictor(RegressionTree(tree), Numbers(mean, deviation), schema)
     classes = _read_classes(metadata)
-    core: ClassificationTree | Coder
+    limits = msgspec.convert(metadata.settings, _SearchSettings)
+    if file.kind == "recoc":
+        coder = Coder(CodeParameters.from_arrays(file.arrays, n_features, len(classes)))
+        return ClassPredictor(
+            coder.with_budget(limits.budget), classes, schema, calibration=metadata.calibration
+        )
+    parameters = TreeParameters.from_arrays(file.arrays, n_features)
+    tree = Tree(parameters, n_features, len(classes), is_multilabel=file.kind == "rdt-multilabel")
     if file.kind == "rdt":
-        tree = Tree(TreeParameters.from_arrays(file.arrays, n_features), n_features, len(classes))
-        core = ClassificationTree(tree, msgspec.convert(metadata.settings, _SearchSettings).beam)
-    else:
-        core = Coder(CodeParameters.from_arrays(file.arrays, n_features, len(classes)))
-    return ClassPredictor(core, classes, schema, calibration=metadata.calibration)
+        core = ClassificationTree(tree, limits.beam, limits.budget)
+        return ClassPredictor(core, classes, schema, calibration=metadata.calibration)
+    return LabelPredictor(
+        core=MultiLabelTree(tree, limits.beam, limits.budget),
+        targets=classes,
+        schema=schema,
+        label_shares=file.array("label_shares", np.float64, (len(classes),), (0, 2)),
+        n_rows=metadata.trained_on.rows,
+        form=metadata.label_form,
+        calibration=metadata.label_calibration,
+    )
 
 
 def write_model(path: StrPath, model: SavedModel) -> None:
@@ -116,6 +135,10 @@ def write_model(path: StrPath, model: SavedModel) -> None:
         arrays |= store_summary(model.summary)
     if isinstance(predictor, ClassPredictor):
         metadata.calibration = predictor.calibration
+    if isinstance(predictor, LabelPredictor):
+        metadata.label_calibration = predictor.calibration
+        metadata.label_form = predictor.form
+        arrays["label_shares"] = predictor.label_shares
     match predictor.targets:
         case Classes(names):
             metadata.classes = names.tolist()

@@ -10,6 +10,8 @@ from rdt_recoc.arrays import Float64Array, LabelArray
 from rdt_recoc.io.reading import read_chunks
 from rdt_recoc.io.source import ReadOptions, Source
 from rdt_recoc.prediction.files import features_of, locating_refusal
+from rdt_recoc.prediction.label_output import write_label_lists
+from rdt_recoc.prediction.label_predictor import LabelPredictor
 from rdt_recoc.prediction.model_file import open_predictor
 from rdt_recoc.prediction.predictor import ClassPredictor, Model, Predictor, abstaining
 from rdt_recoc.settings import OutputOptions
@@ -29,9 +31,12 @@ class _Answers:
 
 def write_predictions(model: Model, source: Source, out: TextIO, options: OutputOptions) -> None:
     """Stream a file's predictions to ``out``."""
-    predictor = model.as_predictor()
+    predictor = model.as_predictor().with_budget(options.budget)
+    if isinstance(predictor, LabelPredictor) and options.top_k is None:
+        write_label_lists(predictor, source, out, options)
+        return
     k = 1
-    if isinstance(predictor, ClassPredictor):
+    if isinstance(predictor, ClassPredictor | LabelPredictor):
         if options.top_k is not None:
             k = min(options.top_k, len(predictor.targets))
     elif options.needs_scores:
@@ -62,7 +67,7 @@ def _answer(predictor: Predictor, source: Source, options: OutputOptions, k: int
     for chunk in read_chunks(source, predictor.schema):
         features = features_of(chunk, predictor, source)
         with locating_refusal(features.X, chunk, predictor, source):
-            if options.needs_scores and isinstance(predictor, ClassPredictor):
+            if options.needs_scores and isinstance(predictor, ClassPredictor | LabelPredictor):
                 labels, scores = predictor.top_k(features, k)
             else:
                 labels, scores = predictor.predict(features.X)[:, None], None

@@ -5,7 +5,7 @@ The estimators add scikit-learn's input checks to this. The commands use it alon
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from rdt_recoc.data.columns import Features
 from rdt_recoc.data.dataset import chunks_of
 from rdt_recoc.data.schema import Schema
 from rdt_recoc.data.targets import Classes, Targets
+from rl_core import InputError
 from rl_core.runtime.parallel.threads import map_in_order
 from rl_core.runtime.settings import check_number
 
@@ -50,6 +51,14 @@ class Predictor:
 
     def as_predictor(self) -> Self:
         return self
+
+    def with_budget(self, budget: int | None) -> Self:
+        """Return the model held to this many dot products for each row, or as it is."""
+        if budget is None:
+            return self
+        if not hasattr(self.core, "with_budget"):
+            raise InputError("--budget is for classifiers; a regression follows one path")
+        return replace(self, core=self.core.with_budget(budget))
 
     def predict(self, X: Matrix) -> LabelArray:
         return self.targets.decode(self.map_chunks(self.core.predict, X))
@@ -103,7 +112,7 @@ class ClassPredictor(Predictor):
 
         def fill(rows: slice) -> None:
             ranking, _ = self._rank(features, rows, k)
-            classes[rows] = _fill_missing_ranks(ranking.classes[:, :k])
+            classes[rows] = fill_missing_ranks(ranking.classes[:, :k])
             probabilities[rows] = ranking.probabilities[:, :k]
 
         list(map_in_order(fill, chunks, min(self.threads, len(chunks))))
@@ -154,7 +163,7 @@ def abstaining(labels: LabelArray, scores: Float64Array, min_score: float) -> La
     return answers
 
 
-def _fill_missing_ranks(classes: IntArray) -> IntArray:
+def fill_missing_ranks(classes: IntArray) -> IntArray:
     """Replace each −1 in ``[N, k]`` by the lowest class that its row does not yet hold."""
     is_missing = classes < 0
     if not is_missing.any():

@@ -174,7 +174,7 @@ def _default_epochs(leaf: Leaf, data: Dataset, depth: int) -> int:
 def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: int) -> tuple[int, int, int]:
     """Return the width, the depth and the most classes that a leaf holds."""
     is_left_open = not (settings.depth or settings.width or settings.leaf_size or settings.preset == "paper")
-    if is_left_open and leaf == "linear" and _suits_one_leaf(data, n_classes):
+    if is_left_open and leaf == "linear" and suits_one_leaf(data, n_classes):
         return 2, 0, n_classes
     if leaf == "random":
         leaf_size = 1
@@ -201,7 +201,7 @@ def _choose_shape(settings: TreeSettings, leaf: Leaf, data: Dataset, n_classes: 
     return width, depth, leaf_size
 
 
-def _suits_one_leaf(data: Dataset, n_classes: int) -> bool:
+def suits_one_leaf(data: Dataset, n_classes: int) -> bool:
     if isinstance(data.X, np.ndarray):
         return False
     has_long_rows = data.X.nnz >= _LONG_ROW_FEATURES * len(data)

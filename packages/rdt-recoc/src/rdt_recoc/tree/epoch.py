@@ -129,7 +129,7 @@ def make_visits(
 
 
 @inlined
-def _uniform(state: UInt64Array) -> float:
+def uniform(state: UInt64Array) -> float:
     """Draw from [0, 1) with a linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(state[0] >> np.uint64(11)) * 2.0**-53
@@ -139,12 +139,12 @@ def _uniform(state: UInt64Array) -> float:
 def _load_noisy_row(rows: TrainingRows, number: int, noise: float, visits: Visits) -> int:
     """Put a noisy copy of a row in ``visits.row``, and return how many sparse entries it has."""
     row = visits.row
-    normals = visits.normals[int(_uniform(visits.random_state) * _NOISE_TABLE_SIZE) :]
+    normals = visits.normals[int(uniform(visits.random_state) * _NOISE_TABLE_SIZE) :]
     for feature in range(rows.dense.shape[1]):
         row.values[feature] = rows.dense[number, feature] + np.float32(noise) * normals[feature]
     n_entries = 0
     for entry in range(rows.indptr[number], rows.indptr[number + 1]):
-        if _uniform(visits.random_state) >= noise:
+        if uniform(visits.random_state) >= noise:
             row.columns[n_entries] = rows.columns[entry]
             row.values[n_entries] = rows.values[entry] / (1 - noise)
             n_entries += 1
@@ -158,7 +158,7 @@ def _visit_children(settings: EpochSettings, visits: Visits, visit: int, level: 
     room = (level + 2) * (len(visits.node) // (settings.depth + 1)) - 1
     policy = visits.policy[visit]
     # One draw serves all the children: each takes its own stretch of [0, 1).
-    draw = _uniform(visits.random_state)
+    draw = uniform(visits.random_state)
     for child in range(settings.width):
         node = visits.node[visit] * settings.width + 1 + child
         mass = visits.mass[visit] * policy[child]

@@ -77,6 +77,6 @@ def leaf_values(tree: Layout, batch: Batch, leaves: Int32Array) -> Float64Array:
     for row, leaf in enumerate(leaves):
         if len(x):
             standardise(tree.standardisation, batch.dense[row], x)
-        n_units = node_logits(tree, leaf, batch, row, x, spans, outputs)
+        n_units = node_logits(tree, leaf, batch, row, x, spans, len(outputs) - 1, outputs)
         values[row] = outputs[1] if n_units else tree.values[tree.nodes[leaf, FIRST_BRANCH]]
     return values

@@ -4,9 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdt_recoc.arrays import Float32Array, Float64Array, FloatArray, Int32Array, Int64Array, UInt32Array
+from rdt_recoc.arrays import (
+    Float32Array,
+    Float64Array,
+    FloatArray,
+    Int8Array,
+    Int32Array,
+    Int64Array,
+    UInt32Array,
+)
 from rdt_recoc.compiled import inlined, inner_kernel, kernel
-from rdt_recoc.tree.parameters import FIRST_BRANCH, FIRST_UNIT, DenseWeights, SparseWeights, TreeParameters
+from rdt_recoc.tree.parameters import FIRST_BRANCH, FIRST_UNIT, SparseWeights, TreeParameters
 
 # The columns of ``Layout.runs``.
 _RUN_NODE = 0
@@ -16,6 +24,8 @@ _SPAN_START = 0
 _SPAN_END = 1
 _SPAN_VALUE = 2
 _SPAN_PREFETCH = 3
+# The logit of a branch that the budget left unscored.
+_UNSCORED = -1e4
 
 
 class Layout(NamedTuple):
@@ -25,10 +35,12 @@ class Layout(NamedTuple):
         weights: ``[units, D]``, or no columns if the weights are sparse. Each feature then has a run of
             ``entries`` for each node that it matters to; ``runs`` holds those (node, first entry) pairs,
             in order, from ``feature_runs[feature]`` on.
+        unit_scales: If it has entries, the factor on each unit's ``weights``, which are then bytes.
         entries: The bits of a float32 weight, with the unit's place in its node under ``unit_mask``.
             Sparse prediction mostly waits for memory, and this halves what it reads.
         max_branches: The most branches that a node has.
         depth: The length of the longest path.
+        is_multilabel: Whether each branch has a probability of its own, rather than a share of its node's.
     """
 
     nodes: Int32Array
@@ -36,7 +48,8 @@ class Layout(NamedTuple):
     values: Float32Array
     bias: Float32Array
     standardisation: Float64Array
-    weights: Float32Array
+    weights: Float32Array | Int8Array
+    unit_scales: Float32Array
     feature_runs: Int32Array
     runs: Int32Array
     entries: UInt32Array
@@ -44,6 +57,7 @@ class Layout(NamedTuple):
     n_inner: int
     max_branches: int
     depth: int
+    is_multilabel: bool
 
 
 class Batch(NamedTuple):
@@ -55,7 +69,7 @@ class Batch(NamedTuple):
     values: Float32Array
 
 
-def lay_out(parameters: TreeParameters, depth: int) -> Layout:
+def lay_out(parameters: TreeParameters, depth: int, is_multilabel: bool) -> Layout:
     layout = Layout(
         nodes=parameters.nodes,
         branches=parameters.branches,
@@ -63,6 +77,7 @@ def lay_out(parameters: TreeParameters, depth: int) -> Layout:
         bias=parameters.bias,
         standardisation=np.zeros((2, 0)),
         weights=np.zeros((len(parameters.bias), 0), np.float32),
+        unit_scales=np.zeros(0, np.float32),
         feature_runs=np.zeros(1, np.int32),
         runs=np.zeros((0, 2), np.int32),
         entries=np.zeros(0, np.uint32),
@@ -70,11 +85,14 @@ def lay_out(parameters: TreeParameters, depth: int) -> Layout:
         n_inner=parameters.n_inner,
         max_branches=int(parameters.branch_counts.max()),
         depth=depth,
+        is_multilabel=is_multilabel,
     )
     weights = parameters.weights
-    if isinstance(weights, DenseWeights):
-        return layout._replace(standardisation=weights.standardisation, weights=weights.matrix)
-    return _with_runs(layout, weights, parameters.unit_counts)
+    if isinstance(weights, SparseWeights):
+        return _with_runs(layout, weights, parameters.unit_counts)
+    if weights.unit_scales is not None:
+        layout = layout._replace(unit_scales=weights.unit_scales)
+    return layout._replace(standardisation=weights.standardisation, weights=weights.matrix)
 
 
 def _with_runs(layout: Layout, weights: SparseWeights, unit_counts: Int32Array) -> Layout:
@@ -110,10 +128,10 @@ def standardise(standardisation: Float64Array, row: FloatArray, x: Float32Array)
 
 
 @inlined
-def dot(weights: Float32Array, unit: int, x: Float32Array) -> np.float32:
+def dot(weights: Float32Array | Int8Array, unit: int, x: Float32Array) -> np.float32:
     total = np.float32(0)
     for feature in range(len(x)):
-        total += weights[unit, feature] * x[feature]
+        total += np.float32(weights[unit, feature]) * x[feature]
     return total
 
 
@@ -130,7 +148,7 @@ def make_spans(batch: Batch) -> Int32Array:
 def _add_sparse(
     tree: Layout, node: int, batch: Batch, row: int, spans: Int32Array, out: Float32Array
 ) -> None:
-    """Add a sparse row's products with a node's units to ``out``, which has a place for each.
+    """Add a sparse row's products with a node's first units to ``out``, which has a place for each.
 
     The first loop finds each feature's run for the node. It counts with booleans in place of branches, so
     that the waits for memory overlap. Unsigned indices spare numba's test for negative ones.
@@ -139,6 +157,7 @@ def _add_sparse(
     entries = tree.entries
     one = np.uint64(1)
     weight_mask = ~np.uint32(tree.unit_mask)
+    is_cut_short = len(out) < tree.nodes[node + 1, FIRST_UNIT] - tree.nodes[node, FIRST_UNIT]
     n_spans = 0
     for place in range(batch.indptr[row], batch.indptr[row + 1]):
         column = np.uint64(batch.columns[np.uint64(place)])
@@ -160,6 +179,8 @@ def _add_sparse(
         value = batch.values[batch.indptr[row] + spans[span, _SPAN_VALUE]]
         start = np.uint64(spans[span, _SPAN_START])
         end = np.uint64(spans[span, _SPAN_END])
+        while is_cut_short and end > start and (entries[end - one] & tree.unit_mask) >= len(out):
+            end -= one
         if end - start == len(out):
             # A run with every unit is in their order, so this loop can use vector instructions.
             for unit in range(end - start):
@@ -170,25 +191,45 @@ def _add_sparse(
                 out[entries[entry] & np.uint64(tree.unit_mask)] += weight * value
 
 
+@inlined
+def has_units(tree: Layout, node: int) -> bool:
+    return tree.nodes[node + 1, FIRST_UNIT] > tree.nodes[node, FIRST_UNIT]
+
+
 @inner_kernel
 def node_logits(
-    tree: Layout, node: int, batch: Batch, row: int, x: Float32Array, spans: Int32Array, out: Float32Array
+    tree: Layout,
+    node: int,
+    batch: Batch,
+    row: int,
+    x: Float32Array,
+    spans: Int32Array,
+    limit: int,
+    out: Float32Array,
 ) -> int:
     """Write the logits of a node's branches to ``out``, and return how many units that took.
 
-    ``x`` holds the standardised row, or is empty if the row is sparse.
+    ``x`` holds the standardised row, or is empty if the row is sparse. Only the first ``limit`` units are
+    scored, and the other branches are given no chance.
     """
     first = tree.nodes[node, FIRST_UNIT]
-    end = tree.nodes[node + 1, FIRST_UNIT]
+    n_units = tree.nodes[node + 1, FIRST_UNIT] - first
+    n_scored = min(n_units, limit)
     n_branches = tree.nodes[node + 1, FIRST_BRANCH] - tree.nodes[node, FIRST_BRANCH]
     out[0] = 0
-    unit_out = out[n_branches - (end - first) :]
-    bias = tree.bias[first:end]
-    if len(x):
-        for unit in range(len(bias)):
+    unit_out = out[n_branches - n_units :]
+    bias = tree.bias[first : first + n_scored]
+    if len(tree.unit_scales):
+        scales = tree.unit_scales[first:]
+        for unit in range(n_scored):
+            unit_out[unit] = bias[unit] + scales[unit] * dot(tree.weights, np.uint64(first + unit), x)
+    elif len(x):
+        for unit in range(n_scored):
             unit_out[unit] = bias[unit] + dot(tree.weights, np.uint64(first + unit), x)
     else:
-        for unit in range(len(bias)):
+        for unit in range(n_scored):
             unit_out[unit] = bias[unit]
-        _add_sparse(tree, node, batch, row, spans, unit_out[: len(bias)])
-    return len(bias)
+        _add_sparse(tree, node, batch, row, spans, unit_out[:n_scored])
+    for unit in range(n_scored, n_units):
+        unit_out[unit] = _UNSCORED
+    return n_scored

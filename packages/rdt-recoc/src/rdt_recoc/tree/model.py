@@ -1,6 +1,7 @@
-"""A trained tree, and the two cores that predict with it: of classes, and of numbers."""
+"""A trained tree, and the cores that predict with it: of classes, of labels, and of numbers."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -15,10 +16,11 @@ from rdt_recoc.arrays import (
     Matrix,
     StoredArrays,
 )
-from rdt_recoc.core import Ranking
+from rdt_recoc.core import COUNTED_LABELS, Ranking, checked_budget
 from rdt_recoc.data.dataset import to_dense
-from rdt_recoc.settings import MAX_BEAM
+from rdt_recoc.settings import MAX_BEAM, MAX_BUDGET
 from rdt_recoc.tree.greedy import descend, descend_one, leaf_values
+from rdt_recoc.tree.label_search import search_labels
 from rdt_recoc.tree.layout import Batch, lay_out
 from rdt_recoc.tree.parameters import FIRST_BRANCH, FIRST_UNIT, SparseWeights, TreeParameters
 from rdt_recoc.tree.search import SearchResults, search
@@ -26,8 +28,12 @@ from rl_core import InputError
 from rl_core.runtime.settings import check_number
 
 _DENSE_BEAM = 32
+# A tree from class means knows when it has not found the class, so only such rows pay for more leaves.
+_CENTROID_BEAM = 128
 # A sparse leaf costs more, and a wide tree leaves fewer branches to try.
 _SPARSE_BEAM = 6
+# A row's labels are spread over more leaves than its class is.
+_MULTILABEL_BEAM = 8
 # The leaves that are visited to rank the classes after the first.
 _RANKING_LEAVES = 8
 _MAX_DEPTH = 64
@@ -43,23 +49,28 @@ class Tree:
     A regression tree has one class.
 
     Attributes:
-        is_binary: Whether each inner node has two children and dense weights, so that ``descend`` serves.
+        is_binary: Whether each inner node has two children and dense floats, so that ``descend`` serves.
         is_plain: Whether it is binary, and its leaves are constant.
     """
 
-    def __init__(self, parameters: TreeParameters, n_features: int, n_classes: int) -> None:
+    def __init__(
+        self, parameters: TreeParameters, n_features: int, n_classes: int, is_multilabel: bool = False
+    ) -> None:
         parameters.check_structure(n_classes)
+        if is_multilabel and not parameters.unit_counts.all():
+            raise ValueError("a leaf of a multi-label tree has no units")
         self.parameters = parameters
         self.arrays = parameters.to_arrays()
         self.n_features = n_features
         self.parents = parameters.parents()
         self.depths = _depths(self.parents)
-        self.layout = lay_out(parameters, depth=int(self.depths.max()))
+        self.layout = lay_out(parameters, int(self.depths.max()), is_multilabel)
         self.n_leaves = parameters.n_nodes - parameters.n_inner
         self.is_sparse = isinstance(parameters.weights, SparseWeights)
         n_inner_units = int(parameters.nodes[parameters.n_inner, FIRST_UNIT])
         self.has_linear_leaves = len(parameters.bias) > n_inner_units
-        self.is_binary = not self.is_sparse and n_inner_units == parameters.n_inner
+        has_floats = not self.is_sparse and not len(self.layout.unit_scales)
+        self.is_binary = has_floats and n_inner_units == parameters.n_inner
         self.is_plain = self.is_binary and not self.has_linear_leaves
         self.chunk_rows = _MAX_CHUNK_ROWS
         if not self.is_sparse:
@@ -104,8 +115,10 @@ class Tree:
         columns = rows.indices.astype(np.int32, copy=False)
         return Batch(_NO_ROWS.dense, rows.indptr.astype(np.int64), columns, values)
 
-    def search(self, X: Matrix, k: int, beam: int, min_leaves: int = 1) -> SearchResults:
-        """Return each row's k best classes. The kernel ``search`` explains the two limits."""
+    def search(
+        self, X: Matrix, k: int, beam: int, min_leaves: int = 1, budget: int = MAX_BUDGET
+    ) -> SearchResults:
+        """Return each row's k best classes or labels. The kernel ``search`` explains the limits."""
         n_rows = X.shape[0]
         results = SearchResults(
             np.empty((n_rows, k), np.int32),
@@ -115,7 +128,10 @@ class Tree:
         )
         beam = min(beam, self.n_leaves)
         min_leaves = min(min_leaves, self.n_leaves)
-        bad_row = search(self.layout, self._batch(X), beam, min_leaves, results)
+        if self.layout.is_multilabel:
+            bad_row = search_labels(self.layout, self._batch(X), beam, budget, results)
+        else:
+            bad_row = search(self.layout, self._batch(X), beam, min_leaves, budget, results)
         if bad_row >= 0:
             raise InputError(_NOT_FINITE)
         return results
@@ -151,30 +167,64 @@ class Tree:
         return sparse.csr_matrix((ones, nodes[nodes >= 0], indptr), (len(leaves), len(self.parents)))
 
 
-class ClassificationTree:
-    """A ``RankingCore``: a tree, with a ``beam`` that limits the leaves which a decision may visit."""
+class SearchedTree:
+    """A tree with the limits of its search, which can change without training.
 
-    def __init__(self, tree: Tree, beam: int | None) -> None:
+    Args:
+        beam: The most leaves that a decision may visit. If there is a budget, that alone decides by default.
+        budget: The most dot products that a row may take.
+    """
+
+    least_budget = 1
+
+    def __init__(self, tree: Tree, beam: int | None, budget: int | None = None) -> None:
+        self._given_beam = beam
         if beam is None:
-            beam = _default_beam(tree)
+            beam = _default_beam(tree) if budget is None else MAX_BEAM
         elif beam != 1:
             check_number("beam", beam, 1, MAX_BEAM, whole=True)
         self.tree = tree
         self.beam = int(beam)
+        self.budget = checked_budget(budget)
         self.arrays: StoredArrays = tree.arrays
         self.chunk_rows = tree.chunk_rows
 
+    def with_budget(self, budget: int | None) -> Self:
+        return type(self)(self.tree, self._given_beam, budget)
+
+    def _search(self, X: Matrix, k: int, min_leaves: int = 1) -> SearchResults:
+        return self.tree.search(X, k, self.beam, min_leaves, self.budget)
+
+
+class ClassificationTree(SearchedTree):
+    """A ``RankingCore`` of one class for each row."""
+
     def predict(self, X: Matrix) -> Int32Array:
-        if self.tree.is_plain and self.beam == 1:
+        if self.tree.is_plain and self.beam == 1 and self.budget >= self.tree.layout.depth:
             return self.tree.best_classes[self.tree.leaves(X)]
-        return self.tree.search(X, 1, self.beam).classes[:, 0]
+        return self._search(X, 1).classes[:, 0]
 
     def rank(self, X: Matrix, k: int) -> Ranking:
-        results = self.tree.search(X, k, self.beam, _RANKING_LEAVES)
+        results = self._search(X, k, _RANKING_LEAVES)
         return Ranking(results.classes, results.scores)
 
     def operations(self, X: Matrix) -> Int32Array:
-        return self.tree.search(X, 1, self.beam).operations
+        return self._search(X, 1).operations
+
+
+class MultiLabelTree(SearchedTree):
+    """A ``RankingCore`` of several labels for each row, whose probabilities need not add up to 1."""
+
+    def predict(self, X: Matrix) -> Int32Array:
+        """Return each row's likeliest label."""
+        return self._search(X, 1).classes[:, 0]
+
+    def rank(self, X: Matrix, k: int) -> Ranking:
+        results = self._search(X, k)
+        return Ranking(results.classes, results.scores)
+
+    def operations(self, X: Matrix) -> Int32Array:
+        return self._search(X, COUNTED_LABELS).operations
 
 
 class RegressionTree:
@@ -193,8 +243,12 @@ class RegressionTree:
 
 
 def _default_beam(tree: Tree) -> int:
+    if tree.layout.is_multilabel:
+        return _MULTILABEL_BEAM
     if not tree.has_linear_leaves:
         return 1
+    if len(tree.layout.unit_scales):
+        return _CENTROID_BEAM
     return _SPARSE_BEAM if tree.is_sparse else _DENSE_BEAM
 
 

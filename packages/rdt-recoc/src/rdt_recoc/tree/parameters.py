@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from rdt_recoc.arrays import Float32Array, Float64Array, Int32Array, Int64Array, StoredArrays
+from rdt_recoc.arrays import Float32Array, Float64Array, Int8Array, Int32Array, Int64Array, StoredArrays
 from rl_core.runtime.files.model_file import ModelFile
 
 # The columns of ``TreeParameters.nodes``.
@@ -15,10 +15,14 @@ FIRST_BRANCH = 1
 
 @dataclass(frozen=True)
 class DenseWeights:
-    """A ``matrix`` ``[units, D]`` for features taken as (x − standardisation[0]) × standardisation[1]."""
+    """A ``matrix`` ``[units, D]`` for features taken as (x − standardisation[0]) × standardisation[1].
+
+    With ``unit_scales``, it holds bytes, and each unit's are to be multiplied by its scale.
+    """
 
     standardisation: Float64Array
-    matrix: Float32Array
+    matrix: Float32Array | Int8Array
+    unit_scales: Float32Array | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,15 @@ class SparseWeights:
     starts: Int64Array
     units: Int32Array
     values: Float32Array
+
+    @classmethod
+    def of(cls, columns: sparse.csc_array) -> "SparseWeights":
+        columns.sort_indices()
+        return cls(
+            starts=columns.indptr.astype(np.int64),
+            units=columns.indices.astype(np.int32, copy=False),
+            values=columns.data.astype(np.float32, copy=False),
+        )
 
 
 @dataclass(frozen=True)
@@ -59,9 +72,11 @@ class TreeParameters:
         branches = take("branches", np.int32, (None,))
         weights: DenseWeights | SparseWeights
         if "weights" in arrays:
+            has_bytes = "unit_scales" in arrays
             weights = DenseWeights(
                 standardisation=take("frame", np.float64, (2, n_features)),
-                matrix=take("weights", np.float32, (len(bias), n_features)),
+                matrix=take("weights", np.int8 if has_bytes else np.float32, (len(bias), n_features)),
+                unit_scales=take("unit_scales", np.float32, bias.shape) if has_bytes else None,
             )
         else:
             units = take("feature_units", np.int32, (None,), (0, len(bias)))
@@ -90,6 +105,8 @@ class TreeParameters:
         if isinstance(self.weights, DenseWeights):
             arrays["frame"] = self.weights.standardisation
             arrays["weights"] = self.weights.matrix
+            if self.weights.unit_scales is not None:
+                arrays["unit_scales"] = self.weights.unit_scales
         else:
             arrays["feature_starts"] = self.weights.starts
             arrays["feature_units"] = self.weights.units

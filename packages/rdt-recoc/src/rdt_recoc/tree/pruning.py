@@ -203,12 +203,7 @@ def _sparse_weights(trainer: TreeTrainer, weights: sparse.csr_array) -> SparseWe
     columns = sparse.csc_array(weights @ sparse.diags_array(trainer.preprocessing.scale))
     if trainer.config.depth == 0:
         columns = _with_long_runs_filled(columns)
-    columns.sort_indices()
-    return SparseWeights(
-        starts=columns.indptr.astype(np.int64),
-        units=columns.indices.astype(np.int32),
-        values=columns.data.astype(np.float32),
-    )
+    return SparseWeights.of(columns)
 
 
 def _with_long_runs_filled(columns: sparse.csc_array) -> sparse.csc_array:

@@ -1,9 +1,4 @@
-"""Best-first search for a row's likeliest classes in a trained tree.
-
-A *descent* follows likeliest children down to a leaf, and leaves the branches that it passes *open*. The
-next one starts from the likeliest open branch. The *mass* of a node, or of a class, is the probability of
-the paths to it.
-"""
+"""Best-first search for a row's likeliest classes in a trained tree. ``walk`` defines its terms."""
 
 from typing import NamedTuple
 
@@ -11,9 +6,10 @@ import numpy as np
 
 from rdt_recoc.arrays import Float32Array, Float64Array, Int32Array
 from rdt_recoc.compiled import inlined, inner_kernel, kernel
-from rdt_recoc.tree.layout import Batch, Layout, make_spans, node_logits, standardise
-from rdt_recoc.tree.parameters import FIRST_BRANCH, FIRST_UNIT
+from rdt_recoc.tree.layout import Batch, Layout, has_units, standardise
+from rdt_recoc.tree.parameters import FIRST_BRANCH
 from rdt_recoc.tree.softmax import largest, softmax
+from rdt_recoc.tree.walk import NEGLIGIBLE, Walk, descend_to_leaf, make_walk, pop_likeliest
 
 # A linear leaf that gives the best class this probability ends the search.
 _STOPPING_PROBABILITY = 0.9
@@ -21,8 +17,6 @@ _STOPPING_PROBABILITY = 0.9
 _STOPPING_SHARE = 0.7
 # A class takes part in the decision where it has this share of the probability of its leaf's likeliest.
 _DECISIVE_SHARE = 0.1
-# Less likely paths and classes are not worth keeping.
-_NEGLIGIBLE = 1e-4
 # The mass of the classes that the search did not meet, against at most 1 for those that it did.
 _UNSEEN_MASS = 0.003
 # The columns of ``_Scratch.candidates``, and those of ``_Scratch.masses``.
@@ -49,21 +43,14 @@ class SearchResults(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    """Space for one row's search.
+    """Space for the classes that one row's search meets.
 
     Attributes:
-        x: The standardised row. It and ``spans`` are for ``node_logits``.
-        policy: The logits, and then the probabilities, of the present node's branches.
         candidates: Each class that was met, with its slot in ``candidate_table``.
         masses: Each candidate's total mass, and the part of it that counts towards the decision.
         candidate_table: A hash table from a class to its place among the candidates. It is never cleared.
     """
 
-    x: Float32Array
-    spans: Int32Array
-    policy: Float32Array
-    open_nodes: Int32Array
-    open_masses: Float32Array
     candidates: Int32Array
     masses: Float64Array
     candidate_table: Int32Array
@@ -93,47 +80,6 @@ def _add_candidate(scratch: _Scratch, n_candidates: int, label: int, mass: float
 
 
 @inlined
-def _argmax(values: Float32Array, count: int) -> int:
-    top = largest(values, np.intp(0), count)
-    position = 0
-    while position < count - 1 and values[position] != top:
-        position += 1
-    return position
-
-
-@inlined
-def _choose_child(
-    tree: Layout, node: int, mass: np.float32, open_others: bool, scratch: _Scratch, n_open: int
-) -> tuple[int, np.float32, int]:
-    """From a node's logits, return its likeliest child, that child's mass, and how many branches are open."""
-    policy = scratch.policy
-    first = tree.nodes[node, FIRST_BRANCH]
-    count = tree.nodes[node + 1, FIRST_BRANCH] - first
-    taken = int(policy[1] > policy[0]) if count == 2 else _argmax(policy, count)
-    if not open_others:
-        return tree.branches[first + taken], mass, n_open
-    softmax(policy, count)
-    children = tree.branches[first : first + count]
-    for branch in range(count):
-        if branch != taken and mass * policy[branch] > _NEGLIGIBLE:
-            scratch.open_nodes[n_open] = children[branch]
-            scratch.open_masses[n_open] = mass * policy[branch]
-            n_open += 1
-    return tree.branches[first + taken], mass * policy[taken], n_open
-
-
-@inlined
-def _pop_likeliest(nodes: Int32Array, masses: Float32Array, n_open: int) -> tuple[int, np.float32]:
-    """Remove the likeliest of the open branches, and return its node and mass."""
-    place = _argmax(masses, n_open)
-    node = nodes[place]
-    mass = masses[place]
-    nodes[place] = nodes[n_open - 1]
-    masses[place] = masses[n_open - 1]
-    return node, mass
-
-
-@inlined
 def _leaf_probabilities(tree: Layout, leaf: int, is_linear: bool, policy: Float32Array) -> int:
     """Put a leaf's probabilities in ``policy``, which holds a linear one's logits, and return how many."""
     first = tree.nodes[leaf, FIRST_BRANCH]
@@ -155,6 +101,8 @@ def _search_row(
     row: int,
     beam: int,
     min_leaves: int,
+    budget: int,
+    walk: Walk,
     scratch: _Scratch,
     results: SearchResults,
 ) -> None:
@@ -162,24 +110,26 @@ def _search_row(
     masses = scratch.masses
     max_leaves = max(beam, min_leaves)
     # Leaves' unlikely classes are candidates only when a ranking is wanted.
-    min_share = np.float32(_NEGLIGIBLE if min_leaves > 1 else _DECISIVE_SHARE)
+    min_share = np.float32(NEGLIGIBLE if min_leaves > 1 else _DECISIVE_SHARE)
     # Given a literal 0, numba would compile each kernel below twice.
     node = n_open = n_candidates = best = int(np.int64(0))
     mass = np.float32(1)
-    operations = 0
+    left = budget
     decided = False
     for descent in range(max_leaves):
-        while node < tree.n_inner:
-            operations += node_logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
-            node, mass, n_open = _choose_child(tree, node, mass, max_leaves > 1, scratch, n_open)
+        leaf, mass, n_open, left = descend_to_leaf(
+            tree, batch, row, node, mass, max_leaves > 1, walk, n_open, left
+        )
+        if not decided:
+            results.operations[row] = budget - left
+        if leaf < 0:
+            break
         if descent == 0:
-            results.leaves[row] = node
+            results.leaves[row] = leaf
 
-        is_linear = tree.nodes[node + 1, FIRST_UNIT] > tree.nodes[node, FIRST_UNIT]
-        if is_linear:
-            operations += node_logits(tree, node, batch, row, scratch.x, scratch.spans, scratch.policy)
-        shares = scratch.policy[: _leaf_probabilities(tree, node, is_linear, scratch.policy)]
-        classes = tree.branches[tree.nodes[node, FIRST_BRANCH] :]
+        is_linear = has_units(tree, leaf)
+        shares = walk.policy[: _leaf_probabilities(tree, leaf, is_linear, walk.policy)]
+        classes = tree.branches[tree.nodes[leaf, FIRST_BRANCH] :]
         # A linear leaf's first branch is "none".
         first_class = int(is_linear)
         top = largest(shares, first_class, len(shares))
@@ -195,11 +145,9 @@ def _search_row(
                     best = place if masses[place, _DECISIVE] > masses[best, _DECISIVE] else best
                     is_sure |= is_linear and shares[branch] > _STOPPING_PROBABILITY and place == best
 
-        if not decided:
-            results.operations[row] = operations
         if n_open == 0:
             break
-        node, mass = _pop_likeliest(scratch.open_nodes, scratch.open_masses, n_open)
+        node, mass = pop_likeliest(walk, n_open)
         n_open -= 1
         decided |= is_sure or descent + 1 >= beam or masses[best, _DECISIVE] > _STOPPING_SHARE * mass
         if decided and descent + 1 >= min_leaves:
@@ -245,29 +193,28 @@ def _rank(scratch: _Scratch, n_candidates: int, best: int, classes: Int32Array, 
 
 
 @kernel
-def search(tree: Layout, batch: Batch, beam: int, min_leaves: int, results: SearchResults) -> int:
+def search(
+    tree: Layout, batch: Batch, beam: int, min_leaves: int, budget: int, results: SearchResults
+) -> int:
     """Classify each row. Return the first row that is not finite, or −1.
 
     The decision is taken after ``beam`` leaves, or sooner once it is clear. Going on to ``min_leaves``
-    only ranks the other classes, so that every kind of prediction agrees on the first.
+    only ranks the other classes, so that every kind of prediction agrees on the first. Both end at the
+    ``budget`` of dot products.
     """
-    max_candidates = max(beam, min_leaves) * tree.max_branches
-    max_open = min(max_candidates * tree.depth, len(tree.nodes))
+    max_leaves = max(beam, min_leaves)
+    walk = make_walk(tree, batch, max_leaves)
+    max_candidates = min(max_leaves * tree.max_branches, len(tree.branches))
     table_size = 16
     while table_size < 2 * max_candidates:
         table_size *= 2
     scratch = _Scratch(
-        x=np.empty(tree.weights.shape[1], np.float32),
-        spans=make_spans(batch),
-        policy=np.empty(tree.max_branches, np.float32),
-        open_nodes=np.empty(max_open, np.int32),
-        open_masses=np.empty(max_open, np.float32),
         candidates=np.empty((max_candidates, 2), np.int32),
         masses=np.empty((max_candidates, 2)),
         candidate_table=np.zeros(table_size, np.int32),
     )
     for row in range(len(results.leaves)):
-        if len(scratch.x) and not standardise(tree.standardisation, batch.dense[row], scratch.x):
+        if len(walk.x) and not standardise(tree.standardisation, batch.dense[row], walk.x):
             return row
-        _search_row(tree, batch, row, beam, min_leaves, scratch, results)
+        _search_row(tree, batch, row, beam, min_leaves, budget, walk, scratch, results)
     return -1

@@ -1,4 +1,4 @@
-"""A float32 softmax for the kernels, written so that its loops use vector instructions."""
+"""A float32 softmax and sigmoid for the kernels, written so that their loops use vector instructions."""
 
 import numpy as np
 
@@ -30,6 +30,24 @@ def largest(values: Float32Array, first: int, end: int) -> np.float32:
         bits = np.float32(values[position]).view(np.int32)
         top = max(top, np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)))
     return np.int32(top ^ ((top >> 31) & 0x7FFFFFFF)).view(np.float32)
+
+
+@inlined
+def argmax(values: Float32Array, count: int) -> int:
+    """Return the first place of the largest of the first ``count`` values."""
+    top = largest(values, np.intp(0), count)
+    position = 0
+    while position < count - 1 and values[position] != top:
+        position += 1
+    return position
+
+
+@inlined
+def sigmoid(logits: Float32Array, count: int) -> None:
+    """Turn each of the first ``count`` logits into a probability of its own, in place."""
+    for position in range(count):
+        odds = _exp(-abs(logits[position]))
+        logits[position] = (np.float32(1) if logits[position] > 0 else odds) / (np.float32(1) + odds)
 
 
 @inlined

@@ -10,10 +10,11 @@ from scipy import sparse
 from rdt_recoc.arrays import Float32Array, Int64Array, UInt64Array
 from rdt_recoc.data.fields import ngrams
 from rdt_recoc.data.fields.field import Encoded
+from rdt_recoc.data.preprocessing import rarity
 
 # The n-grams' shortest and longest lengths, for corpora of up to so many characters. A larger corpus
 # shows most forms of a word anyway, and its n-grams would only make training slow.
-_LENGTHS_BY_SIZE = {1_500_000: (2, 4), 4_000_000: (3, 3)}
+_LENGTHS_BY_SIZE = {1_500_000: (2, 4), 4_000_000: (3, 3), 30_000_000: (4, 4)}
 _NO_NGRAMS = (1, 0)
 # A lone ideograph is often half of a word, and says less than a pair does.
 _WEIGHT_OF_KIND = {ngrams.IDEOGRAPH: 0.7, ngrams.WORD: 1.3, ngrams.PAIR: 1.0, ngrams.CHARACTERS: 1.0}
@@ -61,7 +62,7 @@ class TextField:
         kinds = keys & np.uint64(ngrams.KIND_MASK)
         is_word = np.isin(kinds, [ngrams.WORD, ngrams.IDEOGRAPH])
         n_texts = self.n_texts + len(texts)
-        weights = _rarity(texts_with_term, n_texts) * np.array(list(_WEIGHT_OF_KIND.values()))[kinds]
+        weights = rarity(texts_with_term, n_texts) * np.array(list(_WEIGHT_OF_KIND.values()))[kinds]
         kept = is_word | (texts_with_term > 1) | (len(keys) <= _MAX_TERMS_WITH_RARE_ONES)
         return replace(
             self,
@@ -71,7 +72,7 @@ class TextField:
         )
 
     def encode(self, cells: list[str]) -> Encoded:
-        unknown_weight = _UNKNOWN_WEIGHT * float(_rarity(1, self.n_texts))
+        unknown_weight = _UNKNOWN_WEIGHT * float(rarity(1, self.n_texts))
         all_columns, all_values, all_lengths = [], [], []
         for keys, indptr in self._terms(cells):
             columns = np.empty(len(keys), np.int32)
@@ -101,11 +102,6 @@ class TextField:
         table = ngrams.empty_table(len(self.keys))
         ngrams.fill_table(table, self.keys)
         return table
-
-
-def _rarity(texts_with_term: Int64Array | int, n_texts: int) -> np.ndarray:
-    """Return the smoothed inverse document frequency."""
-    return 1 + np.log((1 + n_texts) / (1 + texts_with_term))
 
 
 def _distinct(keys: UInt64Array) -> UInt64Array:
