@@ -27,5 +27,35 @@ def measure(fit, predict, predict_one, X, y, X_test, y_test):
         "seconds": seconds,
         "batch": microseconds(lambda: predict(X_test), len(y_test), 3 if len(y_test) > 5000 else 20),
         "single": microseconds(lambda: [predict_one(row) for row in singles], len(singles), 3),
-        "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        "peak": _peak_gigabytes(),
     }
+
+
+def label_lists(Y):
+    """Return the columns that each row of a CSR matrix has."""
+    return [columns.tolist() for columns in np.split(Y.indices, Y.indptr[1:-1])]
+
+
+def precisions(ranked, Y):
+    """Return the precision (%) of each row's first 1, 3 and 5 labels."""
+    hits = np.zeros((len(ranked), 5))
+    for row, (labels, truth) in enumerate(zip(ranked, label_lists(Y), strict=True)):
+        hits[row, : len(labels)] = [label in truth for label in labels]
+    return {f"P@{k}": 100 * hits[:, :k].mean() for k in (1, 3, 5)}
+
+
+def measure_ranking(fit, rank, X_test, Y_test):
+    """Return the precisions, training CPU seconds, and µs for a row's top five in a batch."""
+    start = time.process_time()
+    fit()
+    seconds = time.process_time() - start
+    timed = X_test[:2000]
+    return precisions(rank(X_test, 5), Y_test) | {
+        "seconds": seconds,
+        "batch": microseconds(lambda: rank(timed, 5), 2000, 2),
+        "peak": _peak_gigabytes(),
+    }
+
+
+def _peak_gigabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -1,7 +1,8 @@
 """rdt-recoc's benchmarks. See docs/rdt-recoc-results.md."""
 
+from extreme import budgets, many_codes, multilabel, scaling, threads
 from spreadsheets import adding, outliers, tables, text
-from targets import aloi, codes, index, scaling, small, wordnet
+from targets import aloi, codes, index, small, wordnet
 from thesis import table_3_3, table_3_4, table_3_6, toy_tables
 
 from benchmarking import run_sections
@@ -15,8 +16,12 @@ if __name__ == "__main__":
         small,
         aloi,
         wordnet,
-        codes,
+        multilabel,
         scaling,
+        budgets,
+        threads,
+        codes,
+        many_codes,
         index,
         toy_tables,
         table_3_3,

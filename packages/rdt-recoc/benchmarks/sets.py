@@ -4,10 +4,11 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from rdt_recoc import Source
 from rdt_recoc.data.columns import NumberColumns
-from rdt_recoc.data.dataset import is_sparse_problem
+from rdt_recoc.data.dataset import chunks_of, is_sparse_problem
 from rdt_recoc.data.schema import Schema
 from rdt_recoc.io.chunk import join_chunks
 from rdt_recoc.io.reading import read_chunks, read_training
@@ -28,13 +29,30 @@ def real(data, name):
     return X, y, X_test, np.searchsorted(classes, test.labels)
 
 
-def gaussians(n_classes, seed):
-    """Return 8 rows a class in 128 dimensions, with noise 0.3 of the centres' spread, and the centres."""
+@cache
+def multilabel_set(data, name):
+    """Return rows, which are texts or a matrix, and indicator matrices, for training and for testing."""
+    paths = [min((data / "multilabel" / name).glob(f"{split}.*")) for split in ("train", "test")]
+    train, test = (read_training(Source(path), "lists").rows for path in paths)
+    binariser = MultiLabelBinarizer(sparse_output=True)
+    Y = binariser.fit_transform([*train.labels, *test.labels]).astype(np.float32)
+    # Labels that only the test rows have can never be given, and so play no part in a precision.
+    Y = Y[:, Y[: len(train.labels)].getnnz(0) > 0]
+    X, X_test = (
+        part.table.strings[0] if part.table.strings else part.table.numbers for part in (train, test)
+    )
+    return X, Y[: len(train.labels)], X_test, Y[len(train.labels) :]
+
+
+def gaussians(n_classes, seed, rows_per_class=8):
+    """Return classes in 128 dimensions, with noise 0.3 of the centres' spread."""
     generator = np.random.default_rng(seed)
     centres = generator.standard_normal((n_classes, 128), np.float32)
-    y = np.r_[np.repeat(np.arange(n_classes), 8), generator.integers(n_classes, size=10_000)]
-    X = centres[y] + 0.3 * generator.standard_normal((len(y), 128), np.float32)
-    return (X[:-10_000], y[:-10_000], X[-10_000:], y[-10_000:]), centres
+    y = np.r_[np.repeat(np.arange(n_classes), rows_per_class), generator.integers(n_classes, size=10_000)]
+    X = generator.standard_normal((len(y), 128), np.float32)
+    for rows in chunks_of(len(y)):
+        X[rows] = centres[y[rows]] + 0.3 * X[rows]
+    return X[:-10_000], y[:-10_000], X[-10_000:], y[-10_000:]
 
 
 def toy(n_classes, seed):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from measure import measure, microseconds
 from scipy import sparse
-from sets import gaussians, real
+from sets import real
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
@@ -42,7 +42,10 @@ def row(data_name, model_name, runs):
 
 def ours(model, seed, X, y, X_test, y_test):
     model = clone(model).set_params(random_state=seed)
-    clone(model).set_params(epochs=1).fit(X[:300], y[:300])  # loads or compiles the kernels
+    # These load or compile the kernels.
+    clone(model).set_params(epochs=1).fit(X[:300], y[:300])
+    if isinstance(model, RDTClassifier):
+        RDTClassifier(method="nodewise", leaf_size=8).fit(X[:300], y[:300])
     one = model.predict_one if sparse.issparse(X) else lambda rows: model.predict_one(rows[0])
     results = measure(model.fit, model.predict, one, X, y, X_test, y_test)
     with tempfile.TemporaryDirectory() as folder:
@@ -91,18 +94,22 @@ def pecos_python():
     return python
 
 
-def peer(peer_name, X, y, X_test, y_test):
-    arrays = {"width": X.shape[1], "train_y": y, "test_y": y_test}
-    for side, rows in (("train", sparse.csr_matrix(X)), ("test", sparse.csr_matrix(X_test))):
-        arrays |= {f"{side}_{part}": getattr(rows, part) for part in ("data", "indices", "indptr")}
+def peer(peer_name, X, Y, X_test, Y_test):
+    """Measure a peer on rows whose labels are classes' numbers, or indicator matrices."""
+    if not sparse.issparse(Y):
+        one_hot = sparse.identity(Y.max() + 1, format="csr")
+        Y, Y_test = one_hot[Y], one_hot[Y_test]
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder) / "rows.npz", **arrays)
+        for name, matrix in {"X": X, "X_test": X_test, "Y": Y, "Y_test": Y_test}.items():
+            sparse.save_npz(Path(folder) / name, sparse.csr_matrix(matrix), compressed=False)
         python = pecos_python() if peer_name == "PECOS" else sys.executable
-        output = subprocess.check_output(
-            [python, Path(__file__).with_name("peers.py"), peer_name, Path(folder) / "rows.npz"]
-        )
+        command = [python, Path(__file__).with_name("peers.py"), peer_name, folder]
+        # omikuji's progress bars cannot be turned off.
+        run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode:
+        raise RuntimeError(f"{peer_name} failed: {run.stderr[-2000:]}")
     # A child starts with its parent's peak memory, so its own is not known.
-    return {key: value for key, value in json.loads(output.splitlines()[-1]).items() if key != "peak"}
+    return {key: value for key, value in json.loads(run.stdout.splitlines()[-1]).items() if key != "peak"}
 
 
 def beside_peers(data, name, *peer_names):
@@ -116,29 +123,18 @@ def aloi(data):
 
 
 def wordnet(data):
-    tables = (beside_peers(data, name, "napkinXC", "PECOS") for name in ("wordnet-1k", "wordnet-7k"))
-    print_table(HEADER, (cells for table in tables for cells in table))
+    def rows():
+        for name in ("wordnet-1k", "wordnet-7k"):
+            yield from beside_peers(data, name, "omikuji", "napkinXC", "PECOS", "fastText")
+            joint = apart(ours, RDTClassifier(method="joint"), 0, *real(data, name))
+            yield row(name, "RDT, joint", [joint])
+
+    print_table(HEADER, rows())
 
 
 def codes(data):
     runs = ((bits, apart(on_real, RECOCClassifier(n_bits=bits), data, "aloi")) for bits in (24, 64, 200))
     print_table(HEADER, (row("aloi", f"RECOC, {bits} bits", results) for bits, results in runs))
-
-
-def on_gaussians(n_classes, seed):
-    (X, y, X_test, y_test), centres = gaussians(n_classes, seed)
-    product = microseconds(lambda: [X_test[first : first + 500] @ centres.T for first in (0, 500)], 1000)
-    return ours(RDTClassifier(), seed, X, y, X_test, y_test), {"batch": product, "operations": n_classes}
-
-
-def scaling(_):
-    def rows():
-        for n_classes, seeds in ((1000, SEEDS), (10_000, SEEDS), (100_000, SEEDS[:1])):
-            trees, products = zip(*(apart(on_gaussians, n_classes, seed) for seed in seeds), strict=True)
-            yield row(f"{n_classes:,} classes", "RDT", trees)
-            yield row(f"{n_classes:,} classes", "product with the centres", products)
-
-    print_table(HEADER, rows())
 
 
 def index(_):

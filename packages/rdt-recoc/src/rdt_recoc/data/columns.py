@@ -173,7 +173,7 @@ class TableColumns:
         return replace(self, fields=fields), np.concatenate(places)
 
 
-def fit_columns(table: Table, weights: Float64Array) -> Columns:
+def fit_columns(table: Table, weights: Float64Array, threads: int = 1) -> Columns:
     """Learn how to turn tables like this one into features. Rows whose weight is 0 play no part."""
     n_numbers = table.numbers.shape[1]
     if table.columns is None and is_sparse_problem(table.numbers):
@@ -187,7 +187,7 @@ def fit_columns(table: Table, weights: Float64Array) -> Columns:
     if n_numbers == len(inputs) and is_sparse_problem(numbers):
         # Filling a gap with a median, or a wild value's extra feature, would do little for such rows.
         return TableColumns(inputs, NumberFields([0.0] * n_numbers, []), [], [])
-    number_fields = NumberFields.fit(numbers, weights[kept])
+    number_fields = NumberFields.fit(numbers, weights[kept], threads)
     fields: list[Field] = []
     for column, cells in _fields_of(table, inputs):
         kept_cells = cells if kept.all() else [cells[row] for row in np.flatnonzero(kept)]

@@ -148,7 +148,9 @@ class Estimator(BaseEstimator, Generic[Settings]):
         targets, weights = self._read_targets(y, table, repeats)
         refuse_no_weight(weights)
         is_older_run = resuming.resume and migration.is_older_run(resuming.path, PACKAGE)
-        columns = migration.older_columns(table) if is_older_run else fit_columns(table, repeats)
+        columns = (
+            migration.older_columns(table) if is_older_run else fit_columns(table, repeats, self._threads)
+        )
         frame_names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
         self.schema_ = Schema(columns, Conventions(frame_names=frame_names))
         self.n_rows_ = len(table)

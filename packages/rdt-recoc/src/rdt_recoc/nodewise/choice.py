@@ -15,6 +15,8 @@ from rl_core import InputError
 
 # Up to this many dense classes, the joint tree is accurate and trains soon enough.
 _MAX_JOINT_DENSE_CLASSES = 2048
+# With fewer features, classes crowd one another, and a leaf of means takes a neighbour for its own.
+_MIN_CENTROID_FEATURES = 16
 
 Trainer = Callable[[Dataset, Report], TreeParameters]
 
@@ -37,7 +39,9 @@ def nodewise_trainer(
         return lambda rows, report: tree_from_rows(
             rows, _one_hot(rows, n_classes), settings, generator, threads, report
         )
-    if not is_asked_for and n_classes <= _MAX_JOINT_DENSE_CLASSES:
+    if not is_asked_for and (
+        n_classes <= _MAX_JOINT_DENSE_CLASSES or data.n_features < _MIN_CENTROID_FEATURES
+    ):
         return None
     shape = ClassShape.of(data)
     if not is_asked_for and not shape.are_blobs:

@@ -13,7 +13,7 @@ from rdt_recoc.arrays import (
     Int64Array,
     UInt32Array,
 )
-from rdt_recoc.compiled import inlined, inner_kernel, kernel
+from rdt_recoc.compiled import inlined, kernel
 from rdt_recoc.tree.parameters import FIRST_BRANCH, FIRST_UNIT, SparseWeights, TreeParameters
 
 # The columns of ``Layout.runs``.
@@ -196,7 +196,7 @@ def has_units(tree: Layout, node: int) -> bool:
     return tree.nodes[node + 1, FIRST_UNIT] > tree.nodes[node, FIRST_UNIT]
 
 
-@inner_kernel
+@inlined
 def node_logits(
     tree: Layout,
     node: int,

@@ -12,6 +12,7 @@ from scipy import sparse, special
 
 from rdt_recoc.arrays import Float64Array, FloatArray
 from rdt_recoc.data.table import row_error
+from rl_core.runtime.parallel.threads import map_in_order
 
 _MAX_MAGNITUDE = 1e300
 # A wild value is this many times as far from the middle as the last tame one. Few values can be wild.
@@ -87,16 +88,13 @@ class NumberFields:
             raise ValueError("a column that does not exist is repaired")
 
     @classmethod
-    def fit(cls, X: FloatArray, weights: Float64Array) -> "NumberFields":
-        medians = []
-        repairs = []
-        for column in range(X.shape[1]):
-            values = np.ascontiguousarray(X[:, column])
-            median, repair = _study(column, values, weights)
-            medians.append(median)
-            if repair != Repair(column):
-                repairs.append(repair)
-        return cls(medians, repairs)
+    def fit(cls, X: FloatArray, weights: Float64Array, threads: int = 1) -> "NumberFields":
+        def study(column: int) -> tuple[float, Repair]:
+            return _study(column, np.ascontiguousarray(X[:, column]), weights)
+
+        studies = list(map_in_order(study, range(X.shape[1]), threads))
+        repairs = [repair for _, repair in studies if repair != Repair(repair.column)]
+        return cls([median for median, _ in studies], repairs)
 
     @property
     def n_features(self) -> int:
