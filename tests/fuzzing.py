@@ -30,7 +30,8 @@ from backtrack_parser.reading.table import read_file
 from backtrack_parser.text.gold import raw_text
 from bhnn.analysis.recording import replay
 from rdt_recoc.data.columns import fit_columns
-from rdt_recoc.data.labels import parse_classes
+from rdt_recoc.data.label_lists import LabelLists, read_indicator
+from rdt_recoc.data.labels import parse_classes, parse_labels
 from rdt_recoc.io.reading import read_training
 from rdt_recoc.io.source import Source
 from rdt_recoc.prediction.files import evaluate_file, predict_file
@@ -99,6 +100,18 @@ def rows(path):
         fit_columns(chunk.table, np.ones(len(chunk.table))).encode(chunk.table)
 
 
+@cache
+def multilabel_model():
+    return rdt_recoc.RDTMultiLabelClassifier().fit(["it purrs", "it barks"], [["cat", "pet"], ["pet"]])
+
+
+def label_lists(path):
+    with suppress(InputError):
+        evaluate_file(multilabel_model(), path)
+    chunk = read_training(Source(path), "lists").rows
+    read_indicator(LabelLists.of(chunk.labels).parsed(parse_labels))
+
+
 def trees(path):
     parse_file(model(backtrack_parser, "fr"), path, io.StringIO(), ParseOptions("conllu", confidence=True))
     raw_text(sentences := read_annotated(path, tags=True, trees=True))
@@ -149,6 +162,15 @@ READERS = {
         "a.tsv",
         ['label\ttext\ncat\tit purrs\ndog\t"it ""barks"""\n', "__label__cat it purrs\n"],
         rows,
+    ),
+    "label-lists": (
+        "a.txt",
+        [
+            "text,tags\nit purrs,\"cat, pet\"\nit is,\nit barks,\"['pet', 'a\\\\b']\"\n",
+            "2 3 4\n0,3 0:1 2:0.5\n 1:1\n",
+            "__label__cat __label__pet it purrs\nit is\n",
+        ],
+        label_lists,
     ),
     "npz": ("a.npz", [npz()], rows),
     "conllu": ("a.conllu", [f"{CONLLU}\n{CONLLU}"], trees),

@@ -26,11 +26,18 @@ from rl_core import InputError
 FOLDER = Path(__file__).parent / "format-1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 PACKAGES = {"rl-core": rl_core, "bhnn": bhnn, "rdt-recoc": rdt_recoc, "speaker-actor": speaker_actor}
+# Kinds that format 1 did not have, with their labels.
+NEW_TREES = {
+    "means": (rdt_recoc.RDTClassifier(method="nodewise", leaf_size=2, budget=9), [0, 1, 2]),
+    "multilabel": (rdt_recoc.RDTMultiLabelClassifier(leaf_size=2), [[0], [1, 2], [2]]),
+}
 ABSURD = [10**12, 4000, -1, 0.5, "x", None, [], [10**9, 10**9], {"a": 1}, True]
 
 
 def answers(name, model):
     inputs = EXPECTED[name]["inputs"] if name in EXPECTED else None
+    if name in NEW_TREES:
+        return model.predict_top_k(np.eye(3), 2).tolist()
     if name == "parser":
         return [sentence.to_conllu(confidence=True) for sentence in model.parse("The old man. Don't go.")]
     if name == "actor":
@@ -49,6 +56,8 @@ def answers(name, model):
 
 
 def load(name, path=None):
+    if name in NEW_TREES:
+        return rdt_recoc.load(path)
     package = backtrack_parser if name == "parser" else PACKAGES[EXPECTED[name]["package"]]
     return package.load(path or FOLDER / f"{name}.safetensors")
 
@@ -71,7 +80,11 @@ def files(samples, tmp_path_factory):
     backtrack_parser.train(
         samples / "trees.conllu", None, backtrack_parser.Settings(epochs=1, hidden=4, embedding=4)
     ).save(path)
-    return {name: FOLDER / f"{name}.safetensors" for name in EXPECTED} | {"parser": path}
+    made = {"parser": path}
+    for name, (model, y) in NEW_TREES.items():
+        made[name] = path.with_name(name)
+        model.fit(np.eye(3), y).save(made[name])
+    return {name: FOLDER / f"{name}.safetensors" for name in EXPECTED} | made
 
 
 def test_a_parser_can_be_sent_to_another_process(files):
@@ -90,7 +103,8 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize(
-    "name", ["ppo", "images", "tabular", "bhnn", "rdt", "rdt-regressor", "recoc", "actor", "parser"]
+    "name",
+    ["ppo", "images", "tabular", "bhnn", "rdt", "rdt-regressor", "recoc", "actor", "parser", *NEW_TREES],
 )
 def test_any_damage_is_refused_or_harmless(files, damage_model, tmp_path, name):
     with safe_open(files[name], "numpy") as file:
@@ -105,7 +119,7 @@ def test_any_damage_is_refused_or_harmless(files, damage_model, tmp_path, name):
     breaks = (
         lambda a: a.ravel()[1:],
         lambda a: a.astype(np.int8),
-        lambda a: np.full_like(a, 30_000),
+        lambda a: np.full(a.shape, 30_000).astype(a.dtype),
         np.negative,
     )
     changes += [

@@ -47,7 +47,7 @@ def test_what_is_not_counted_is_not_used(topics):
 
 
 def test_unsure_rows_get_more_and_the_curve_rises(blobs, tmp_path):
-    X, y, X_test, y_test = blobs(60, 12, noise=0.4)
+    X, y, X_test, y_test = blobs(60, 12, features=32, noise=0.9)
     RDTClassifier(leaf_size=8, epochs=10, budget=60, random_state=0).fit(X, y).save(tmp_path / "model")
     model = load(tmp_path / "model")
     costs = model.count_operations(X_test)

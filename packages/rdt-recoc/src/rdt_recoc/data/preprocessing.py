@@ -21,6 +21,8 @@ _NOISE_SHARE = 0.8
 # If fewer rows than this have their nearest in their class, it is this share of the distance to another.
 _MIN_NEIGHBOURS_IN_CLASS = 1 / 3
 _LOOKUP_NOISE_SHARE = 1 / 8
+# So it is with fewer such rows than this: whitening has seen them, and may be all that drew them together.
+_MIN_NEIGHBOUR_ROWS = 8
 # How many rows are used to estimate the features' ranges, and the distances between neighbours.
 _RANGE_SAMPLE = 4096
 _NEIGHBOUR_SAMPLE = 256
@@ -176,8 +178,9 @@ def neighbour_noise(X: Matrix, labels: IntArray, is_lookup_table: bool = False) 
     typical_gap = max(float(np.median(squared_gaps[np.isfinite(squared_gaps)])), 0.0)
     noise = _NOISE_SHARE * float(np.sqrt(typical_gap / effective_dimension))
     to_other_class = _squared_distances_to_other_classes(X, labels)
-    has_neighbour_in_class = squared_gaps < 0.99 * to_other_class
-    if is_lookup_table or has_neighbour_in_class.mean() < _MIN_NEIGHBOURS_IN_CLASS:
+    n_neighbours_in_class = np.count_nonzero(squared_gaps < 0.99 * to_other_class)
+    enough = max(_MIN_NEIGHBOUR_ROWS, _MIN_NEIGHBOURS_IN_CLASS * len(squared_gaps))
+    if is_lookup_table or n_neighbours_in_class < enough:
         return min(noise, _LOOKUP_NOISE_SHARE * float(np.sqrt(max(np.median(to_other_class), 0.0))))
     return noise
 
