@@ -74,5 +74,7 @@ def test_a_budget_that_makes_no_sense_is_refused(blobs):
     X, y, *_ = blobs(3, 5)
     with pytest.raises(InputError, match="budget"):
         RDTClassifier(epochs=1).fit(X, y).set_params(budget=0).predict(X)
+    with pytest.raises(InputError, match="at least 451, not 100"):
+        RECOCClassifier(budget=100).fit(X, y)
     with pytest.raises(InputError, match="--budget is for classifiers"):
         RDTRegressor(epochs=1).fit(X, y).as_predictor().with_budget(5)

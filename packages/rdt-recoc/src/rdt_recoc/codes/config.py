@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from rdt_recoc.codes.model import check_least_budget
 from rdt_recoc.data.dataset import Dataset
 from rdt_recoc.settings import Baseline, CodeSettings, Decoder, Gradient
 
@@ -54,6 +55,8 @@ def choose_config(settings: CodeSettings, data: Dataset, n_classes: int) -> Code
         hidden = 0
     elif hidden is None:
         hidden = _HASHED_HIDDEN if decoder == "hashed" else _HIDDEN
+    # This is known before training, which would otherwise be lost.
+    check_least_budget(settings.budget, hidden + settings.n_bits + (n_classes if decoder == "linear" else 1))
     n_held_out = min(int(_HELD_OUT_SHARE * len(data)), _MAX_HELD_OUT_ROWS) if settings.regulariser else 0
     n_rows = len(data) - n_held_out
     max_batch_size = 2048 if n_rows > 250_000 else 512

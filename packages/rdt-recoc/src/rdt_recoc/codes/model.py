@@ -42,8 +42,7 @@ class Coder:
 
     def with_budget(self, budget: int | None) -> Self:
         """Return the coder held to a budget. The encoder's cost is fixed, so that limits the comparisons."""
-        if checked_budget(budget) < self.least_budget:
-            raise InputError(f"this model needs a budget of at least {self.least_budget}, not {budget}")
+        check_least_budget(budget, self.least_budget)
         if isinstance(self.decoder, SoftmaxDecoder):
             return self
         limited = copy.copy(self)
@@ -72,6 +71,11 @@ class Coder:
         if isinstance(self.decoder, SoftmaxDecoder):
             return np.full(X.shape[0], self.least_budget)
         return self.n_units + self.decoder.neighbours(bit_logits(self.encoder, X)).comparisons
+
+
+def check_least_budget(budget: int | None, least: int) -> None:
+    if checked_budget(budget) < least:
+        raise InputError(f"this model needs a budget of at least {least}, not {budget}")
 
 
 class SoftmaxDecoder:
