@@ -106,7 +106,7 @@ PEERS = {"napkinXC": napkinxc, "PECOS": pecos, "omikuji": omikuji, "fastText": f
 def best_of(peer, candidates, Y):
     """Return the pair of (training rows, test rows) and a strength that does best on held-out rows."""
     common = np.argsort(-np.ravel(Y.sum(0)), kind="stable")[:TUNING_LABELS]
-    Y = sparse.csr_matrix(Y[:, common])
+    Y = sparse.csr_matrix(Y[:, np.sort(common)]).sorted_indices()
     is_held_out = np.random.default_rng(0).random(Y.shape[0]) < 0.2
     kept = np.flatnonzero((Y.getnnz(1) > 0) & ~is_held_out)[:10_000]
     held_out = np.flatnonzero((Y.getnnz(1) > 0) & is_held_out)[:2500]
@@ -122,8 +122,9 @@ def best_of(peer, candidates, Y):
 
 
 def main(name, folder):
+    # napkinXC crashes on a row whose labels are out of order.
     X, X_test, Y, Y_test = (
-        sparse.csr_matrix(sparse.load_npz(folder / f"{part}.npz"), dtype=np.float32)
+        sparse.csr_matrix(sparse.load_npz(folder / f"{part}.npz"), dtype=np.float32).sorted_indices()
         for part in ("X", "X_test", "Y", "Y_test")
     )
     features = [(normalize(X), normalize(X_test))]

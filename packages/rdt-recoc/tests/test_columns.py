@@ -69,6 +69,17 @@ def test_any_script_and_signs_and_typos(first, second, new):
     assert model.predict(new).tolist() == [0, 1]
 
 
+def test_a_large_corpus_loses_only_the_common_runs_of_words(monkeypatch):
+    monkeypatch.setattr("rdt_recoc.data.fields.text._LENGTHS_BY_SIZE", {10**9: (4, 4)})
+    field = TextField.fit([*(f"station สถานีรถไฟ {number}" for number in range(999)), "walrus"])
+    assert field.encode(["stations", "walruses", "station", "รถไฟ"]).is_known.tolist() == [
+        False,
+        True,
+        True,
+        True,
+    ]
+
+
 def test_a_rare_class_keeps_its_words_in_a_large_corpus(sentences, monkeypatch):
     monkeypatch.setattr("rdt_recoc.data.fields.text._MAX_TERMS_WITH_RARE_ONES", 1000)
     texts, y = sentences(5, 2100)

@@ -43,11 +43,12 @@ class Coder:
     def with_budget(self, budget: int | None) -> Self:
         """Return the coder held to a budget. The encoder's cost is fixed, so that limits the comparisons."""
         check_least_budget(budget, self.least_budget)
-        if isinstance(self.decoder, SoftmaxDecoder):
+        max_comparisons = None if budget is None else int(budget) - self.n_units
+        if isinstance(self.decoder, SoftmaxDecoder) or max_comparisons == self.decoder.max_comparisons:
             return self
         limited = copy.copy(self)
         limited.decoder = copy.copy(self.decoder)
-        limited.decoder.max_comparisons = None if budget is None else int(budget) - self.n_units
+        limited.decoder.max_comparisons = max_comparisons
         return limited
 
     def encode(self, X: Matrix) -> BoolArray:

@@ -33,7 +33,7 @@ _CENTROID_BEAM = 128
 # A sparse leaf costs more, and a wide tree leaves fewer branches to try.
 _SPARSE_BEAM = 6
 # A row's labels are spread over more leaves than its class is.
-_MULTILABEL_BEAM = 8
+_MULTILABEL_BEAM = 5
 # The leaves that are visited to rank the classes after the first.
 _RANKING_LEAVES = 8
 _MAX_DEPTH = 64
