@@ -218,7 +218,7 @@ def table_3_6(data):
             n_bits,
             printed,
             *reruns,
-            recoc(data, n_bits=n_bits),
+            recoc(data, n_bits=n_bits, decoder="linear" if n_bits > 32 else None),
             random_ecoc(data, n_bits),
             mlp(data, n_bits),
         )

@@ -74,10 +74,14 @@ def assign_classes(senses: dict[str, Sense], min_rows: int) -> dict[str, str]:
     return classes
 
 
+def sense_id(class_name: str) -> str:
+    return class_name.rpartition(".")[2]
+
+
 def write_set(senses: dict[str, Sense], classes: dict[str, str], folder: Path) -> None:
     shuffled = np.random.RandomState(0).permutation(sorted(classes)).tolist()
     n_test = len(shuffled) // 10
-    numbers = {name: number for number, name in enumerate(sorted(set(classes.values())), 1)}
+    numbers = {name: number for number, name in enumerate(sorted(set(classes.values()), key=sense_id), 1)}
     vectoriser = TfidfVectorizer(min_df=2, sublinear_tf=True).fit(
         senses[row].text for row in shuffled[n_test:]
     )

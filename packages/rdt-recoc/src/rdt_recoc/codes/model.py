@@ -1,15 +1,26 @@
 """A trained RECOC, on numpy alone: an encoder to bits, and a decoder from bits to classes."""
 
 import copy
+import math
 from typing import Self
 
 import numpy as np
 from scipy import sparse, special
 
-from rdt_recoc.arrays import BoolArray, Float32Array, Float64Array, IntArray, Matrix, UInt64Array
+from rdt_recoc.arrays import (
+    BoolArray,
+    Float32Array,
+    Float64Array,
+    Int32Array,
+    Int64Array,
+    IntArray,
+    Matrix,
+    UInt64Array,
+)
 from rdt_recoc.codes.index import CodeIndex, Neighbours, pack
 from rdt_recoc.codes.parameters import CodeParameters, EncoderParameters, Layer, StoredCodes
 from rdt_recoc.codes.probing import probe
+from rdt_recoc.compiled import inner_kernel
 from rdt_recoc.core import Ranking, checked_budget
 from rdt_recoc.data.preprocessing import scale_columns
 from rl_core import InputError
@@ -116,16 +127,11 @@ class NearestCodeDecoder:
     def candidates(self, logits: Float32Array, k: int) -> tuple[IntArray, Float64Array]:
         """Return all the neighbours' classes, with −1 for a repeat, and their probabilities."""
         numbers, distances, _ = self.neighbours(logits)
-        labels = self.stored.labels[numbers]
-        closeness = np.exp((distances[:, :1] - distances) * _DISTANCE_PENALTY / np.sqrt(self.n_bits))
-        votes = np.sqrt(self.stored.counts[numbers]) * closeness
-        # Between equal votes, the neighbour that comes first wins.
-        votes *= 1 + 1e-6 * 0.5 ** np.arange(votes.shape[1])
-        same_class = labels[:, :, None] == labels[:, None, :]
-        is_repeat = np.tril(same_class, -1).any(2)
-        class_votes = np.where(same_class, votes[:, None, :], 0.0).sum(2)
-        probabilities = class_votes / (votes.sum(1, keepdims=True) + _UNSEEN_VOTE)
-        return np.where(is_repeat, -1, labels), np.where(is_repeat, 0.0, probabilities)
+        classes = self.stored.labels[numbers]
+        probabilities = np.empty(classes.shape)
+        penalty = _DISTANCE_PENALTY / math.sqrt(self.n_bits)
+        _vote(classes, self.stored.counts[numbers], distances, penalty, probabilities)
+        return classes, probabilities
 
     def neighbours(self, logits: Float32Array) -> Neighbours:
         codes = pack(logits > 0)
@@ -135,6 +141,29 @@ class NearestCodeDecoder:
         return probe(
             self.index, codes, logits, self.stored.neighbours, self.max_comparisons or _MAX_COMPARISONS
         )
+
+
+@inner_kernel
+def _vote(
+    classes: Int32Array, counts: Float32Array, distances: Int64Array, penalty: float, shares: Float64Array
+) -> None:
+    """Give each class's share of a row's votes to its nearest neighbour, and mark its others with −1."""
+    for row in range(len(classes)):
+        total = _UNSEEN_VOTE
+        for rank in range(classes.shape[1]):
+            closeness = math.exp((distances[row, 0] - distances[row, rank]) * penalty)
+            # Between equal votes, the neighbour that comes first wins.
+            vote = math.sqrt(counts[row, rank]) * closeness * (1 + 1e-6 * 0.5**rank)
+            total += vote
+            first = 0
+            while classes[row, first] != classes[row, rank]:
+                first += 1
+            shares[row, rank] = 0
+            shares[row, first] += vote
+            if first < rank:
+                classes[row, rank] = -1
+        for rank in range(classes.shape[1]):
+            shares[row, rank] /= total
 
 
 def bit_logits(encoder: EncoderParameters, X: Matrix) -> Float32Array:

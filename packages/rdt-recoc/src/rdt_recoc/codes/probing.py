@@ -34,7 +34,8 @@ def probe(
     tables = index.tables
     matches = np.full((len(queries), min(k, len(tables.codes))), NO_MATCH)
     comparisons = np.empty(len(queries), np.int64)
-    n_unsure = min(_UNSURE_BITS, int(np.diff(tables.cuts).min()))
+    # The first substring is the shortest.
+    n_unsure = min(_UNSURE_BITS, int(tables.cuts[1]))
     unsure = np.empty((len(tables.starts), n_unsure), np.int64)
     _probe_rows(tables, queries, abs(logits), max_comparisons, unsure, matches, comparisons)
     return Neighbours.of(matches, comparisons)
