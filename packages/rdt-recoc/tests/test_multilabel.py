@@ -157,6 +157,7 @@ def test_the_measures_equal_a_hand_calculation(tree, monkeypatch):
         ("__label__1 __label__2 a b\nc d\ne f __label__2\n", "rows.txt", {}),
         ("1,2\tone two.\n\tthree, four.\n2\tfive six.\n", "rows.tsv", {}),
         ('text,tags\na b,"1, 2"\nc d,\ne f,2\n', "rows.csv", {}),
+        ('text,tags\na b,"1,2"\n,\nc d,\ne f,2\n,\n', "rows.csv", {}),
         ("text;labels\na b;1|2|\nc d;\ne f;2\n", "rows.csv", {}),
         ("text,tags\na b,\"['1', '2']\"\nc d,[]\ne f,['2']\n", "rows.csv", {}),
         ("text,tags\na b,['1' '2']\nc d,[]\ne f,[2]\n", "rows.csv", {}),

@@ -106,7 +106,7 @@ class TableFile:
     def chunk(self, records: Records, layout: Layout, label_kind: LabelKind) -> Chunk:
         """Read records. If labels are wanted, the rows that have none are left out.
 
-        A cell that lists labels may be empty, and is not split here.
+        A cell that lists labels is not split here, and may be empty unless its whole row is.
         """
         label = [] if layout.label is None or label_kind is None else [layout.label]
         number_columns = layout.numbers + (label if label_kind == "numbers" else [])
@@ -117,7 +117,12 @@ class TableFile:
         if label_kind in ("classes", "lists"):
             labels = strings.pop()
             chunk = Chunk(Table(numbers, strings), labels, ids, records.lines)
-            return chunk if label_kind == "lists" or all(labels) else _only(chunk, list(map(bool, labels)))
+            if all(labels):
+                return chunk
+            if label_kind == "classes":
+                return _only(chunk, list(map(bool, labels)))
+            has_number = (~np.isnan(numbers)).any(1).tolist()
+            return _only(chunk, list(map(any, zip(labels, has_number, *strings, strict=True))))
         if label_kind == "numbers":
             chunk = Chunk(Table(numbers[:, :-1], strings), numbers[:, -1], ids, records.lines)
             return _only(chunk, (~np.isnan(numbers[:, -1])).tolist())
