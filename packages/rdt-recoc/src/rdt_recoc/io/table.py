@@ -121,7 +121,7 @@ class TableFile:
                 return chunk
             if label_kind == "classes":
                 return _only(chunk, list(map(bool, labels)))
-            has_number = (~np.isnan(numbers)).any(1).tolist()
+            has_number = np.asarray(~np.isnan(numbers).all(1)).tolist()
             return _only(chunk, list(map(any, zip(labels, has_number, *strings, strict=True))))
         if label_kind == "numbers":
             chunk = Chunk(Table(numbers[:, :-1], strings), numbers[:, -1], ids, records.lines)

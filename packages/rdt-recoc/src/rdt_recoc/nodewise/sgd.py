@@ -164,7 +164,7 @@ def large_weights(learner: Learner, threshold: float) -> tuple[Int32Array, Int32
     least = np.float32(threshold)
     count = 0
     for weight in learner.weights.ravel():
-        count += abs(weight) > least
+        count += int(abs(weight) > least)
     # One spare place lets the loop write without a branch.
     features = np.empty(count + 1, np.int32)
     units = np.empty(count + 1, np.int32)

@@ -210,9 +210,8 @@ class Agent(Generic[Network, Settings]):
         ):
             self._unfinished = origin
             self.optimizer.move_to(place)
-            checkpointer = Checkpointer(
-                saved, self.training_state() | (evaluator.state() if evaluator else {})
-            )
+            best = evaluator.state() if evaluator else {}
+            checkpointer = Checkpointer(saved, {**self.training_state(), **best})
             listeners = [evaluator, record, callback, checkpointer]
             monitor = Monitor(steps or math.inf, minutes, [own for own in listeners if own is not None])
             checkpointer.follow(monitor)
