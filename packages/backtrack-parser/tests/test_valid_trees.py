@@ -123,5 +123,7 @@ def test_a_sentences_confidence_estimates_whether_all_of_it_is_right(treebank, u
     parsed = load(tmp_path / "model").parse(unseen)
     is_right = np.array([ours == gold for ours, gold in zip(parsed, unseen, strict=True)])
     confidence = np.array([sentence.confidence for sentence in parsed])
-    assert confidence.mean() == pytest.approx(is_right.mean(), abs=0.07)
+    # The trained model differs between processors, so this allows three standard errors of the share.
+    standard_error = is_right.std() / len(is_right) ** 0.5
+    assert confidence.mean() == pytest.approx(is_right.mean(), abs=3 * standard_error)
     assert confidence[is_right].mean() > confidence[~is_right].mean() + 0.15
