@@ -40,6 +40,7 @@ def test_the_examples_run(package, samples, tmp_path):
     for name in ("train", "dev", "test", "new", "more"):
         shutil.copy(samples / "table.csv", tmp_path / f"{name}.csv")
         shutil.copy(samples / "trees.conllu", tmp_path / f"{name}.conllu")
+    (tmp_path / "tagged.csv").write_text('text,tags\nit purrs,"cat, pet"\nit barks,"dog, pet"\n')
     (tmp_path / "notes.txt").write_text("It rains.")
     (tmp_path / "routes.jsonl").write_text(blocks.get("json", ""))
     # test_release.py covers the installation.
