@@ -1,12 +1,13 @@
 """What a multi-label model scores on labelled rows, gathered a chunk at a time."""
 
 from collections import Counter
-from itertools import chain
 
 import numpy as np
 
 from rdt_recoc.arrays import Float64Array, LabelArray
 from rdt_recoc.data.columns import Features
+from rdt_recoc.data.dataset import ranks_in_groups
+from rdt_recoc.data.label_lists import LabelLists
 from rdt_recoc.data.labels import RawLabels
 from rdt_recoc.prediction.label_predictor import LabelPredictor
 from rdt_recoc.prediction.metrics import Results
@@ -53,7 +54,7 @@ class LabelMetrics:
         self.hits += is_hit.cumsum(1).sum(0)
         self.ndcg += ((is_hit * discounts).cumsum(1) / ideal_gains).sum(0)
         self.worth_hit += (is_hit * self.worth[self.predictor.targets.encode(ranked)]).cumsum(1).sum(0)
-        self._add_possible_worth(truths, sizes)
+        self._add_possible_worth(LabelLists.of(truths))
         self.counts.update(
             rows=len(truths),
             wanted=int(sizes.sum()),
@@ -61,16 +62,15 @@ class LabelMetrics:
             right=sum(len(truth.intersection(own)) for own, truth in zip(predicted, truths, strict=True)),
         )
 
-    def _add_possible_worth(self, truths: list[set[object]], sizes: np.ndarray) -> None:
+    def _add_possible_worth(self, truths: LabelLists) -> None:
         """Add what the rows would be worth if each ranked its own labels, the rarest first."""
-        if not sizes.any():
+        if not len(truths.labels):
             return
-        numbers = self.predictor.targets.encode(np.array(list(chain.from_iterable(truths))))
+        numbers = self.predictor.targets.encode(truths.labels)
         self.counts.update(unseen=int((numbers < 0).sum()))
-        row_of_label = np.repeat(np.arange(len(sizes)), sizes)
         worth = self.worth[numbers]
-        order = np.lexsort((-worth, row_of_label))
-        ranks = np.arange(len(order)) - (sizes.cumsum() - sizes)[row_of_label]
+        order = np.argsort(-worth)
+        ranks, _ = ranks_in_groups(truths.row_of_label[order])
         self.worth_possible += np.bincount(ranks, worth[order], self.ranks[-1])[: self.ranks[-1]].cumsum()
 
     def results(self) -> Results:

@@ -32,7 +32,7 @@ _DENSE_BEAM = 32
 _CENTROID_BEAM = 128
 # A sparse leaf costs more, and a wide tree leaves fewer branches to try.
 _SPARSE_BEAM = 6
-# A row's labels are spread over more leaves than its class is.
+# Further leaves seldom change a row's first five labels, and each costs as much as the first.
 _MULTILABEL_BEAM = 5
 # The leaves that are visited to rank the classes after the first.
 _RANKING_LEAVES = 8
